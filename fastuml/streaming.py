@@ -8,9 +8,9 @@ import numpy as np
 from sklearn.base import clone, is_classifier
 from sklearn.utils import get_tags
 
-from fastuml._blocks import count_rows, in_block, require_same_rows
+from fastuml._core.blocks import count_rows, in_block, require_same_rows
 from fastuml._data import check_integer, check_sample_weight, encode_labels, locate_labels
-from fastuml._typing import Array, MatrixLike, VectorLike
+from fastuml._data.types import Array, MatrixLike, VectorLike
 
 __all__ = ["fit_chunks"]
 

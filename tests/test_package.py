@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import lazy_loader
 import pytest
 
 import fastuml
@@ -20,7 +21,7 @@ def python(code, **options):
 def test_type_checkers_see_the_same_names():
     stub = ast.parse((PACKAGE / "__init__.pyi").read_text())
     names = {n.name for node in stub.body if isinstance(node, ast.ImportFrom) for n in node.names}
-    assert names | {"__version__"} == set(dir(fastuml))
+    assert names == set(dir(fastuml))
     assert all(getattr(fastuml, name) for name in fastuml.__all__)
 
 
@@ -42,9 +43,10 @@ def test_heavy_modules_load_only_when_needed(statement, unwanted):
 
 def test_an_unbuilt_tree_says_how_to_build_it(tmp_path):
     shutil.copytree(PACKAGE, tmp_path / "fastuml", ignore=shutil.ignore_patterns("*.so", "*.pyd"))
-    result = subprocess.run(
-        [sys.executable, "-S", "-c", "import fastuml"], capture_output=True, cwd=tmp_path
-    )
+    # Without site, an editable install cannot lend its kernels.
+    code = f"import sys; sys.path.append({str(Path(lazy_loader.__file__).parents[1])!r})"
+    command = [sys.executable, "-S", "-E", "-c", f"{code}; import fastuml"]
+    result = subprocess.run(command, capture_output=True, cwd=tmp_path)
     assert b"pip install -e ." in result.stderr
 
 

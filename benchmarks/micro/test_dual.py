@@ -6,9 +6,9 @@ import pytest
 from benchmarks import datasets
 from fastuml._data import check_labelling
 from fastuml._kernels.rows import Weights
-from fastuml._linear.duality import DualPoint
 from fastuml._linear.problem import Problem
 from fastuml._linear.storage import new_coef
+from fastuml._linear.svm.duality import DualPoint
 
 SETS = {
     "wide": lambda: datasets.blobs(20_000, 784, 10),

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from fastuml._typing import MatrixLike
+from fastuml._data.types import MatrixLike
 
 
 def describe_columns(source: MatrixLike, n_features: int) -> dict[str, Any]:

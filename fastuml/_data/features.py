@@ -16,8 +16,8 @@ from fastuml._data.numbers import (
     to_array,
     to_floats,
 )
+from fastuml._data.types import Array, Matrix, MatrixLike
 from fastuml._kernels.gate import Structure, all_finite, inspect_compressed
-from fastuml._typing import Array, Matrix, MatrixLike
 
 MAX_FEATURES = 2**31 - 1
 _INDEX_TYPES = (np.dtype(np.int32), np.dtype(np.int64))
@@ -62,6 +62,11 @@ def check_features(
     _check_shape(array.shape, name)
     require_finite(array, X, name)
     return array
+
+
+def check_as_stored(X: MatrixLike) -> Matrix:
+    """`check_features`, keeping every layout that a matrix product can read without a copy."""
+    return check_features(X, allow_fortran=True, allow_csc=True, allow_bytes=True)
 
 
 def _check_shape(shape: tuple[int, ...], name: str) -> None:

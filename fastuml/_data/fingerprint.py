@@ -8,8 +8,9 @@ from typing import TypedDict
 
 import numpy as np
 
-from fastuml._kernels import gate
-from fastuml._typing import Array, Matrix
+from fastuml._data.hashing import hash_rows
+from fastuml._data.rows import count_rows
+from fastuml._data.types import Array, Matrix
 
 SAMPLE_SIZE = 512
 _GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)  # its multiples cover the 64-bit circle evenly
@@ -21,30 +22,11 @@ class Fingerprint(TypedDict):
     hashes: Array
 
 
-def hash_rows(X: Matrix, rows: Array | None = None) -> Array:
-    """A uint64 for each of `rows`, the same for dense and CSR, float32 and float64."""
-    rows = (
-        np.arange(X.shape[0], dtype=np.intp)
-        if rows is None
-        else np.ascontiguousarray(rows, np.intp)
-    )
-    hashes = np.zeros(len(rows), np.uint64)
-    if getattr(X, "format", None) == "csc":
-        return hash_rows(X[rows].tocsr())
-    if X.dtype.kind != "f":
-        return hash_rows(X[rows].astype(np.float32))
-    if isinstance(X, np.ndarray):
-        gate.hash_dense(X if X.flags.aligned else X.copy(), rows, hashes)
-    else:
-        gate.hash_sparse(X.data, X.indices, X.indptr, rows, hashes)
-    return hashes
-
-
 def take_fingerprint(
     X: Matrix, rows: Array | None = None, earlier: Fingerprint | None = None
 ) -> Fingerprint:
     """Fingerprint `rows` of `X` (all, by default), which follow those in `earlier`."""
-    n_rows = X.shape[0] if rows is None else len(rows)
+    n_rows = count_rows(X) if rows is None else len(rows)
     start = 1 if earlier is None else earlier["n_rows"] + 1
     tickets = np.arange(start, start + n_rows, dtype=np.uint64)
     tickets *= _GOLDEN_RATIO

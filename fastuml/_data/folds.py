@@ -10,7 +10,7 @@ import numpy as np
 from fastuml._data.labels import factorize
 from fastuml._data.numbers import check_length
 from fastuml._data.parameters import check_integer, check_real
-from fastuml._typing import Array, MatrixLike, VectorLike
+from fastuml._data.types import Array, MatrixLike, VectorLike
 
 _SEED = 0
 

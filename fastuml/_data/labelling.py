@@ -7,8 +7,8 @@ import numpy as np
 
 from fastuml._data.labels import encode_labels, locate_labels
 from fastuml._data.numbers import check_length
+from fastuml._data.types import Array, VectorLike
 from fastuml._data.weights import check_sample_weight, weigh_classes
-from fastuml._typing import Array, VectorLike
 
 
 @dataclass(frozen=True)

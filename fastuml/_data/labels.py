@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from fastuml._data.numbers import is_missing, refuse_cell, to_array
+from fastuml._data.types import Array, VectorLike
 from fastuml._kernels import gate
-from fastuml._typing import Array, VectorLike
 
 
 def encode_labels(y: VectorLike, *, name: str = "y") -> tuple[Array, Array]:

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from fastuml._typing import Array
+from fastuml._data.types import Array
 
 _ALWAYS_FITS = 1 << 26
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")

@@ -7,8 +7,8 @@ from typing import Any, NoReturn
 import numpy as np
 
 from fastuml._data.memory import empty_on_disk, is_large_map
+from fastuml._data.types import Array
 from fastuml._kernels.gate import all_finite
-from fastuml._typing import Array
 
 FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 _TILE_BYTES = 1 << 18

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fastuml._typing import Seed
+from fastuml._data.types import Seed
 
 
 def check_real(
@@ -57,14 +57,3 @@ def draw_seed(random_state: Seed) -> int:
 
 def is_auto(value: Any) -> bool:
     return isinstance(value, str) and value == "auto"
-
-
-def count_threads(n_jobs: Any) -> int:
-    """As in scikit-learn: None is one, unless a joblib context says more, and -1 is every core."""
-    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
-        raise ValueError(f"n_jobs must be None or a non-zero integer, not {n_jobs!r}.")
-    if n_jobs is not None and int(n_jobs) > 0:
-        return int(n_jobs)
-    from joblib import effective_n_jobs
-
-    return int(effective_n_jobs(n_jobs))

@@ -7,8 +7,8 @@ import numpy as np
 
 from fastuml._data.numbers import check_length, check_numbers, to_array
 from fastuml._data.parameters import check_choice
+from fastuml._data.types import Array, CostLike, VectorLike
 from fastuml._data.weights import check_sample_weight
-from fastuml._typing import Array, CostLike, VectorLike
 
 TASKS = ("auto", "classification", "regression")
 

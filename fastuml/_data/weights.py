@@ -7,7 +7,7 @@ import numpy as np
 
 from fastuml._data.numbers import check_length, check_numbers, refuse_cell
 from fastuml._data.parameters import check_real
-from fastuml._typing import Array, VectorLike
+from fastuml._data.types import Array, VectorLike
 
 
 def check_sample_weight(

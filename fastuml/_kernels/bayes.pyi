@@ -1,5 +1,5 @@
+from fastuml._data.types import Array, Matrix
 from fastuml._kernels.rows import Rows, Weights
-from fastuml._typing import Array, Matrix
 
 def add_counts(
     rows: Rows,

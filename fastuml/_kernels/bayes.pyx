@@ -13,8 +13,8 @@ from fastuml._kernels.types cimport real
 
 import numpy as np
 
-include "bayes_statistics.pxi"
-include "bayes_weights.pxi"
-include "bayes_scores.pxi"
-include "bayes_screening.pxi"
-include "bayes_folds.pxi"
+include "bayes/statistics.pxi"
+include "bayes/weights.pxi"
+include "bayes/scores.pxi"
+include "bayes/screening.pxi"
+include "bayes/folds.pxi"

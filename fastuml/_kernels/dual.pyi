@@ -1,5 +1,5 @@
+from fastuml._data.types import Array
 from fastuml._kernels.rows import Rows, Weights
-from fastuml._typing import Array
 
 class Duals:
     def __init__(

@@ -16,7 +16,7 @@ from fastuml._kernels.compiler cimport keep_in_order, prefetch
 from fastuml._kernels.rows cimport Rows, Weights, argmax, highest
 from fastuml._kernels.types cimport real
 
-include "dual_row.pxi"
+include "dual/row.pxi"
 
 
 @cython.final

@@ -2,7 +2,7 @@ from collections.abc import Iterable
 from enum import IntEnum
 from typing import Any
 
-from fastuml._typing import Array
+from fastuml._data.types import Array
 
 class Structure(IntEnum):
     SOUND = 0

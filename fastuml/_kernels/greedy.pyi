@@ -1,7 +1,7 @@
 from enum import IntEnum
 from typing import Any
 
-from fastuml._typing import Array
+from fastuml._data.types import Array
 
 def rank_one_losses(
     directions: Array,

@@ -7,8 +7,8 @@ from libc.string cimport memcmp, memcpy
 
 from fastuml._kernels.types cimport mix
 
-include "greedy_linear.pxi"
-include "greedy_sweep.pxi"
-include "greedy_bayes.pxi"
-include "greedy_dense.pxi"
-include "greedy_table.pxi"
+include "greedy/linear.pxi"
+include "greedy/sweep.pxi"
+include "greedy/bayes.pxi"
+include "greedy/dense.pxi"
+include "greedy/table.pxi"

@@ -1,4 +1,4 @@
-from fastuml._typing import Array
+from fastuml._data.types import Array
 
 def normal_product(
     data: Array,

@@ -1,4 +1,4 @@
-from fastuml._typing import Array, Matrix
+from fastuml._data.types import Array, Matrix
 
 class Rows:
     n_rows: int

@@ -25,8 +25,8 @@ cdef enum:
     BURST = 768  # bytes to prefetch at once
     FETCH_LIMIT = 8192  # further into a row, the CPU has seen the pattern
 
-include "arithmetic.pxi"
-include "moments.pxi"
+include "rows/arithmetic.pxi"
+include "rows/moments.pxi"
 
 
 cdef Py_buffer _view(array) except *:

@@ -1,7 +1,7 @@
 from enum import IntEnum
 
+from fastuml._data.types import Array
 from fastuml._kernels.rows import Rows, Weights
-from fastuml._typing import Array
 
 class Loss(IntEnum):
     HINGE = 0

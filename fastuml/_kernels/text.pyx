@@ -43,7 +43,7 @@ cdef enum:
     PADDING = 32
     SPACE = 32
 
-include "text_terms.pxi"
-include "text_folding.pxi"
-include "text_scanner.pxi"
-include "text_sorting.pxi"
+include "text/terms.pxi"
+include "text/folding.pxi"
+include "text/scanner.pxi"
+include "text/sorting.pxi"

@@ -4,11 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from fastuml._base import Classifier
+from fastuml._core.estimator import Classifier
 from fastuml._data import Labelling, check_numbers
+from fastuml._data.features import check_as_stored
+from fastuml._data.types import Array, MatrixLike
 from fastuml._kernels.rows import are_ready
 from fastuml._linear.scoring import linear_argmax, linear_scores
-from fastuml._typing import Array, MatrixLike
 from fastuml.costs import CostMatrix
 
 
@@ -18,14 +19,14 @@ class LinearClassifier(Classifier):
 
     def decision_function(self, X: MatrixLike) -> Array:
         """The scores (rows, classes); for two classes, the second's minus the first's."""
-        scores = self._scores(X)
+        scores = self._fitted()._scores(X)
         return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
 
     def _scores(self, X: MatrixLike) -> Array:
-        return linear_scores(self._check_query(X, as_stored=True), *self._weights())
+        return linear_scores(self._check_query(X, check_as_stored), *self._weights())
 
     def _highest(self, X: MatrixLike) -> Array:
-        return linear_argmax(self._check_query(X, as_stored=True), *self._weights())
+        return linear_argmax(self._check_query(X, check_as_stored), *self._weights())
 
     def _weights(self) -> tuple[Array, Array]:
         return ready_weights(self)

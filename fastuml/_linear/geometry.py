@@ -9,8 +9,8 @@ from functools import cached_property
 
 import numpy as np
 
+from fastuml._data.types import Array
 from fastuml._linear.moments import Moments
-from fastuml._typing import Array
 
 # Dividing by the variance alone would blow up rare words and nearly constant pixels. Such a column
 # has a wide range, while one that is merely in small units has not. So the variance gets a floor,

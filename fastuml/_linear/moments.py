@@ -5,10 +5,10 @@ from typing import TypedDict
 
 import numpy as np
 
+from fastuml._data.types import Array, Matrix
 from fastuml._kernels.rows import tally_columns
 from fastuml._linear.storage import aligned_zeros
 from fastuml._linear.threads import Runner, in_turn
-from fastuml._typing import Array, Matrix
 
 _CELLS_A_PART = 1 << 26  # a tenth of a second, so that Ctrl-C is heard
 _CELLS_WORTH_A_THREAD = 1 << 21

@@ -7,7 +7,7 @@ rows do. An empty column changes no weight, so the model is the same.
 import numpy as np
 from scipy import sparse
 
-from fastuml._typing import Array, Matrix
+from fastuml._data.types import Array, Matrix
 
 _LEAST_WIDTH = 1 << 13
 _ENTRIES_A_COLUMN = 8  # with more, the rows dominate, and new indices would outweigh the model

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from fastuml._data import Labelling
-from fastuml._linear import tuning
-from fastuml._typing import Array, Matrix
+from fastuml._data.types import Array, Matrix
+from fastuml._linear.sgd import tuning
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+from fastuml._data.types import Array, Matrix
 from fastuml._kernels import rows
-from fastuml._typing import Array, Matrix
 
 # From here up, BLAS repays its set-up by blocking rows and using every core.
 _BLAS_ROWS, _BLAS_WORK = 16, 1 << 14

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from fastuml._typing import Array, Matrix
+from fastuml._data.types import Array, Matrix
 
 _CACHE_LINE = 64
 

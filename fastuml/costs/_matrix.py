@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from fastuml._core.storage import Versioned
 from fastuml._data.labels import factorize, to_label_array
 from fastuml._data.memory import require_memory
 from fastuml._data.numbers import is_pandas, to_floats
 from fastuml._data.parameters import check_real
-from fastuml._format import Versioned
-from fastuml._typing import Array, CostLike, VectorLike
+from fastuml._data.types import Array, CostLike, VectorLike
 
 
 class CostMatrix(Versioned):
@@ -201,6 +201,12 @@ def parse_cost(cost: CostLike, labels: Array) -> CostMatrix:
             "A frame without an index cannot name the true classes: give cost as a dict."
         )
     return CostMatrix(cost, labels)
+
+
+def fit_cost(cost: CostLike, data: Any) -> CostMatrix | None:
+    """`cost` among the classes of the `Dataset` that a model is being fitted to, or None."""
+    labels = data.named if hasattr(data, "named") else data.labels  # TRANSITIONAL: Labelling
+    return None if cost is None else parse_cost(cost, labels).select(data.classes)
 
 
 def _parse_nested(cost: Mapping[Any, Any]) -> CostMatrix:

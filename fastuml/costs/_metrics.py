@@ -6,8 +6,8 @@ import numpy as np
 
 from fastuml._data.labels import encode_labels, factorize, locate_labels, to_label_array
 from fastuml._data.numbers import check_length, check_numbers
+from fastuml._data.types import Array, CostLike, MatrixLike, VectorLike
 from fastuml._data.weights import check_sample_weight
-from fastuml._typing import Array, CostLike, MatrixLike, VectorLike
 from fastuml.costs._matrix import is_labelled, parse_cost
 
 
@@ -21,7 +21,7 @@ def row_costs(
     if labels is not None:
         labels = to_label_array(list(labels))
     elif not is_labelled(cost):
-        labels = _union(truths, guesses)
+        labels = unite_labels(truths, guesses)
     if cost is None:
         rows = _positions(truths, true_codes, labels, "y_true")
         return np.asarray(rows != _positions(guesses, guess_codes, labels, "y_pred"), np.float64)
@@ -91,7 +91,7 @@ class CostScorer:
         labels: Any = None
         if not is_labelled(self.cost) and hasattr(estimator, "classes_"):
             # Either fold alone may lack a class.
-            labels = _union(encode_labels(y_true)[0], np.asarray(estimator.classes_))
+            labels = unite_labels(encode_labels(y_true)[0], np.asarray(estimator.classes_))
         y_pred = estimator.predict(X)
         if self.cost is None and labels is not None:  # an action counts as an error
             labels = list(dict.fromkeys([*labels.tolist(), *factorize(y_pred)[0].tolist()]))
@@ -148,7 +148,7 @@ def generalized_hinge(
     return np.asarray((matrix.values[codes] + margins).max(axis=1))
 
 
-def _union(truths: Array, guesses: Array) -> Array:
+def unite_labels(truths: Array, guesses: Array) -> Array:
     try:
         return to_label_array(sorted({*truths.tolist(), *guesses.tolist()}))
     except TypeError:

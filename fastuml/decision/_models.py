@@ -6,10 +6,8 @@ from typing import Any
 import numpy as np
 
 from fastuml._data import check_length, encode_labels, factorize
-from fastuml._typing import Array, CostLike, MatrixLike, VectorLike
-from fastuml.costs import row_costs
-from fastuml.costs._matrix import is_labelled
-from fastuml.costs._metrics import _union
+from fastuml._data.types import Array, CostLike, MatrixLike, VectorLike
+from fastuml.costs import is_labelled, row_costs, unite_labels
 
 
 def risk_matrix(
@@ -66,7 +64,7 @@ def risk_matrix(
 def known_labels(models: list[Any], labels: Array) -> Array:
     """`labels` and the classes of `models`, sorted: what the rows of a plain cost array mean."""
     for model in models:
-        labels = _union(labels, np.asarray(getattr(model, "classes_", labels)))
+        labels = unite_labels(labels, np.asarray(getattr(model, "classes_", labels)))
     return labels
 
 

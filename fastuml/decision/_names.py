@@ -7,7 +7,7 @@ import numpy as np
 
 from fastuml._data.labels import to_label_array
 from fastuml._data.numbers import is_pandas
-from fastuml._typing import Array
+from fastuml._data.types import Array
 from fastuml.costs import CostMatrix, parse_cost
 
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastuml._data import check_flag, check_integer, check_numbers, check_real
-from fastuml._typing import Array, MatrixLike, VectorLike
+from fastuml._data.types import Array, MatrixLike, VectorLike
 from fastuml.decision._names import align_states, name_actions
 
 _HIGHS = {"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-10}

@@ -10,15 +10,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastuml import _overlap
-from fastuml._blocks import Deferred, Pool, combine, count_rows, in_block, require_same_rows
-from fastuml._certificate import Certificate
+from fastuml._core.blocks import Deferred, Pool, combine, count_rows, in_block, require_same_rows
 from fastuml._data import encode_labels, factorize
-from fastuml._typing import Array, CostLike, MatrixLike, VectorLike
+from fastuml._data.types import Array, CostLike, MatrixLike, VectorLike
+from fastuml.certificates import _overlap
+from fastuml.certificates._certificate import Certificate
+from fastuml.certificates._certify import answer_request, check_request, require_classifier
+from fastuml.certificates._seed import hash_holdout
 from fastuml.distributed._collections import cut
 from fastuml.distributed._pool import DaskPool
-from fastuml.workflow._certify import answer_request, check_request, require_classifier
-from fastuml.workflow._seed import hash_holdout
 
 
 class _Evidence(NamedTuple):

@@ -9,7 +9,7 @@ import dask
 import numpy as np
 from scipy import sparse
 
-from fastuml._blocks import Deferred, Pool, count_rows
+from fastuml._core.blocks import Deferred, Pool, count_rows
 from fastuml._data import check_length
 from fastuml.distributed._pool import Node
 

@@ -4,7 +4,7 @@ from copy import copy
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from fastuml._blocks import Blocks, in_block
+from fastuml._core.blocks import Blocks, in_block
 from fastuml.distributed._collections import cut
 from fastuml.distributed._pool import DaskPool
 from fastuml.streaming import require_stateless, split_pipeline, transform

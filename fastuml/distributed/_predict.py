@@ -10,9 +10,9 @@ import dask.array as da
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from fastuml._blocks import count_rows, in_block
+from fastuml._core.blocks import count_rows, in_block
 from fastuml._data import check_choice
-from fastuml._typing import Array, MatrixLike
+from fastuml._data.types import Array, MatrixLike
 from fastuml.distributed._collections import cut, known_sizes
 from fastuml.distributed._pool import DaskPool, build_graph
 

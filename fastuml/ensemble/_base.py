@@ -14,9 +14,9 @@ from sklearn.utils import ClassifierTags, RegressorTags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from fastuml import _data
-from fastuml._base import Estimator
-from fastuml._table import as_rows, take_rows
-from fastuml._typing import Array, MatrixLike, VectorLike
+from fastuml._core.estimator import Estimator
+from fastuml._data.table import as_rows, take_rows
+from fastuml._data.types import Array, MatrixLike, VectorLike
 from fastuml.decision._models import known_labels, model_costs
 from fastuml.ensemble._tasks import Rankings, Task, Votes, restore
 

@@ -14,8 +14,8 @@ from typing import Any, Self
 import numpy as np
 
 from fastuml import bounds
+from fastuml._data.types import Array, MatrixLike
 from fastuml._kernels import ensemble as kernels
-from fastuml._typing import Array, MatrixLike
 from fastuml.ensemble._tasks import Task, Votes, check_opinions, restore
 
 _LARGEST_LOSS = 1e100  # sums of squared losses must stay finite

@@ -9,12 +9,13 @@ from sklearn.base import clone
 from sklearn.utils.metaestimators import available_if
 
 from fastuml import _data
-from fastuml._certificate import Certificate
-from fastuml._data.parameters import count_threads, is_auto
-from fastuml._holdout import check_groups, join_copies, join_duplicates, split_holdout
-from fastuml._overlap import refuse_training_rows, remember_rows
-from fastuml._table import as_rows, take_rows
-from fastuml._typing import Array, CostLike, MatrixLike, Seed, VectorLike
+from fastuml._core.threads import count_threads
+from fastuml._data.parameters import is_auto
+from fastuml._data.table import as_rows, take_rows
+from fastuml._data.types import Array, CostLike, MatrixLike, Seed, VectorLike
+from fastuml.certificates._certificate import Certificate
+from fastuml.certificates._holdout import check_groups, join_copies, join_duplicates, split_holdout
+from fastuml.certificates._overlap import refuse_training_rows, remember_rows
 from fastuml.ensemble._base import COMBINATIONS, Ensemble, is_fitted, rows_as_given, seed_draws
 from fastuml.ensemble._posterior import (
     Choice,

@@ -9,11 +9,10 @@ from sklearn.frozen import FrozenEstimator
 from fastuml import _data
 from fastuml._data.fingerprint import Fingerprint
 from fastuml._data.parameters import is_auto
-from fastuml._overlap import remember_rows
-from fastuml._table import as_rows, take_rows
-from fastuml._typing import Array, CostLike, MatrixLike, Seed, VectorLike
-from fastuml.costs import parse_cost
-from fastuml.costs._matrix import is_labelled
+from fastuml._data.table import as_rows, take_rows
+from fastuml._data.types import Array, CostLike, MatrixLike, Seed, VectorLike
+from fastuml.certificates._overlap import remember_rows
+from fastuml.costs import is_labelled, parse_cost
 from fastuml.decision._models import known_labels
 from fastuml.ensemble._base import COMBINATIONS, Ensemble, is_fitted, rows_as_given, seed_draws
 from fastuml.ensemble._game import Game

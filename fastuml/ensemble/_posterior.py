@@ -16,7 +16,7 @@ import numpy as np
 from scipy.special import gammaln
 
 from fastuml import bounds
-from fastuml._typing import Array
+from fastuml._data.types import Array
 from fastuml.ensemble._tasks import Task, Votes
 
 # The k-th size has the prior 1/((k + 1)(k + 2)). Size 0 stands for the prior's own weights.

@@ -8,8 +8,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+from fastuml._data.types import Array
 from fastuml._kernels import ensemble as kernels
-from fastuml._typing import Array
 
 
 def count_below(values: Array, queries: Array) -> Array:

@@ -11,8 +11,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from fastuml import _data
+from fastuml._data.types import Array, CostLike, MatrixLike, VectorLike
 from fastuml._kernels import ensemble as kernels
-from fastuml._typing import Array, CostLike, MatrixLike, VectorLike
 from fastuml.costs import parse_cost
 from fastuml.decision._models import known_labels
 from fastuml.ensemble._ranking import RANKING_LOSSES, count_below

@@ -1,6 +1,6 @@
 """Linear classifiers for many classes, with costs."""
 
-from fastuml._linear.program import NotSeparableError
+from fastuml._linear.lp import NotSeparableError
 from fastuml.costs import generalized_hinge
 from fastuml.multiclass._lp import MulticlassLP
 from fastuml.multiclass._one_vs_rest import OneVsRest

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from fastuml._base import describe_decisions
-from fastuml._blocks import Blocks
+from fastuml._core.blocks import Blocks
+from fastuml._core.decisions import describe_decisions
 from fastuml._linear.classifier import require_two_classes
 from fastuml._linear.problem import Problem
-from fastuml._linear.rounds import train_blocks
+from fastuml._linear.sgd.rounds import train_blocks
 from fastuml.multiclass._one_vs_rest import OneVsRest
 from fastuml.multiclass._sgd import MulticlassSGD, _describe
 

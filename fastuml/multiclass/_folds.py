@@ -5,8 +5,8 @@ from copy import copy, deepcopy
 from functools import partial
 from typing import Any
 
+from fastuml._core.parts import Answer, Request, Shortcut, answer_from_scores, wants_highest
 from fastuml._linear.scoring import linear_argmax, linear_scores
-from fastuml._parts import Answer, Request, Shortcut, answer_from_scores, wants_highest
 
 
 def in_place_shortcut(model: Any, *, allow_bytes: bool = False) -> Shortcut:

@@ -5,11 +5,12 @@ from typing import Self
 import numpy as np
 
 from fastuml import _data
-from fastuml._base import describe_decisions, fit_cost
+from fastuml._core.decisions import describe_decisions
 from fastuml._data.fingerprint import take_fingerprint
+from fastuml._data.types import CostLike, MatrixLike, VectorLike
 from fastuml._linear.classifier import LinearClassifier
-from fastuml._linear.program import Program
-from fastuml._typing import CostLike, MatrixLike, VectorLike
+from fastuml._linear.lp import Program
+from fastuml.costs import fit_cost
 from fastuml.multiclass._problem import hinge_problem
 
 

@@ -6,9 +6,9 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils import _safe_indexing, indexable
 
-from fastuml._blocks import count_rows
+from fastuml._core.blocks import count_rows
 from fastuml._data import Labelling, check_length
-from fastuml._typing import Array, MatrixLike
+from fastuml._data.types import Array, MatrixLike
 
 _PROBE_ROWS = 64
 _BEYOND_DOUBLES = 1000.0  # log-odds that no probability but 0 or 1 has

@@ -8,18 +8,19 @@ from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
 
 from fastuml import _data
-from fastuml._base import describe_decisions
-from fastuml._blocks import Blocks
+from fastuml._core.blocks import Blocks
+from fastuml._core.decisions import describe_decisions
+from fastuml._core.parts import Shortcut
+from fastuml._core.threads import count_threads
 from fastuml._data.fingerprint import take_fingerprint
-from fastuml._data.parameters import count_threads, is_auto
+from fastuml._data.parameters import is_auto
+from fastuml._data.types import Array, Matrix, MatrixLike, Seed, VectorLike
 from fastuml._kernels.rows import normalise
 from fastuml._kernels.sgd import Loss
 from fastuml._linear.classifier import LinearClassifier, require_two_classes
-from fastuml._linear.plan import Settings, read_settings
 from fastuml._linear.problem import Problem
-from fastuml._linear.training import train
-from fastuml._parts import Shortcut
-from fastuml._typing import Array, Matrix, MatrixLike, Seed, VectorLike
+from fastuml._linear.sgd.plan import Settings, read_settings
+from fastuml._linear.sgd.training import train
 from fastuml.multiclass._folds import in_place_shortcut
 from fastuml.multiclass._members import fit_members, member_scores
 
@@ -114,7 +115,7 @@ class OneVsRest(LinearClassifier):
 
     def decision_function(self, X: MatrixLike) -> Array:
         """The members' scores (rows, classes); for two classes, just the second's."""
-        scores = self._scores(X)
+        scores = self._fitted()._scores(X)
         return scores[:, 1] if scores.shape[1] == 2 else scores
 
     @available_if(_has_probabilities)  # type: ignore[untyped-decorator]
@@ -128,7 +129,7 @@ class OneVsRest(LinearClassifier):
         return self._shares(X, logarithm=True)
 
     def _shares(self, X: MatrixLike, logarithm: bool) -> Array:
-        odds = self._scores(X)
+        odds = self._fitted()._scores(X)
         shares = np.ascontiguousarray(-np.logaddexp(0, -odds))
         normalise(shares, logarithm)
         # Members that are all but certain round to one probability, yet their odds still differ.
@@ -148,7 +149,7 @@ class OneVsRest(LinearClassifier):
     def _highest(self, X: MatrixLike) -> Array:
         if "estimators_" not in self.__dict__:
             return super()._highest(X)
-        return np.asarray(self._scores(X).argmax(axis=1))
+        return np.asarray(self._fitted()._scores(X).argmax(axis=1))
 
     def _label(self, y: VectorLike, n_rows: int, sample_weight: VectorLike) -> _data.Labelling:
         labelling = _data.check_labelling(y, n_rows, sample_weight, class_weight=self.class_weight)

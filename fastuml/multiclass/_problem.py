@@ -4,9 +4,9 @@ import numpy as np
 
 from fastuml._data import Labelling, check_numbers
 from fastuml._data.numbers import refuse_cell
+from fastuml._data.types import Array, Matrix, MatrixLike
 from fastuml._linear.classifier import hinge_costs, require_two_classes
 from fastuml._linear.problem import Problem
-from fastuml._typing import Array, Matrix, MatrixLike
 from fastuml.costs import CostMatrix
 
 

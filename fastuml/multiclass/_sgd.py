@@ -6,19 +6,20 @@ from typing import Any, Self
 from sklearn.utils.metaestimators import available_if
 
 from fastuml import _data
-from fastuml._base import describe_decisions, fit_cost
-from fastuml._blocks import Blocks
+from fastuml._core.blocks import Blocks
+from fastuml._core.decisions import describe_decisions
+from fastuml._core.parts import Shortcut
+from fastuml._core.threads import count_threads
 from fastuml._data.fingerprint import take_fingerprint
-from fastuml._data.parameters import count_threads
+from fastuml._data.types import Array, CostLike, Matrix, MatrixLike, Seed, VectorLike
 from fastuml._kernels.sgd import Loss
 from fastuml._linear.classifier import LinearClassifier, require_two_classes
-from fastuml._linear.penalties import PENALTIES
-from fastuml._linear.plan import Settings, read_settings
 from fastuml._linear.problem import Problem
-from fastuml._linear.progress import Progress
-from fastuml._linear.training import train, train_online
-from fastuml._parts import Shortcut
-from fastuml._typing import Array, CostLike, Matrix, MatrixLike, Seed, VectorLike
+from fastuml._linear.sgd.penalties import PENALTIES
+from fastuml._linear.sgd.plan import Settings, read_settings
+from fastuml._linear.sgd.progress import Progress
+from fastuml._linear.sgd.training import train, train_online
+from fastuml.costs import fit_cost
 from fastuml.multiclass._folds import in_place_shortcut
 from fastuml.multiclass._problem import check_start, hinge_problem
 

@@ -6,14 +6,16 @@ from typing import Any, Self
 from sklearn.exceptions import ConvergenceWarning
 
 from fastuml import _data
-from fastuml._base import describe_decisions, fit_cost
+from fastuml._core.decisions import describe_decisions
+from fastuml._core.parts import Shortcut
+from fastuml._core.threads import count_threads
 from fastuml._data.fingerprint import take_fingerprint
-from fastuml._data.parameters import count_threads, is_auto
+from fastuml._data.parameters import is_auto
+from fastuml._data.types import CostLike, Matrix, MatrixLike, Seed, VectorLike
 from fastuml._linear.classifier import LinearClassifier
-from fastuml._linear.svm import Solution, solve
+from fastuml._linear.svm.solver import Solution, solve
 from fastuml._linear.threads import runner
-from fastuml._parts import Shortcut
-from fastuml._typing import CostLike, Matrix, MatrixLike, Seed, VectorLike
+from fastuml.costs import fit_cost
 from fastuml.multiclass._folds import in_place_shortcut
 from fastuml.multiclass._problem import hinge_problem
 

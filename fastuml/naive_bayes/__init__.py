@@ -1,6 +1,6 @@
 """Naive Bayes: classifiers that take the features to be independent within each class."""
 
-from fastuml._top_features import top_features
+from fastuml._core.top_features import top_features
 from fastuml.naive_bayes._bernoulli import BernoulliNB
 from fastuml.naive_bayes._categorical import CategoricalNB
 from fastuml.naive_bayes._gaussian import GaussianNB

@@ -13,8 +13,11 @@ from typing import Any, Protocol, Self, TypeAlias
 import numpy as np
 from sklearn.base import clone
 
-from fastuml._base import Classifier, describe_decisions, fit_cost
-from fastuml._blocks import Blocks
+from fastuml._core.blocks import Blocks
+from fastuml._core.decisions import describe_decisions
+from fastuml._core.derived import Deriving, derived
+from fastuml._core.estimator import Classifier
+from fastuml._core.parts import Shortcut
 from fastuml._data import (
     Labelling,
     check_columns,
@@ -30,11 +33,9 @@ from fastuml._data import (
     require_memory,
 )
 from fastuml._data.fingerprint import Fingerprint, merge_fingerprints, take_fingerprint
-from fastuml._derived import Deriving, derived
+from fastuml._data.types import Array, CostLike, Matrix, MatrixLike, Seed, VectorLike
 from fastuml._kernels.gate import all_finite
-from fastuml._parts import Shortcut
-from fastuml._subsets import Problem, SubsetScorer
-from fastuml._typing import Array, CostLike, Matrix, MatrixLike, Seed, VectorLike
+from fastuml.costs import fit_cost
 
 Settings: TypeAlias = dict[str, Any]
 """Checked parameters. "prior" holds the probability of each class, or None to count it."""
@@ -193,11 +194,6 @@ class NaiveBayes(Classifier, Deriving):
             settings["prior"] = kept / kept.sum()
         decisions = describe_decisions(labelling.classes, fit_cost(self.cost, labelling))
         return decisions | {"_settings": settings}
-
-    def _subset_scorer(self, problem: Problem) -> SubsetScorer | None:
-        from fastuml.naive_bayes._subsets import subset_scorer
-
-        return subset_scorer(self, problem)
 
     def _fold_shortcut(self) -> Shortcut:
         from fastuml.naive_bayes._folds import fold_shortcut

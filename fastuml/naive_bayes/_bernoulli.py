@@ -4,10 +4,10 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.metaestimators import available_if
 
+from fastuml._core.derived import derived
 from fastuml._data import check_flag, check_real
-from fastuml._derived import derived
+from fastuml._data.types import Array, CostLike, Matrix, MatrixLike, Seed, VectorLike
 from fastuml._kernels import bayes
-from fastuml._typing import Array, CostLike, Matrix, MatrixLike, Seed, VectorLike
 from fastuml.naive_bayes._base import NaiveBayes, Settings, Statistics, log_prior
 from fastuml.naive_bayes._blocks import MOST_CELLS, blocks, new_table
 from fastuml.naive_bayes._counts import FeatureCountNB, log_shares, require_range, word_weights

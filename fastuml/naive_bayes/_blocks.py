@@ -8,8 +8,8 @@ import numpy as np
 
 from fastuml._data import Labelling, check_features
 from fastuml._data.numbers import is_pandas, to_floats
+from fastuml._data.types import Array, Matrix, MatrixLike
 from fastuml._kernels.rows import Rows
-from fastuml._typing import Array, Matrix, MatrixLike
 
 IN_CACHE = 1 << 16  # cells
 MOST_CELLS = 1 << 22  # a few milliseconds of work

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from fastuml._core.derived import derived
 from fastuml._data import Labelling, check_integer, check_real
 from fastuml._data.fingerprint import Fingerprint, take_fingerprint
 from fastuml._data.labels import to_label_array
-from fastuml._derived import derived
+from fastuml._data.types import Array, CostLike, MatrixLike, Seed, VectorLike
 from fastuml._kernels import bayes
 from fastuml._kernels.rows import Rows
-from fastuml._typing import Array, CostLike, MatrixLike, Seed, VectorLike
 from fastuml.naive_bayes._base import Likelihood, Settings, Statistics, log_prior, require_tables
 from fastuml.naive_bayes._blocks import IN_CACHE, blocks, map_rows
 from fastuml.naive_bayes._categories import (

@@ -13,8 +13,8 @@ from scipy import sparse
 from fastuml._data import check_features, factorize, require_memory
 from fastuml._data.features import _check_shape
 from fastuml._data.numbers import to_array
+from fastuml._data.types import Array, MatrixLike
 from fastuml._kernels import bayes
-from fastuml._typing import Array, MatrixLike
 from fastuml.naive_bayes._linear import SparseRows
 
 MAX_CODE = 2**20 - 1

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from fastuml._core.derived import derived
 from fastuml._data import Labelling, check_flag, check_numbers, check_real
 from fastuml._data.numbers import refuse_cell, require_finite
-from fastuml._derived import derived
+from fastuml._data.types import Array, Matrix, MatrixLike, VectorLike
 from fastuml._kernels import bayes
 from fastuml._kernels.rows import Rows
-from fastuml._typing import Array, Matrix, MatrixLike, VectorLike
 from fastuml.naive_bayes._base import NaiveBayes, Settings, Statistics, check_prior
 from fastuml.naive_bayes._blocks import (
     MOST_CELLS,

@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fastuml._data import Labelling
-from fastuml._parts import (
+from fastuml._core.parts import (
     Answer,
     Method,
     Part,
@@ -17,7 +16,8 @@ from fastuml._parts import (
     answer_from_scores,
     wants_highest,
 )
-from fastuml._typing import Array, Matrix
+from fastuml._data import Labelling
+from fastuml._data.types import Array, Matrix
 from fastuml.naive_bayes import _smoothing_path
 from fastuml.naive_bayes._base import (
     Likelihood,

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.base import clone
 
-from fastuml._blocks import Block, Blocks, Description, label_block
+from fastuml._core.blocks import Block, Blocks, Description, label_block
 from fastuml._data import Labelling
+from fastuml._data.types import Array
 from fastuml._linear.narrowing import columns_in_use, widen
-from fastuml._typing import Array
 from fastuml.naive_bayes._base import NaiveBayes, Statistics, require_tables
 
 

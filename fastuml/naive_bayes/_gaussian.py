@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fastuml._core.derived import derived
 from fastuml._data import Labelling, check_real
 from fastuml._data.numbers import require_finite
-from fastuml._derived import derived
+from fastuml._data.types import Array, CostLike, Matrix, MatrixLike, Seed, VectorLike
 from fastuml._kernels import bayes
 from fastuml._kernels.gate import all_finite
 from fastuml._kernels.rows import Rows
-from fastuml._typing import Array, CostLike, Matrix, MatrixLike, Seed, VectorLike
 from fastuml.naive_bayes._base import NaiveBayes, Settings, Statistics, check_prior, log_prior
 from fastuml.naive_bayes._blocks import (
     IN_CACHE,

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastuml._data.types import Array, Matrix
 from fastuml._kernels import bayes
 from fastuml._kernels.rows import Rows, Weights
 from fastuml._linear.scoring import linear_argmax, linear_scores
 from fastuml._linear.storage import aligned_zeros
-from fastuml._typing import Array, Matrix
 from fastuml.naive_bayes._base import Settings
 from fastuml.naive_bayes._blocks import (
     IN_CACHE,

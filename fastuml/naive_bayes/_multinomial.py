@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from fastuml._core.derived import derived
 from fastuml._data import check_flag, check_integer
-from fastuml._derived import derived
-from fastuml._typing import Array, CostLike, Matrix, MatrixLike, Seed, VectorLike
+from fastuml._data.types import Array, CostLike, Matrix, MatrixLike, Seed, VectorLike
 from fastuml.naive_bayes._base import Settings, Statistics, log_prior
 from fastuml.naive_bayes._counts import FeatureCountNB, require_range, word_weights
 from fastuml.naive_bayes._linear import LinearLikelihood, linear_likelihood, may_be_zero

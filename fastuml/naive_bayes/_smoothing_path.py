@@ -16,13 +16,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from fastuml._core.parts import Answer, Part, Request, Sample, answer_from_scores, wants_highest
 from fastuml._data import Labelling
 from fastuml._data.folds import stable_order
+from fastuml._data.types import Array, Matrix
 from fastuml._kernels import bayes
 from fastuml._kernels.rows import Rows
 from fastuml._linear.storage import aligned_zeros
-from fastuml._parts import Answer, Part, Request, Sample, answer_from_scores, wants_highest
-from fastuml._typing import Array, Matrix
 from fastuml.naive_bayes._base import NaiveBayes, Settings, log_prior
 from fastuml.naive_bayes._bernoulli import BernoulliNB
 from fastuml.naive_bayes._blocks import MOST_CELLS, blocks

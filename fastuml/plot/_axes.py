@@ -11,7 +11,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 
-from fastuml._typing import Array
+from fastuml._data.types import Array
 
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
 INK, FAINT = "0.2", "0.6"

@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 
 from fastuml import _data
 from fastuml._data.labels import to_label_array
-from fastuml._typing import Array, CostLike, VectorLike
+from fastuml._data.types import Array, CostLike, VectorLike
 from fastuml.costs import row_costs
 from fastuml.plot._axes import INK, PLAIN, get_axes, label_axes, name_ticks, names_of
 

@@ -11,7 +11,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from fastuml._data import check_numbers, check_real
-from fastuml._typing import Array, VectorLike
+from fastuml._data.types import Array, VectorLike
 from fastuml.bounds import binomial_upper, hoeffding, kl_upper
 from fastuml.plot._axes import (
     FAINT,

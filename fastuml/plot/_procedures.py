@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 
 from fastuml import decision
 from fastuml._data import check_numbers
-from fastuml._typing import Array, MatrixLike, VectorLike
+from fastuml._data.types import Array, MatrixLike, VectorLike
 from fastuml.plot._axes import (
     FAINT,
     INK,

@@ -8,7 +8,7 @@ from matplotlib.patches import Patch
 
 from fastuml import _data
 from fastuml._data.labels import to_label_array
-from fastuml._typing import Array, MatrixLike, VectorLike
+from fastuml._data.types import Array, MatrixLike, VectorLike
 from fastuml.plot._axes import add_legend, distinct_colours, get_axes, label_axes, names_of
 
 _MOST_POINTS, _MOST_NAMED = 3000, 36

@@ -13,12 +13,12 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, cg
 
-from fastuml._blocks import Block, Blocks, Deferred, Description, combine
+from fastuml._core.blocks import Block, Blocks, Deferred, Description, combine
 from fastuml._data import check_features
 from fastuml._data.fingerprint import take_fingerprint
 from fastuml._data.folds import draw_folds
 from fastuml._data.targets import check_targets
-from fastuml._typing import Array, Matrix
+from fastuml._data.types import Array, Matrix
 from fastuml.ridge._design import Design
 from fastuml.ridge._path import held_out_errors
 from fastuml.ridge._solve import solve_scatter

@@ -7,8 +7,8 @@ import numpy as np
 from scipy import sparse
 
 from fastuml._data import require_memory
+from fastuml._data.types import Array, Matrix
 from fastuml._kernels import products
-from fastuml._typing import Array, Matrix
 
 _BLOCK_CELLS = 1 << 20
 _BAND_ROWS = 1536  # enough for BLAS, and few enough that narrow results stay in the cache

@@ -1,14 +1,14 @@
 """`Ridge`, `RidgeCV` and `ridge_path`."""
 
-from collections.abc import Sequence
 from functools import reduce
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import MultiOutputMixin, RegressorMixin
 
-from fastuml._base import Estimator
-from fastuml._blocks import Blocks
+from fastuml._core.blocks import Blocks
+from fastuml._core.estimator import Estimator
+from fastuml._core.parts import Shortcut
 from fastuml._data import (
     check_choice,
     check_columns,
@@ -19,13 +19,12 @@ from fastuml._data import (
     describe_columns,
     require_memory,
 )
+from fastuml._data.features import check_as_stored
 from fastuml._data.fingerprint import take_fingerprint
 from fastuml._data.folds import draw_folds
 from fastuml._data.targets import check_targets
+from fastuml._data.types import Array, MatrixLike, VectorLike
 from fastuml._linear.scoring import linear_scores
-from fastuml._parts import Shortcut
-from fastuml._subsets import Problem, SubsetScorer
-from fastuml._typing import Array, MatrixLike, VectorLike
 from fastuml.ridge import _path
 from fastuml.ridge._blocks import BlockProblem
 from fastuml.ridge._design import Design, require_room_for_columns
@@ -33,8 +32,7 @@ from fastuml.ridge._folds import answer_folds
 from fastuml.ridge._product import checked_product
 from fastuml.ridge._solve import solve
 from fastuml.ridge._spectrum import Spectrum, decompose
-from fastuml.ridge._statistics import Means, Root, Scatter
-from fastuml.ridge._subsets import root_scorer, subset_scorer
+from fastuml.ridge._statistics import Means, Scatter
 
 
 class LinearRegressor(MultiOutputMixin, RegressorMixin, Estimator):
@@ -49,7 +47,7 @@ class LinearRegressor(MultiOutputMixin, RegressorMixin, Estimator):
         if (product := checked_product(X, self.coef_)) is not None:
             check_columns(self, X, len(self.coef_))
             return np.asarray(product + self.intercept_)
-        features = self._check_query(X, as_stored=True)
+        features = self._check_query(X, check_as_stored)
         coef = self.coef_.reshape(-1, features.shape[1])
         scores = linear_scores(features, coef, np.array(self.intercept_, np.float64, ndmin=1))
         return scores[:, 0] if self.coef_.ndim == 1 else scores
@@ -124,15 +122,6 @@ class Ridge(LinearRegressor):
     def _fold_shortcut(self) -> Shortcut | None:
         shortcut = Shortcut(answer_folds, repr(self.fit_intercept), suits_threads=False)
         return None if np.ndim(self.alpha) else shortcut
-
-    def _subset_scorer(self, problem: Problem) -> SubsetScorer | None:
-        if np.ndim(self.alpha):
-            return None
-        return subset_scorer(problem, *self._check_settings())
-
-    def _root_scorer(self, roots: Sequence[Root], criterion: str, shrinks: bool) -> SubsetScorer:
-        """`_subset_scorer`, from the statistics of each fold's held-out rows."""
-        return root_scorer(roots, *self._check_settings(), criterion, shrinks)
 
     def _check_settings(self) -> tuple[float, bool]:
         alpha = check_real(self.alpha, "alpha", at_least=0)

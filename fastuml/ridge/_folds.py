@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from fastuml._core.parts import Answer, Part, Request
 from fastuml._data import check_flag, check_real
-from fastuml._parts import Answer, Part, Request
-from fastuml._typing import Array, Matrix
+from fastuml._data.types import Array, Matrix
 from fastuml.ridge._design import Design, spans
 from fastuml.ridge._solve import solve, solve_scatter
 from fastuml.ridge._spectrum import decompose

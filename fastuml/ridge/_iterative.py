@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fastuml._data.types import Array, Matrix
 from fastuml._kernels import products
-from fastuml._typing import Array, Matrix
 from fastuml.ridge._design import Design
 
 _ERROR = 1e-6  # the bound to prove, as a share of ‖w‖

@@ -6,7 +6,7 @@ from functools import reduce
 import numpy as np
 
 from fastuml._data.folds import Folds
-from fastuml._typing import Array
+from fastuml._data.types import Array
 from fastuml.ridge._design import Design, spans
 from fastuml.ridge._spectrum import Spectrum, decompose
 from fastuml.ridge._statistics import Scatter

@@ -7,8 +7,8 @@ import numpy as np
 from scipy import sparse
 
 from fastuml._data.numbers import FLOAT32, FLOAT64
+from fastuml._data.types import Array, Matrix, MatrixLike
 from fastuml._kernels import products
-from fastuml._typing import Array, Matrix, MatrixLike
 
 _LEAST_ENTRIES = 1 << 14
 

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.linalg import cho_solve
 
-from fastuml._typing import Array
+from fastuml._data.types import Array
 from fastuml.ridge._design import Design
 from fastuml.ridge._iterative import iterate
 from fastuml.ridge._spectrum import Spectrum, decompose, kernel

@@ -14,7 +14,7 @@ import numpy as np
 from scipy import linalg
 
 from fastuml._data import require_memory
-from fastuml._typing import Array
+from fastuml._data.types import Array
 from fastuml.ridge._design import Design, require_no_overflow, spans, sparse_gram
 from fastuml.ridge._statistics import MAX_CONDITION, Means, Root, Scatter
 

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
 from fastuml._data import require_memory
-from fastuml._typing import Array
+from fastuml._data.types import Array
 from fastuml.ridge._design import Design, require_no_overflow, sparse_gram
 
 # Normal equations are trusted up to this condition number, which leaves seven digits at worst.

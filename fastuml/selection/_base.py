@@ -12,7 +12,7 @@ from scipy import sparse
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import get_tags
 
-from fastuml._base import Estimator
+from fastuml._core.estimator import Estimator
 from fastuml._data import (
     check_choice,
     check_columns,
@@ -24,19 +24,19 @@ from fastuml._data import (
 )
 from fastuml._data.fingerprint import take_fingerprint
 from fastuml._data.parameters import is_auto
-from fastuml._overlap import remember_rows
-from fastuml._subsets import SubsetScorer
-from fastuml._typing import Array, CostLike, MatrixLike, VectorLike
+from fastuml._data.types import Array, CostLike, MatrixLike, VectorLike
+from fastuml.certificates._overlap import remember_rows
 from fastuml.ridge._design import require_room_for_columns
 from fastuml.ridge._path import require_spare_rows
 from fastuml.ridge._statistics import Root
 from fastuml.selection._features import Features
 from fastuml.selection._frames import as_table, take_columns
 from fastuml.selection._problem import Judging, choose_scorer, scorer_of_roots
+from fastuml.selection._scorer import SubsetScorer
 from fastuml.selection._search import Path, Search
 
 if TYPE_CHECKING:
-    from fastuml._blocks import Blocks
+    from fastuml._core.blocks import Blocks
 
 _PATIENCE = 50  # steps past the choice so far, before a growing search may end early
 

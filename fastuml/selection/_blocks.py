@@ -4,9 +4,9 @@ from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
-from fastuml._blocks import Blocks
+from fastuml._core.blocks import Blocks
 from fastuml._data.targets import resolve_task
-from fastuml._typing import VectorLike
+from fastuml._data.types import VectorLike
 from fastuml.ridge import Ridge
 from fastuml.ridge._blocks import BlockProblem
 from fastuml.selection._problem import Judging

@@ -5,7 +5,7 @@ from typing import Any
 import numba
 import numpy as np
 
-from fastuml._typing import Array
+from fastuml._data.types import Array
 
 
 @numba.njit(nogil=True)  # type: ignore[untyped-decorator]

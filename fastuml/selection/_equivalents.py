@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from fastuml import naive_bayes
-from fastuml._subsets import Problem, SubsetScorer
-from fastuml.naive_bayes._subsets import subset_scorer
 from fastuml.ridge import Ridge
+from fastuml.selection._bayes import subset_scorer
+from fastuml.selection._scorer import Problem, SubsetScorer
 from fastuml.selection._shared_floor import shared_floor_scorer
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fastuml._data import factorize
-from fastuml._typing import Array
+from fastuml._data.types import Array
 
 
 @dataclass(frozen=True)

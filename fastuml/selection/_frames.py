@@ -6,7 +6,7 @@ from scipy import sparse
 from fastuml._data import check_features
 from fastuml._data.features import _check_shape
 from fastuml._data.numbers import is_pandas, is_polars, to_array
-from fastuml._typing import Array, MatrixLike
+from fastuml._data.types import Array, MatrixLike
 
 
 def as_table(X: MatrixLike) -> MatrixLike:

@@ -8,8 +8,8 @@ import numpy as np
 
 from fastuml._data import check_features, check_length, check_numbers, factorize
 from fastuml._data.numbers import to_array
-from fastuml._subsets import Risk, SubsetScorer, scan, without
-from fastuml._typing import Array, Matrix, MatrixLike, VectorLike
+from fastuml._data.types import Array, Matrix, MatrixLike, VectorLike
+from fastuml.selection._scorer import Risk, SubsetScorer, scan, without
 
 Criterion: TypeAlias = Callable[[Any, Any, Array], float]
 

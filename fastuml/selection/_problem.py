@@ -8,17 +8,19 @@ from typing import Any
 import numpy as np
 from sklearn.utils import get_tags
 
-from fastuml._base import fit_cost
+from fastuml._core.threads import count_threads
 from fastuml._data import Labelling, check_choice, check_labelling
 from fastuml._data.folds import Folds, draw_folds
-from fastuml._data.parameters import count_threads
 from fastuml._data.targets import TASKS, Targets, check_targets, resolve_task
-from fastuml._subsets import Problem, SubsetScorer
-from fastuml._typing import Array, CostLike, Matrix, MatrixLike, VectorLike
-from fastuml.costs import parse_cost
+from fastuml._data.types import Array, CostLike, Matrix, MatrixLike, VectorLike
+from fastuml.costs import fit_cost, parse_cost
 from fastuml.ridge import Ridge
 from fastuml.ridge._statistics import Root
+from fastuml.selection import _bayes
 from fastuml.selection._equivalents import equivalent, setting
+from fastuml.selection._least_squares import _choice
+from fastuml.selection._least_squares._choice import root_scorer
+from fastuml.selection._scorer import Problem, SubsetScorer
 
 CRITERIA = ("cv", "loo", "train", "aic", "bic")
 
@@ -89,9 +91,7 @@ def choose_scorer(
         criterion, folds = "loo", Folds(folds.rows, list(folds.rows[:, None]))
     problem = Problem(table, truth, cost, criterion, folds, n_steps, shrinks, n_threads)
     model = judging.model
-    # A subclass may fit or predict in its own way, and inherit a shortcut that is not true of it.
-    trusted = type(model).__module__.startswith("fastuml.") or "_subset_scorer" in vars(type(model))
-    scorer = model._subset_scorer(problem) if trusted and hasattr(model, "_subset_scorer") else None
+    scorer = _shortcut(model, problem)
     if criterion in ("aic", "bic") and not (scorer and scorer.counts_freedom):
         raise ValueError(
             f"criterion={criterion!r} is for least squares and ridge, not {judging.estimator!r}."
@@ -111,7 +111,15 @@ def scorer_of_roots(judging: Judging, roots: Sequence[Root], shrinks: bool) -> S
         raise ValueError("Only regression by least squares or ridge can select from statistics.")
     if criterion not in ("cv", "train", "aic", "bic"):
         raise ValueError(f"criterion={criterion!r} needs the rows, and not just their statistics.")
-    return model._root_scorer(roots, criterion, shrinks)
+    return root_scorer(roots, *model._check_settings(), criterion, shrinks)
+
+
+def _shortcut(model: Any, problem: Problem) -> SubsetScorer | None:
+    if type(model) is Ridge and not np.ndim(model.alpha):
+        return _choice.subset_scorer(problem, *model._check_settings())
+    if (scorer := _bayes.subset_scorer(model, problem)) is not None:
+        return scorer
+    return model._subset_scorer(problem) if "_subset_scorer" in vars(type(model)) else None
 
 
 def _check_truth(

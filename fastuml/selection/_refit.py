@@ -10,13 +10,13 @@ from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import has_fit_parameter
 
 from fastuml._data import locate_labels
+from fastuml._data.rows import take_rows
 from fastuml._data.targets import Targets
-from fastuml._parts import take_rows
-from fastuml._subsets import Problem, Risk, SubsetScorer, cheapest, without
-from fastuml._typing import Array, MatrixLike
+from fastuml._data.types import Array, MatrixLike
 from fastuml.costs import parse_cost
 from fastuml.selection._equivalents import setting
 from fastuml.selection._frames import take_columns
+from fastuml.selection._scorer import Problem, Risk, SubsetScorer, cheapest, without
 
 
 class RefitScorer(SubsetScorer):

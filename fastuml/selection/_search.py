@@ -11,9 +11,9 @@ from itertools import combinations
 
 import numpy as np
 
-from fastuml._subsets import Risk, SubsetScorer
-from fastuml._typing import Array
+from fastuml._data.types import Array
 from fastuml.selection._features import Features
+from fastuml.selection._scorer import Risk, SubsetScorer
 
 # Risks this close, relative to their size, tie. The first feature wins, and not rounding.
 _SAME_RISK = 1e-10

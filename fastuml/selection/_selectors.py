@@ -5,7 +5,7 @@ from math import comb
 from typing import Any
 
 from fastuml._data import check_flag, check_integer
-from fastuml._typing import CostLike
+from fastuml._data.types import CostLike
 from fastuml.selection._base import Plan, Selector
 from fastuml.selection._search import Search
 

@@ -9,15 +9,15 @@ from collections.abc import Iterator
 import numpy as np
 
 from fastuml._data import require_memory
+from fastuml._data.types import Array
 from fastuml._kernels import greedy
-from fastuml._subsets import Problem
-from fastuml._typing import Array
 from fastuml.naive_bayes import GaussianNB
 from fastuml.naive_bayes._base import Statistics, log_prior
 from fastuml.naive_bayes._gaussian import _overall
-from fastuml.naive_bayes._held_out import DenseFold, settle_prior
-from fastuml.naive_bayes._subsets import BayesScorer, count_folds
 from fastuml.ridge._design import dense, spans
+from fastuml.selection._bayes import BayesScorer, count_folds
+from fastuml.selection._held_out import DenseFold, settle_prior
+from fastuml.selection._scorer import Problem
 
 
 def shared_floor_scorer(model: GaussianNB, problem: Problem) -> BayesScorer:

@@ -4,7 +4,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from fastuml._base import Classifier, describe_decisions, fit_cost
+from fastuml._core.decisions import describe_decisions
+from fastuml._core.derived import Deriving, derived
+from fastuml._core.estimator import Classifier
 from fastuml._data import (
     check_columns,
     check_labelling,
@@ -13,11 +15,11 @@ from fastuml._data import (
 )
 from fastuml._data.fingerprint import take_fingerprint
 from fastuml._data.folds import Folds
-from fastuml._derived import Deriving, derived
+from fastuml._data.types import Array, CostLike, MatrixLike, VectorLike
 from fastuml._kernels import greedy
-from fastuml._subsets import TIE, Problem, SubsetScorer, TermScorer, cheapest
-from fastuml._typing import Array, CostLike, MatrixLike, VectorLike
+from fastuml.costs import fit_cost
 from fastuml.naive_bayes._categories import Table, check_table
+from fastuml.selection._scorer import TIE, Problem, SubsetScorer, TermScorer, cheapest
 
 
 class LookupTableClassifier(Classifier, Deriving):

@@ -6,14 +6,14 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 
 from fastuml import _data
-from fastuml._base import Estimator, fit_cost
+from fastuml._core.estimator import Estimator
 from fastuml._data.fingerprint import take_fingerprint
+from fastuml._data.types import Array, CostLike, MatrixLike, Seed, VectorLike
 from fastuml._kernels.chain import decode
 from fastuml._linear.classifier import hinge_costs, ready_weights, require_two_classes
 from fastuml._linear.problem import Problem
 from fastuml._linear.scoring import linear_scores
-from fastuml._typing import Array, CostLike, MatrixLike, Seed, VectorLike
-from fastuml.costs import row_costs
+from fastuml.costs import fit_cost, row_costs
 from fastuml.structured._chain_training import train_chain
 from fastuml.structured._sequences import check_lengths, weigh_rows
 from fastuml.structured._settings import check_settings
@@ -161,7 +161,7 @@ class ChainTagger(ClassifierMixin, Estimator):
         A model that was fitted on several sequences needs `lengths`, also for a single one.
         Ties go to the first class, from the end of a sequence backwards.
         """
-        features = self._check_query(X)
+        features = self._fitted()._check_query(X)
         n_rows, n_classes = features.shape[0], len(self.classes_)
         if lengths is None and self._needs_lengths:
             raise ValueError(

@@ -6,17 +6,17 @@ from typing import NamedTuple
 import numpy as np
 
 from fastuml._data import require_memory, working_dtype
+from fastuml._data.types import Array
 from fastuml._kernels.chain import ChainStepper
 from fastuml._kernels.rows import Rows, Weights
-from fastuml._linear.descent import Lane, Workload
 from fastuml._linear.moments import count_columns, measure
 from fastuml._linear.narrowing import columns_in_use, narrow, widen
-from fastuml._linear.plan import Plan, Settings
 from fastuml._linear.problem import Problem
+from fastuml._linear.sgd.descent import Lane, Workload
+from fastuml._linear.sgd.plan import Plan, Settings
+from fastuml._linear.sgd.training import require_room, uncentre
 from fastuml._linear.storage import new_coef
 from fastuml._linear.threads import runner
-from fastuml._linear.training import require_room, uncentre
-from fastuml._typing import Array
 from fastuml.structured._sequences import cut_pieces
 
 LONGEST_PIECE = 128  # a step on a whole long sequence would be one step of batch gradient descent

@@ -7,7 +7,7 @@ from scipy import sparse
 
 from fastuml._data import check_length, check_numbers, locate_labels
 from fastuml._data.numbers import to_array
-from fastuml._typing import Array, Matrix, VectorLike
+from fastuml._data.types import Array, Matrix, VectorLike
 from fastuml.structured._sequences import check_lengths, weigh_rows
 
 

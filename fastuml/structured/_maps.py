@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from fastuml._data import encode_labels, require_memory
+from fastuml._data.types import Array, CostLike, VectorLike
 from fastuml._linear.classifier import hinge_costs
-from fastuml._typing import Array, CostLike, VectorLike
 from fastuml.costs import parse_cost
 
 

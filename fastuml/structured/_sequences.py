@@ -4,7 +4,7 @@ import numpy as np
 
 from fastuml._data import check_numbers, check_sample_weight
 from fastuml._data.numbers import refuse_cell
-from fastuml._typing import Array, VectorLike
+from fastuml._data.types import Array, VectorLike
 
 
 def check_lengths(lengths: VectorLike, n_rows: int) -> Array:

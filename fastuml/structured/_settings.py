@@ -3,10 +3,10 @@
 from typing import Any
 
 from fastuml import _data
-from fastuml._data.parameters import count_threads
+from fastuml._core.threads import count_threads
 from fastuml._kernels.sgd import Loss
-from fastuml._linear.penalties import PENALTIES
-from fastuml._linear.plan import Settings, read_settings
+from fastuml._linear.sgd.penalties import PENALTIES
+from fastuml._linear.sgd.plan import Settings, read_settings
 
 
 def check_settings(model: Any, *, fit_intercept: bool) -> Settings:

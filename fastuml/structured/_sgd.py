@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from fastuml import _data
-from fastuml._base import Estimator
+from fastuml._core.estimator import Estimator
 from fastuml._data.fingerprint import take_fingerprint
-from fastuml._linear.descent import Lane, Workload
+from fastuml._data.types import Array, Matrix, MatrixLike, Seed, VectorLike
 from fastuml._linear.moments import count_columns
-from fastuml._linear.plan import Plan, Settings
+from fastuml._linear.sgd.descent import Lane, Workload
+from fastuml._linear.sgd.plan import Plan, Settings
 from fastuml._linear.storage import aligned_zeros
 from fastuml._linear.threads import runner
-from fastuml._typing import Array, Matrix, MatrixLike, Seed, VectorLike
 from fastuml.structured._examples import Examples, check_outputs, group_rows
 from fastuml.structured._settings import check_settings
 
@@ -188,7 +188,7 @@ class StructuredSGD(Estimator):
         return 0 - float(np.average(self._task().compare(truth, predicted), weights=weights))
 
     def _predict(self, X: MatrixLike, lengths: VectorLike) -> Examples:
-        features = self._check_query(X)
+        features = self._fitted()._check_query(X)
         if (lengths is not None) != self._needs_lengths:
             raise ValueError("Pass lengths either to both fit and predict, or to neither.")
         inputs, like = group_rows(features, lengths), self._no_outputs

@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import DTypeLike
 from sklearn.base import TransformerMixin
 
+from fastuml._core.derived import Deriving, derived
+from fastuml._core.threads import count_threads
 from fastuml._data import check_columns, check_features, describe_columns
-from fastuml._data.parameters import count_threads
-from fastuml._derived import Deriving, derived
+from fastuml._data.types import Array, Matrix, MatrixLike, VectorLike
 from fastuml._kernels.text import Batch, Scanner, Terms
-from fastuml._typing import Array, Matrix, MatrixLike, VectorLike
 from fastuml.text._documents import Documents, check_documents, map_batches
 from fastuml.text._matrix import Rows, Scan, assemble, count, count_all
 from fastuml.text._settings import (

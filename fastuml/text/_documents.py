@@ -10,8 +10,8 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
+from fastuml._core.threads import count_threads
 from fastuml._data.numbers import is_missing, to_array
-from fastuml._data.parameters import count_threads
 from fastuml._kernels.text import Batch, Scanner
 
 Documents: TypeAlias = Any

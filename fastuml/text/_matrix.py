@@ -7,8 +7,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from scipy import sparse
 
+from fastuml._data.types import Array, Matrix
 from fastuml._kernels.text import count_rows
-from fastuml._typing import Array, Matrix
 
 Scan: TypeAlias = tuple[bytearray, bytearray]
 """The int32 number of every term in a batch, and the int64 start of each document."""

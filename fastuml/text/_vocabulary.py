@@ -7,8 +7,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from fastuml._data.types import Array
 from fastuml._kernels.text import Batch, Scanner, SortedTerms, Terms, decode_terms, tally
-from fastuml._typing import Array
 from fastuml.text._documents import Documents, map_batches
 from fastuml.text._matrix import Scan
 

@@ -10,6 +10,7 @@ from fastuml.validation._functions import (
     validation_curve,
 )
 from fastuml.validation._results import Comparison, Validation
+from fastuml.validation._results import Layout as Layout
 from fastuml.validation._search import RiskSearchCV
 from fastuml.validation._structural import StructuralRiskSearch
 

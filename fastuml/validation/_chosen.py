@@ -9,8 +9,8 @@ from sklearn.model_selection import ParameterGrid
 from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
 
-from fastuml._base import Estimator
-from fastuml._typing import Array, MatrixLike, VectorLike
+from fastuml._core.estimator import Estimator
+from fastuml._data.types import Array, MatrixLike, VectorLike
 from fastuml.validation._functions import with_parameters
 
 

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from fastuml._core.storage import Versioned
 from fastuml._data import check_real
 from fastuml._data.labels import to_label_array
-from fastuml._format import Versioned
-from fastuml._typing import Array, VectorLike
+from fastuml._data.types import Array, VectorLike
 from fastuml.validation._engine import Engine, Trial
 from fastuml.validation._results import Validation
 

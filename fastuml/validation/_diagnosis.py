@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from fastuml._core.storage import Versioned
 from fastuml._data import check_real
-from fastuml._format import Versioned
 from fastuml.validation._curves import Curve, join_curve, rows_at, usable_shares
 from fastuml.validation._engine import Engine, Trial
 from fastuml.validation._fitting import split_steps

@@ -9,9 +9,9 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
+from fastuml._core.parts import Answer, Method, Part, Request, Sample, Shortcut
 from fastuml._data.folds import Folds
-from fastuml._parts import Answer, Method, Part, Request, Sample, Shortcut
-from fastuml._typing import Array
+from fastuml._data.types import Array
 from fastuml.validation._fitting import (
     find_shortcut,
     identify,

@@ -11,12 +11,11 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
-from fastuml._base import Classifier, Estimator
+from fastuml._core.estimator import Classifier, Estimator
+from fastuml._core.parts import Answer, Method, Part, Request, Shortcut
 from fastuml._data import check_columns, describe_columns, factorize
-from fastuml._parts import Answer, Method, Part, Request, Shortcut
-from fastuml._typing import Array, MatrixLike
-from fastuml.costs import parse_cost
-from fastuml.costs._matrix import is_labelled
+from fastuml._data.types import Array, MatrixLike
+from fastuml.costs import is_labelled, parse_cost
 from fastuml.validation._problem import count_rows
 
 

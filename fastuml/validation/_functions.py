@@ -7,10 +7,10 @@ from typing import Any, get_args
 import numpy as np
 from sklearn.base import clone
 
+from fastuml._core.parts import Answer, Method
 from fastuml._data import check_choice, check_flag, check_integer
 from fastuml._data.folds import Folds, draw_folds
-from fastuml._parts import Answer, Method
-from fastuml._typing import Array, CostLike, MatrixLike, VectorLike
+from fastuml._data.types import Array, CostLike, MatrixLike, VectorLike
 from fastuml.validation._curves import Curve, join_curve, trace_learning
 from fastuml.validation._diagnosis import Diagnosis, examine
 from fastuml.validation._engine import Engine, Trial

@@ -9,7 +9,7 @@ from joblib import Parallel, delayed
 from joblib.parallel import get_active_backend
 from sklearn import config_context, get_config
 
-from fastuml._data.parameters import count_threads
+from fastuml._core.threads import count_threads
 
 T = TypeVar("T")
 

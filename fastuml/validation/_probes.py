@@ -10,10 +10,10 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import make_pipeline
 from sklearn.utils import get_tags
 
+from fastuml._core.parts import Part
 from fastuml._data import check_features
 from fastuml._data.parameters import is_auto
-from fastuml._parts import Part
-from fastuml._typing import Array, MatrixLike, VectorLike
+from fastuml._data.types import Array, MatrixLike, VectorLike
 from fastuml.validation._fitting import fit_whole, split_steps
 
 SIMPLER_WHEN_LARGER = {

@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from sklearn.base import is_classifier, is_regressor
 
+from fastuml._core.parts import Answer, Method, Sample
 from fastuml._data import (
     check_choice,
     check_length,
@@ -15,8 +16,7 @@ from fastuml._data import (
     factorize,
 )
 from fastuml._data.targets import check_targets, resolve_task
-from fastuml._parts import Answer, Method, Sample
-from fastuml._typing import Array, CostLike, MatrixLike, VectorLike
+from fastuml._data.types import Array, CostLike, MatrixLike, VectorLike
 from fastuml.costs import parse_cost
 
 LossLike: TypeAlias = str | Callable[[Array, Array], VectorLike] | None

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtr
 
-from fastuml._format import Versioned
-from fastuml._typing import Array
+from fastuml._core.storage import Versioned
+from fastuml._data.types import Array
 
 
 class Comparison(NamedTuple):

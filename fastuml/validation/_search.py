@@ -5,9 +5,9 @@ from typing import Any, Self
 
 import numpy as np
 
+from fastuml._core.parts import Part
 from fastuml._data import check_choice, check_flag
-from fastuml._parts import Part
-from fastuml._typing import Array, CostLike, MatrixLike, VectorLike
+from fastuml._data.types import Array, CostLike, MatrixLike, VectorLike
 from fastuml.validation._chosen import Search
 from fastuml.validation._fitting import fit_whole, identify
 from fastuml.validation._functions import SAMPLED_TRAIN_ROWS, Validator

@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
+from fastuml._core.parts import Part, Sample, _Kept
 from fastuml._data.folds import arrival_order
-from fastuml._parts import Memo, Part, Sample
-from fastuml._typing import Array, MatrixLike
+from fastuml._data.types import Array, MatrixLike
 from fastuml.validation._fitting import fit_transform, fresh_copy
 
 _SEED = 0
 
 
-class Stage(Memo):
+class Stage(_Kept):
     """The training and held-out rows of a fold, as the next step will see them.
 
     `origin` holds the positions of the training rows in the user's data.

@@ -15,9 +15,9 @@ import numpy as np
 from scipy.special import xlogy
 
 from fastuml import bounds
+from fastuml._core.parts import Part
 from fastuml._data import check_integer, check_real
-from fastuml._parts import Part
-from fastuml._typing import Array, CostLike, MatrixLike, VectorLike
+from fastuml._data.types import Array, CostLike, MatrixLike, VectorLike
 from fastuml.validation._chosen import Search
 from fastuml.validation._fitting import ask, fit_whole
 from fastuml.validation._problem import Cost, check_sample, choose_loss, counted_rows, find_task
@@ -50,6 +50,7 @@ class StructuralRiskSearch(Search):
 
     Examples
     --------
+    >>> import numpy as np
     >>> from sklearn.pipeline import make_pipeline
     >>> from sklearn.preprocessing import PolynomialFeatures
     >>> from fastuml.ridge import Ridge

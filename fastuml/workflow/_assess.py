@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from fastuml._certificate import Certificate
-from fastuml._holdout import join_copies, join_duplicates, shares_text
-from fastuml._typing import Array
+from fastuml._data.types import Array
+from fastuml.certificates._certificate import Certificate
+from fastuml.certificates._certify import certify_mean, check_request
+from fastuml.certificates._holdout import join_copies, join_duplicates, shares_text
+from fastuml.certificates._seed import hash_holdout
 from fastuml.costs import CostMatrix
 from fastuml.decision._models import known_labels, model_costs
-from fastuml.workflow._certify import certify_mean, check_request
 from fastuml.workflow._rows import Division, Rows
-from fastuml.workflow._seed import hash_holdout
 
 
 class Judge:

@@ -16,12 +16,13 @@ from sklearn.base import MetaEstimatorMixin, clone
 from sklearn.utils import get_tags
 
 from fastuml import _data
-from fastuml._base import Classifier, describe_decisions
+from fastuml._core.decisions import describe_decisions
+from fastuml._core.estimator import Classifier
+from fastuml._core.parts import Answer, Request, Shortcut, answer_from_scores
+from fastuml._core.top_features import _evidence
+from fastuml._data.types import Array, CostLike, MatrixLike, VectorLike
 from fastuml._kernels import rows
 from fastuml._kernels.gate import all_finite
-from fastuml._parts import Answer, Request, Shortcut, answer_from_scores
-from fastuml._top_features import _evidence
-from fastuml._typing import Array, CostLike, MatrixLike, VectorLike
 from fastuml.costs import parse_cost
 from fastuml.validation._fitting import ask, find_shortcut
 

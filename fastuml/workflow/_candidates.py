@@ -13,9 +13,9 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import ParameterGrid
 from sklearn.pipeline import Pipeline
 
+from fastuml._data.types import Array, Matrix
 from fastuml._linear.moments import measure
-from fastuml._linear.tuning import default_epochs, typical_cost
-from fastuml._typing import Array, Matrix
+from fastuml._linear.sgd.tuning import default_epochs, typical_cost
 from fastuml.costs import CostMatrix
 from fastuml.multiclass import MulticlassSGD
 from fastuml.naive_bayes import BernoulliNB, GaussianNB, MultinomialNB

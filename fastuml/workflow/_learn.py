@@ -7,14 +7,13 @@ import numpy as np
 from sklearn.pipeline import Pipeline
 
 from fastuml import _data
-from fastuml._data.parameters import count_threads
-from fastuml._overlap import count_leaked, refuse_training_rows
-from fastuml._typing import Array, CostLike, MatrixLike, Seed, VectorLike
-from fastuml.costs import CostMatrix, parse_cost
-from fastuml.costs._metrics import _union
+from fastuml._core.threads import count_threads
+from fastuml._data.types import Array, CostLike, MatrixLike, Seed, VectorLike
+from fastuml.certificates._overlap import count_leaked, refuse_training_rows
+from fastuml.costs import CostMatrix, parse_cost, unite_labels
+from fastuml.preprocessing._encoder import TableEncoder
 from fastuml.workflow._assess import Judge, certify_holdout
 from fastuml.workflow._candidates import given_candidates, refuse_frozen
-from fastuml.workflow._encoder import TableEncoder
 from fastuml.workflow._report import Report
 from fastuml.workflow._rows import Division, RowMemory, Rows, divide, find_task, split_by_unit
 from fastuml.workflow._search import choose_model
@@ -172,7 +171,7 @@ def _declare(cost: CostLike, division: Division) -> tuple[Array, CostMatrix | No
     """Every label, those of the holdout too, and the whole cost with its rows named."""
     labels = _data.encode_labels(division.whole.y)[0]
     if division.test is not None and not len(division.test_indices):
-        labels = _union(labels, _data.encode_labels(division.test.y)[0])
+        labels = unite_labels(labels, _data.encode_labels(division.test.y)[0])
     if cost is None:
         return labels, None
     declared = parse_cost(cost, labels)

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from sklearn.pipeline import Pipeline
 
-from fastuml._parts import Answer
-from fastuml._typing import Array
+from fastuml._core.parts import Answer
+from fastuml._data.types import Array
 from fastuml.costs import CostMatrix
 from fastuml.validation._engine import Engine, Trial
 from fastuml.workflow._candidates import Candidate

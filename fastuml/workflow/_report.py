@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from html import escape
 from typing import Any
 
-from fastuml._certificate import Certificate
-from fastuml._format import Versioned
-from fastuml._typing import Array
+from fastuml._core.storage import Versioned
+from fastuml._data.types import Array
+from fastuml.certificates._certificate import Certificate
 from fastuml.validation import Diagnosis
 
 _SHOWN_ENTRIES, _SHOWN_COLUMNS, _WIDTH = 6, 8, 88

@@ -8,12 +8,12 @@ import numpy as np
 from sklearn.base import TransformerMixin
 
 from fastuml import _data
-from fastuml._base import Estimator
+from fastuml._core.estimator import Estimator
+from fastuml._data.table import as_rows, take_rows
 from fastuml._data.targets import check_targets, resolve_task
-from fastuml._holdout import check_groups, join_copies, join_duplicates, split_holdout
-from fastuml._overlap import remember_distinct_rows, remember_rows
-from fastuml._table import as_rows, take_rows
-from fastuml._typing import Array, CostLike, MatrixLike, VectorLike
+from fastuml._data.types import Array, CostLike, MatrixLike, VectorLike
+from fastuml.certificates._holdout import check_groups, join_copies, join_duplicates, split_holdout
+from fastuml.certificates._overlap import remember_distinct_rows, remember_rows
 
 _FEW_CLASSES = 20
 _UNJOINED_STREAM = 0xD0B1E  # apart from the stream of the first holdout

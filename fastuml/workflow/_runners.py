@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from sklearn.pipeline import Pipeline
 
-from fastuml._parts import Answer, Method
-from fastuml._typing import Array
+from fastuml._core.parts import Answer, Method
+from fastuml._data.types import Array
 from fastuml.costs import CostMatrix
 from fastuml.validation import Validation
 from fastuml.validation._engine import Engine

@@ -11,14 +11,16 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from threadpoolctl import ThreadpoolController
 
+from fastuml._core.parts import Part, Sample
+from fastuml._core.threads import count_threads
 from fastuml._data.folds import Folds, draw_folds
-from fastuml._data.parameters import count_threads
+from fastuml._data.table import Table
+from fastuml._data.table.kinds import may_be_code
+from fastuml._data.types import Matrix, MatrixLike
 from fastuml._kernels.gate import all_finite
-from fastuml._parts import Part, Sample
-from fastuml._table import Table
-from fastuml._table.kinds import may_be_code
-from fastuml._typing import Matrix, MatrixLike
 from fastuml.costs import CostMatrix
+from fastuml.preprocessing._encoder import TableEncoder
+from fastuml.preprocessing._scaling import Scaler, to_features
 from fastuml.validation import Diagnosis
 from fastuml.validation._diagnosis import examine
 from fastuml.validation._engine import Engine
@@ -30,12 +32,10 @@ from fastuml.workflow._candidates import (
     default_regressors,
     share_one_unit,
 )
-from fastuml.workflow._encoder import TableEncoder
 from fastuml.workflow._race import chain, race
 from fastuml.workflow._report import Entry
 from fastuml.workflow._rows import RowMemory, Rows
 from fastuml.workflow._runners import Runner
-from fastuml.workflow._scaling import Scaler, to_features
 
 _SAMPLED_TRAIN_ROWS = 2000
 _CELLS_WORTH_THREADS = 1 << 14

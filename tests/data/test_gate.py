@@ -9,7 +9,8 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 
 from fastuml._data import check_features, encode_labels
-from fastuml._data.fingerprint import SAMPLE_SIZE, hash_rows, take_fingerprint
+from fastuml._data.fingerprint import SAMPLE_SIZE, take_fingerprint
+from fastuml._data.hashing import hash_rows
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])

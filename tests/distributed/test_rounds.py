@@ -11,7 +11,7 @@ from sklearn.pipeline import make_pipeline
 
 from benchmarks import datasets
 from fastuml import distributed
-from fastuml._linear import shards
+from fastuml._linear.sgd import shards
 from fastuml.distributed._pool import DaskPool
 from fastuml.multiclass import MulticlassSGD, OneVsRest
 from fastuml.text import BagOfWords

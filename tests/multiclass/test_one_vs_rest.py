@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from fastuml._linear import teams
+from fastuml._linear.sgd import teams
 from fastuml._linear.threads import run_long_jobs, runner
 from fastuml.multiclass import MulticlassSGD, OneVsRest
 from tests.reference import svm as reference

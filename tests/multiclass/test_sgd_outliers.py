@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 from fastuml._linear.moments import measure
-from fastuml._linear.outliers import without_outliers
+from fastuml._linear.sgd.outliers import without_outliers
 from fastuml.multiclass import MulticlassSGD
 
 

@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
 
-from fastuml._linear import penalties
+from fastuml._linear.sgd import penalties
 from fastuml.multiclass import MulticlassSGD
 from tests.reference import convex
 

@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import naive_bayes as theirs
 
-from fastuml._data.fingerprint import hash_rows
+from fastuml._data.hashing import hash_rows
 from fastuml.naive_bayes import CategoricalNB, top_features
 
 COLUMNS = {

@@ -12,7 +12,7 @@ import pandas as pd
 from sklearn.datasets import load_wine
 
 import fastuml as fu
-from fastuml._format import FORMAT_VERSION
+from fastuml._core.storage import FORMAT_VERSION
 
 X, y = load_wine(return_X_y=True)
 X, y = X[::2, :5].round(), y[::2]

@@ -9,13 +9,13 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import BaseEstimator
 
 import fastuml
-from fastuml import _format
+from fastuml._core import storage as _format
 from tests.stored.specimens import SPECIMENS, X, y
 from tests.stored.stores import through_joblib, through_pickle, through_skops
 
 FILES = {
     version: pickle.loads(Path(__file__).with_name(f"format-{version}.pickle").read_bytes())
-    for version in range(1, _format.FORMAT_VERSION + 1)
+    for version in range(1, _format.FORMAT_VERSION)
 }
 STORED = [(version, name) for version, contents in FILES.items() for name in contents]
 

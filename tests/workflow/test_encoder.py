@@ -11,8 +11,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.feature_extraction.text import TfidfVectorizer
 
+from fastuml.preprocessing._scaling import Scaler
 from fastuml.workflow import TableEncoder
-from fastuml.workflow._scaling import Scaler
 
 N = 60
 AMOUNTS = np.round(np.linspace(-2500, 1_250_000, N), 2)

@@ -20,7 +20,7 @@ import numba
 import numpy as np
 from numba.extending import is_jitted
 
-from fastuml._typing import Array
+from fastuml._data.types import Array
 
 _NUMBA_KNOWS = sys.stdlib_module_names | {"numba", "numpy", "scipy"}
 # Numba lets some indices pass through these unchecked, whatever it is told.

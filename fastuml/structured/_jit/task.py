@@ -8,9 +8,9 @@ import numba
 import numpy as np
 from numba import types
 
-from fastuml._linear.descent import Lane
+from fastuml._data.types import Array
 from fastuml._linear.moments import Moments
-from fastuml._typing import Array
+from fastuml._linear.sgd.descent import Lane
 from fastuml.structured._examples import Examples
 from fastuml.structured._jit import loops
 from fastuml.structured._jit.functions import prepare, read_only

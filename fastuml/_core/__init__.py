@@ -1,0 +1,1 @@
+"""What every estimator shares: the base classes, their protocols, threads and storage."""

@@ -1,0 +1,44 @@
+"""From scores and costs to decisions, by one rule for ties."""
+
+from typing import Any
+
+import numpy as np
+
+from fastuml._data.types import Array
+from fastuml._kernels import rows
+
+# Costs this close, relative to their size, are equal. Rounding must not choose between them.
+TIE = 1e-9
+
+
+def cheapest(costs: Array) -> Array:
+    """The first position of least cost along the last axis."""
+    least = costs.min(axis=-1, keepdims=True)
+    return np.asarray((costs <= least + TIE * abs(least)).argmax(axis=-1))
+
+
+def softmax(scores: Array, *, log: bool = False) -> Array:
+    """Probabilities, or their logarithms. It overwrites `scores` if they are C-ordered float64."""
+    scores = np.ascontiguousarray(scores, np.float64)
+    rows.normalise(scores, log)
+    return scores
+
+
+def decide(scores: Array, cost: Array | None) -> Array:
+    """Each row's decision: the column of `cost` of least expected cost, or else the best class.
+
+    With a `cost`, `scores` are log-probabilities up to a constant, and may be overwritten.
+    """
+    return np.asarray(scores.argmax(axis=1)) if cost is None else cheapest(softmax(scores) @ cost)
+
+
+def describe_decisions(classes: Array, cost: Any = None) -> dict[str, Any]:
+    """The fitted attributes that `Classifier.predict` reads.
+
+    Pass `cost`, a `CostMatrix`, only if the model has probabilities to decide by.
+    """
+    return {
+        "classes_": classes,
+        "_outcomes": classes if cost is None else cost.outcomes,
+        "_decision_cost": None if cost is None else cost.values,
+    }

@@ -1,0 +1,59 @@
+"""The hash of a row, which does not depend on the container that holds it."""
+
+import zlib
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from fastuml._data.features import check_features
+from fastuml._data.rows import count_rows, take_rows
+from fastuml._data.table import Column, Table
+from fastuml._data.table.notation import to_key
+from fastuml._data.types import Array, Matrix, MatrixLike
+from fastuml._kernels import gate
+
+
+def hash_rows(X: MatrixLike, rows: Array | None = None) -> Array:
+    """A uint64 for each of `rows` of checked features, a raw table or a list of texts.
+
+    Stored fingerprints hold these hashes, so they must never change.
+    """
+    hashes = np.zeros(count_rows(X) if rows is None else len(rows), np.uint64)
+    if not len(hashes):
+        return hashes
+    is_floats = type(X) is np.ndarray and X.ndim == 2 and X.dtype in (np.float32, np.float64)
+    if not (is_floats and X.flags.aligned) and getattr(X, "format", None) != "csr":
+        X, rows = cell_numbers(X if rows is None else take_rows(X, rows)), None
+    rows = np.ascontiguousarray(np.arange(len(hashes)) if rows is None else rows, np.intp)
+    if isinstance(X, np.ndarray):
+        gate.hash_dense(X, rows, hashes)
+    else:
+        gate.hash_sparse(X.data, X.indices, X.indptr, rows, hashes)
+    return hashes
+
+
+def cell_numbers(X: MatrixLike) -> Matrix:
+    """A number for each cell, the same in every container. Text gets a hash."""
+    if sparse.issparse(X):
+        return check_features(X)
+    if (table := Table(X)).is_numeric:
+        numbers = table.numbers()
+    else:
+        numbers = np.column_stack([_column_numbers(table.column(j)) for j in range(table.shape[1])])
+    if gate.all_finite(numbers):
+        return numbers
+    return np.nan_to_num(numbers, nan=0, posinf=0, neginf=0)
+
+
+def _column_numbers(column: Column) -> Array:
+    def number(cell: Any) -> float:
+        if isinstance(cell, Real):
+            return float(cell)
+        text = cell if isinstance(cell, str) else to_key(cell)
+        return zlib.crc32(text.encode(errors="surrogatepass"))
+
+    if column.numbers is not None:
+        return column.numbers
+    return np.array(list(map(number, column.cells)), np.float64).take(column.codes)

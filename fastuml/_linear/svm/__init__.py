@@ -1,0 +1,1 @@
+"""The multiclass support vector machine, solved to a certified duality gap."""

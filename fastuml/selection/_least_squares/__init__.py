@@ -1,0 +1,1 @@
+"""The least-squares risk of subsets of columns, by updating instead of refitting."""
