@@ -24,10 +24,12 @@ from .certificates import certify_losses as certify_losses
 from .certificates import holdout_size as holdout_size
 from .certificates import training_bounds as training_bounds
 from .costs import CostMatrix as CostMatrix
+from .costs import Payoff as Payoff
 from .costs import cost_matrix as cost_matrix
 from .costs import cost_scorer as cost_scorer
 from .costs import expected_cost as expected_cost
 from .costs import generalized_hinge as generalized_hinge
+from .costs import payoff_matrix as payoff_matrix
 from .ensemble import GibbsEnsemble as GibbsEnsemble
 from .ensemble import Hedge as Hedge
 from .multiclass import MulticlassLP as MulticlassLP

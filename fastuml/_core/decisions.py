@@ -24,12 +24,17 @@ def softmax(scores: Array, *, log: bool = False) -> Array:
     return scores
 
 
-def decide(scores: Array, cost: Array | None) -> Array:
+def decide(scores: Array, cost: Any, amounts: Array | None = None) -> Array:
     """Each row's decision: the column of `cost` of least expected cost, or else the best class.
 
-    With a `cost`, `scores` are log-probabilities up to a constant, and may be overwritten.
+    `cost` is None, an array, or a `CostMatrix` with the `amounts` that it scales with. With one,
+    `scores` are log-probabilities up to a constant, and may be overwritten.
     """
-    return np.asarray(scores.argmax(axis=1)) if cost is None else cheapest(softmax(scores) @ cost)
+    if cost is None:
+        return np.asarray(scores.argmax(axis=1))
+    if isinstance(cost, np.ndarray):
+        return cheapest(softmax(scores) @ cost)
+    return cheapest(cost.expected_regrets(softmax(scores), amounts))
 
 
 def describe_decisions(classes: Array, cost: Any = None) -> dict[str, Any]:
@@ -37,8 +42,7 @@ def describe_decisions(classes: Array, cost: Any = None) -> dict[str, Any]:
 
     Pass `cost`, a `CostMatrix`, only if the model has probabilities to decide by.
     """
-    return {
-        "classes_": classes,
-        "_outcomes": classes if cost is None else cost.outcomes,
-        "_decision_cost": None if cost is None else cost.values,
-    }
+    if cost is None:
+        return {"classes_": classes, "_outcomes": classes, "_decision_cost": None}
+    table = cost.values if cost.column is None else cost
+    return {"classes_": classes, "_outcomes": cost.outcomes, "_decision_cost": table}

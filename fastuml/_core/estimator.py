@@ -84,6 +84,8 @@ class Estimator(Versioned, BaseEstimator):
     ) -> Self:
         """`fit`, for a subclass that takes further arguments. `options` go to `_fit`."""
         data = self._check_dataset(self._check_features(X), y, sample_weight, groups)
+        if getattr(cost := vars(self).get("cost"), "column", None) is not None:
+            cost.amounts(X)  # type: ignore[union-attr]
         self._replace_fit(**describe_rows(X, data) | self._fit(data, **options))
         return self
 
@@ -202,7 +204,7 @@ class Classifier(ClassifierMixin, Estimator):
 
     classes_: Array
     _outcomes: Array
-    _decision_cost: Array | None
+    _decision_cost: Any  # None, an array (classes, outcomes) or a `ScaledCost`
 
     def _find_task(self, y: VectorLike) -> Task:
         return "classification"
@@ -217,8 +219,10 @@ class Classifier(ClassifierMixin, Estimator):
 
     def _decide(self, X: MatrixLike) -> Array:
         """Each row's decision, as a position in `_outcomes`."""
-        cost = self._decision_cost
-        return self._highest(X) if cost is None else decide(self._scores(X), cost)
+        if (cost := self._decision_cost) is None:
+            return self._highest(X)
+        scores, names = self._scores(X), vars(self).get("_column_names")
+        return decide(scores, cost, None if type(cost) is np.ndarray else cost.amounts(X, names))
 
     def _probabilities(self, X: MatrixLike) -> Array:
         return softmax(self._fitted()._scores(X))
@@ -287,7 +291,8 @@ class Classifier(ClassifierMixin, Estimator):
             require_array(self._outcomes, "_outcomes", self.classes_.shape)
         else:
             shape = len(self.classes_), len(self._outcomes)
-            require_array(self._decision_cost, "_decision_cost", shape, np.float64)
+            table = getattr(self._decision_cost, "fixed_losses", self._decision_cost)
+            require_array(table, "_decision_cost", shape, np.float64)
 
 
 class Regressor(RegressorMixin, Estimator):

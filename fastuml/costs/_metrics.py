@@ -1,6 +1,7 @@
 """The cost of predictions, and its convex surrogate."""
 
-from typing import Any
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 
@@ -8,13 +9,42 @@ from fastuml._data.labels import encode_labels, factorize, locate_labels, to_lab
 from fastuml._data.numbers import check_length, check_numbers
 from fastuml._data.types import Array, CostLike, MatrixLike, VectorLike
 from fastuml._data.weights import check_sample_weight
-from fastuml.costs._matrix import is_labelled, parse_cost
+from fastuml.costs._parsing import is_labelled, parse_cost
 
 
 def row_costs(
-    y_true: VectorLike, y_pred: VectorLike, cost: CostLike = None, *, labels: VectorLike = None
+    y_true: VectorLike,
+    y_pred: VectorLike,
+    cost: CostLike = None,
+    *,
+    labels: VectorLike = None,
+    X: MatrixLike = None,
 ) -> Array:
-    """The cost of each prediction. The arguments are those of `expected_cost`."""
+    """Compute the cost of each decision.
+
+    Parameters
+    ----------
+    y_true : sequence of labels
+        The true class of each row.
+    y_pred : sequence of labels
+        The decision for each row, which may be one of the cost's actions.
+    cost : CostMatrix, array, dict or DataFrame, optional
+        By default every mistake costs 1. The cost of a payoff is minus the profit.
+    labels : sequence, optional
+        The classes that a plain array's rows stand for. By default, the sorted labels that occur.
+    X : frame or array, optional
+        The rows, if the cost scales with one of their columns.
+
+    Returns
+    -------
+    ndarray of shape (rows,)
+        The cost of each row.
+
+    Examples
+    --------
+    >>> row_costs(["a", "a", "b"], ["a", "b", "a"], [[0, 1], [5, 0]])
+    array([0., 1., 5.])
+    """
     truths, true_codes = encode_labels(y_true, name="y_true")
     guesses, guess_codes = factorize(y_pred, name="y_pred")
     check_length(guess_codes, len(true_codes), "y_pred")
@@ -28,7 +58,9 @@ def row_costs(
     matrix = parse_cost(cost, labels)
     rows = _positions(truths, true_codes, matrix.labels, "y_true")
     columns = _positions(guesses, guess_codes, matrix.outcomes, "y_pred")
-    return np.asarray(matrix.values[rows, columns])
+    if (amounts := None if X is None else matrix.amounts(X)) is not None:
+        check_length(amounts, len(rows), "X")
+    return matrix.losses(rows, columns, amounts)
 
 
 def expected_cost(
@@ -38,30 +70,53 @@ def expected_cost(
     *,
     labels: VectorLike = None,
     sample_weight: VectorLike = None,
+    X: MatrixLike = None,
 ) -> float:
-    """The mean of ``cost[true, predicted]`` over the rows.
+    """Compute the mean of ``cost[true, predicted]`` over the rows.
 
     Parameters
     ----------
-    y_true, y_pred : sequence of labels
-        Predictions may include the actions of a labelled cost.
+    y_true : sequence of labels
+        The true class of each row.
+    y_pred : sequence of labels
+        The decision for each row, which may be one of the cost's actions.
     cost : CostMatrix, array, dict or DataFrame, optional
-        None gives the error rate.
+        By default every mistake costs 1. The cost of a payoff is minus the profit.
     labels : sequence, optional
         The classes that a plain array's rows stand for. By default, the sorted labels that occur.
     sample_weight : sequence of float, optional
+        The weight of each row.
+    X : frame or array, optional
+        The rows, if the cost scales with one of their columns.
+
+    Returns
+    -------
+    float
+        The mean cost.
 
     Examples
     --------
     >>> expected_cost(["a", "a", "b", "b"], ["a", "b", "a", "b"], [[0, 1], [5, 0]])
     1.5
     """
-    costs = row_costs(y_true, y_pred, cost, labels=labels)
+    costs = row_costs(y_true, y_pred, cost, labels=labels, X=X)
     return float(np.average(costs, weights=check_sample_weight(sample_weight, len(costs))))
 
 
 def cost_scorer(cost: CostLike) -> "CostScorer":
-    """A ``scoring=`` argument for scikit-learn's searches: minus the expected cost.
+    """Make a ``scoring=`` argument for scikit-learn, which maximises minus the expected cost.
+
+    With metadata routing on, the scorer asks for `sample_weight`.
+
+    Parameters
+    ----------
+    cost : CostMatrix, array, dict, DataFrame or None
+        The cost. With a payoff, the score is the mean profit.
+
+    Returns
+    -------
+    callable
+        A scorer, called as ``scorer(estimator, X, y)``.
 
     Examples
     --------
@@ -80,7 +135,12 @@ def cost_scorer(cost: CostLike) -> "CostScorer":
 
 
 class CostScorer:
-    """See `cost_scorer`."""
+    """scikit-learn's scorer of `expected_cost`, but one that also reads X and the model's classes.
+
+    Whatever else scikit-learn asks of a scorer is answered by one that `make_scorer` has made.
+    """
+
+    __module__ = "fastuml.costs"
 
     def __init__(self, cost: CostLike) -> None:
         self.cost = cost
@@ -95,7 +155,27 @@ class CostScorer:
         y_pred = estimator.predict(X)
         if self.cost is None and labels is not None:  # an action counts as an error
             labels = list(dict.fromkeys([*labels.tolist(), *factorize(y_pred)[0].tolist()]))
-        return -expected_cost(y_true, y_pred, self.cost, labels=labels, sample_weight=sample_weight)
+        return -expected_cost(
+            y_true, y_pred, self.cost, labels=labels, sample_weight=sample_weight, X=X
+        )
+
+    def set_score_request(self, **requests: Any) -> Self:
+        self._scorer.set_score_request(**requests)
+        return self
+
+    @cached_property
+    def _scorer(self) -> Any:
+        from sklearn import config_context
+        from sklearn.metrics import make_scorer
+
+        scorer = make_scorer(expected_cost, greater_is_better=False, cost=self.cost)
+        with config_context(enable_metadata_routing=True):
+            return scorer.set_score_request(sample_weight=True)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__") or "cost" not in vars(self):  # as while it is being copied
+            raise AttributeError(name)
+        return getattr(self._scorer, name)
 
     def __repr__(self) -> str:
         return f"cost_scorer({self.cost!r})"
@@ -113,11 +193,18 @@ def generalized_hinge(
     scores : array of shape (rows, classes)
         A vector stands for two classes, as ``decision_function`` returns it.
     y : sequence of labels
+        The true class of each row.
     cost : CostMatrix, array, dict or DataFrame, optional
+        The margin that each mistake asks for. By default it is 1.
     labels : sequence, optional
         The class of each column. By default, the sorted classes of a labelled cost; otherwise the
         sorted labels of `y` if all occur, and else `y` must hold column numbers. A frame whose
         columns are those classes is read by name.
+
+    Returns
+    -------
+    ndarray of shape (rows,)
+        The loss of each row.
 
     Examples
     --------
@@ -141,11 +228,9 @@ def generalized_hinge(
         scores = scores[:, [names.index(label) for label in labels.tolist()]]
     codes = locate_labels(y, labels, among="labels of the columns (see labels=)")
     check_length(codes, len(scores), "y")
-    matrix = parse_cost(cost, labels).select(labels)
-    if matrix.actions:
-        raise ValueError(f"The hinge has no score for the action {matrix.actions[0]!r} in cost.")
-    margins = scores - scores[np.arange(len(codes)), codes, None]
-    return np.asarray((matrix.values[codes] + margins).max(axis=1))
+    margins = parse_cost(cost, labels).select(labels).margins()
+    leads = scores - scores[np.arange(len(codes)), codes, None]
+    return np.asarray((margins[codes] + leads).max(axis=1))
 
 
 def unite_labels(truths: Array, guesses: Array) -> Array:

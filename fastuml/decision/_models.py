@@ -77,4 +77,4 @@ def model_costs(model: Any, X: MatrixLike, y: VectorLike, cost: CostLike, labels
             return row_costs(y, predicted)
         return row_costs(y, predicted, labels=list(dict.fromkeys([*labels.tolist(), *guesses])))
     is_named = is_labelled(cost) or not hasattr(model, "classes_")
-    return row_costs(y, predicted, cost, labels=None if is_named else labels)
+    return row_costs(y, predicted, cost, labels=None if is_named else labels, X=X)

@@ -4,9 +4,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import config_context
 from sklearn.dummy import DummyClassifier
-from sklearn.model_selection import GridSearchCV
+from sklearn.ensemble import BaggingClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV, TunedThresholdClassifierCV
 
+from fastuml import GaussianNB
 from fastuml.costs import (
     CostMatrix,
     cost_matrix,
@@ -150,3 +154,27 @@ def test_miss_may_be_a_series():
     assert cost_matrix(LABELS, miss=pd.Series({"c": 3, "a": 2})) == cost_matrix(
         LABELS, miss={"a": 2, "c": 3}
     )
+
+
+def test_the_scorer_gets_routed_weights():
+    X, y, weights = np.zeros((12, 1)), np.tile(LABELS, 4), np.tile([1, 0, 0], 4)
+    with config_context(enable_metadata_routing=True):
+        model = DummyClassifier(strategy="constant").set_fit_request(sample_weight=False)
+        search = GridSearchCV(model, {"constant": list("abc")}, scoring=cost_scorer(VALUES), cv=2)
+        search.fit(X, y, sample_weight=weights)
+    assert_allclose(search.cv_results_["mean_test_score"], -VALUES[0])
+
+
+@pytest.mark.parametrize("cost", [[[0, 9], [1, 0]], cost_matrix(["no", "yes"], miss={"no": 9})])
+def test_the_scorer_tunes_a_threshold(rng, cost):
+    X = rng.normal(size=(3000, 1))
+    y = np.where(2 * X[:, 0] + rng.logistic(size=3000) > 0, "yes", "no")
+    tuned = TunedThresholdClassifierCV(LogisticRegression(), scoring=cost_scorer(cost), cv=2)
+    assert tuned.fit(X, y).best_threshold_ == pytest.approx(0.9, abs=0.05)
+
+
+def test_a_labelled_cost_inside_bagging_gives_the_way_out(rng):
+    X, y = rng.normal(size=(60, 2)), np.tile(LABELS, 20)
+    with pytest.raises(ValueError, match=r"np\.asarray\(cost\)"):
+        BaggingClassifier(GaussianNB(cost=FRAME), 2).fit(X, y)
+    assert BaggingClassifier(GaussianNB(cost=np.asarray(FRAME)), 2).fit(X, y).predict(X).size == 60

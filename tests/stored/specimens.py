@@ -18,6 +18,7 @@ X, y = load_wine(return_X_y=True)
 X, y = X[::2, :5].round(), y[::2]
 QUERY = X[::9] + 1
 COST = fu.cost_matrix(y, miss={0: 3}, actions={7: 0.4})
+PAYOFF = fu.payoff_matrix({0: {8: 3, 9: 0}, 1: {8: -1, 9: 0}, 2: {8: -2, 9: 1}})
 TEXTS = ["a red wine", "naïve white wine", "rosé", "a dry red"]
 FRAME = pd.DataFrame(
     {
@@ -83,6 +84,8 @@ SPECIMENS = {
         lambda: fu.learn(FRAME, y, cost=COST),
         lambda stored: np.append(stored.model.predict(FRAME), stored.certificate.upper),
     ),
+    "Payoff": (lambda: PAYOFF, lambda stored: stored.values),
+    "ScaledCost": fitted(fu.GaussianNB(cost=PAYOFF + PAYOFF.per(0, up_to=20)), "predict"),
     "CostMatrix": (lambda: COST, lambda stored: stored.values),
     "Certificate": fields(lambda: fu.certify(*held_out(fu.GaussianNB())), "risk", "upper", "n"),
     "TrainingBounds": (
