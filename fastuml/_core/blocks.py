@@ -1,8 +1,8 @@
 """The protocol between rows that lie in blocks elsewhere and the models that can fit them there.
 
-A model that can defines ``_fit_blocks(blocks)``. It says what to compute on each block and how to
-combine the results; a `Pool` decides where that happens. Work must be a pure function of its
-arguments, since a pool repeats whatever a lost worker held.
+A model that can defines ``_fit_blocks(blocks) -> state``. It says what to compute on each block,
+which it sees as a `Dataset`, and how to combine the results; a `Pool` decides where that happens.
+Work must be a pure function of its arguments, since a pool repeats whatever a lost worker held.
 """
 
 from collections.abc import Callable, Sequence
@@ -13,14 +13,10 @@ from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 
-from fastuml._data import (
-    Labelling,
-    check_labelling,
-    check_sample_weight,
-    describe_columns,
-    encode_labels,
-)
-from fastuml._data.fingerprint import Fingerprint, merge_fingerprints
+from fastuml._data import check_sample_weight, describe_columns, encode_labels
+from fastuml._data.dataset import Dataset, Gate, Task, check_dataset
+from fastuml._data.fingerprint import merge_fingerprints, take_fingerprint
+from fastuml._data.rows import count_rows
 from fastuml._data.types import Array, MatrixLike, VectorLike
 
 T = TypeVar("T")
@@ -46,29 +42,15 @@ class Pool(Protocol):
         """Bring the values here."""
 
 
-class Block(NamedTuple):
-    """Some rows, as the user gave them. `start` rows of positive weight come before them."""
-
-    X: MatrixLike
-    y: VectorLike
-    weights: VectorLike
-    start: int
-
-    def describe(self, n_features: int, take: Callable[[Fingerprint], Fingerprint]) -> Description:
-        """`take` fingerprints these rows, as they follow the earlier ones that it is given."""
-        none = np.empty(0, np.uint64)
-        fingerprint = take(Fingerprint(n_rows=self.start, tickets=none, hashes=none))
-        fingerprint["n_rows"] -= self.start
-        return describe_columns(self.X, n_features) | {"_fingerprint": fingerprint}
-
-
 @dataclass(frozen=True)
 class Blocks:
-    """Handles on each block's X, y and weights. `counted` or `labelled` comes before any work.
+    """Handles on each block's X, y and weights. `read` comes before any work.
 
     Attributes
     ----------
     counts : the rows of positive weight in each block
+    label_totals : for classification, a `Dataset` with one row for each label, which has the weight
+        of all that label's rows. Its `labels` and `classes` are those of a fit on all the rows.
     """
 
     pool: Pool
@@ -76,57 +58,116 @@ class Blocks:
     y: Sequence[Deferred]
     weights: Sequence[Deferred]
     counts: Sequence[int] = ()
+    label_totals: Dataset | None = None
+    reader: Any = None
 
     @property
     def starts(self) -> list[int]:
+        """How many rows of positive weight come before each block."""
         return list(accumulate(self.counts[:-1], initial=0))
 
-    def counted(self) -> "Blocks":
-        """Count the rows, without reading X."""
-        return self._with_counts(self._survey(_count_rows))
+    def read(self, gate: Gate, task: Task, class_weight: Any = None) -> "Blocks":
+        """Count the rows and find the classes, without reading X, which `gate` will check.
 
-    def labelled(self, class_weight: Any = None) -> tuple["Blocks", Labelling, Array]:
-        """Count the rows and find the classes, without reading X.
-
-        Returns
-        -------
-        blocks
-        labelling : of one row for each label, which has the weight of all that label's rows
-        factors : the weight that `class_weight` gives each label
+        Each block's `Dataset` then has the classes of all the rows, and `class_weight` applied.
         """
-        counts, labels, totals = zip(*self._survey(_count_labels), strict=True)
-        blocks = self._with_counts(counts)
-        named, codes = encode_labels(_join_labels([each for each in labels if len(each)]))
+        if task != "classification":
+            return self._with_reader(self._scan_targets(_count_rows), _Reader(gate, task))
+        counts, labels, totals = zip(*self._scan_targets(_count_labels), strict=True)
+        _require_rows(counts)
+        labels, codes = encode_labels(_join_labels([each for each in labels if len(each)]))
         sums = np.bincount(codes, np.concatenate(totals))
-        labelling = check_labelling(named, len(named), sums, class_weight=class_weight)
-        assert labelling.weights is not None
-        return blocks, labelling, labelling.weights / np.where(sums > 0, sums, 1)
+        whole = check_dataset(np.empty((len(sums), 0)), labels, task, sums)
+        whole = whole.with_class_weight(class_weight)
+        factors = whole.weights / np.where(sums > 0, sums, 1)
+        reader = _Reader(gate, task, whole, None if class_weight is None else factors)
+        return replace(self._with_reader(counts, reader), label_totals=whole)
 
     def map(self, work: Callable[..., Any], *each: Sequence[Deferred]) -> list[Deferred]:
-        """``work(block, ...)`` with the block's own item of `each`; None where no row counts."""
+        """``work(data, ...)`` with the block's own item of `each`; None where no row counts."""
+        return self._map(work, each, describes=False)
+
+    def map_described(self, work: Callable[..., Any], *each: Sequence[Deferred]) -> list[Deferred]:
+        """`map`, with results ``(description, result)`` that `merge_described` can merge."""
+        return self._map(work, each, describes=True)
+
+    def summarise(
+        self, work: Callable[..., T], merge: Callable[[T, T], T], *each: Sequence[Deferred]
+    ) -> tuple[Description, T]:
+        """Describe all the rows, and `merge` the results of `work` in a tree."""
+        results = self.map_described(work, *each)
+        total = combine(self.pool, results, partial(merge_described, merge))
+        return self.pool.fetch(total)[0]  # type: ignore[no-any-return]
+
+    def total(self, work: Callable[..., Array], value: Any, *each: Sequence[Deferred]) -> Array:
+        """The sum over the blocks of ``work(data, value, ...)``."""
+        terms = self.map(work, [self.pool.share(value)] * len(self.X), *each)
+        return np.asarray(self.pool.fetch(combine(self.pool, terms, np.add))[0])
+
+    def _map(
+        self, work: Callable[..., Any], each: Sequence[Sequence[Deferred]], describes: bool
+    ) -> list[Deferred]:
         places = zip(self.starts, self.counts, strict=True)
-        jobs = [partial(_work_on, work, start, count) for start, count in places]
+        jobs = [
+            partial(
+                _work_on, work, self.reader, start if describes or not self.reader else None, count
+            )
+            for start, count in places
+        ]
         inputs = zip(jobs, self.X, self.y, self.weights, *each, strict=True)
         return [self.pool.defer(in_block(i, job), *rest) for i, (job, *rest) in enumerate(inputs)]
 
-    def summarise(
-        self,
-        work: Callable[..., tuple[Description, T]],
-        merge: Callable[[T, T], T],
-        *each: Sequence[Deferred],
-    ) -> tuple[Description, T]:
-        """`map`, and then `merge` the results in a tree. `work` also describes its block."""
-        total = combine(self.pool, self.map(work, *each), partial(merge_described, merge))
-        return self.pool.fetch(total)[0]  # type: ignore[no-any-return]
-
-    def _survey(self, count: Callable[[VectorLike, VectorLike], T]) -> Sequence[T]:
+    def _scan_targets(self, count: Callable[[VectorLike, VectorLike], T]) -> Sequence[T]:
         pairs = enumerate(zip(self.y, self.weights, strict=True))
         return self.pool.fetch(*(self.pool.defer(in_block(i, count), *pair) for i, pair in pairs))
 
-    def _with_counts(self, counts: Sequence[int]) -> "Blocks":
-        if not any(counts):
-            raise ValueError("There is no row to fit, or sample_weight is zero in every row.")
-        return replace(self, counts=counts)
+    def _with_reader(self, counts: Sequence[int], reader: Any) -> "Blocks":
+        _require_rows(counts)
+        return replace(self, counts=counts, reader=reader)
+
+    def counted(self) -> "Blocks":  # TRANSITIONAL: use read
+        return self._with_reader(self._scan_targets(_count_rows), None)
+
+    def labelled(self, class_weight: Any = None) -> Any:  # TRANSITIONAL: use read
+        from fastuml._data import Labelling
+
+        blocks = self.read(len, "classification", class_weight)
+        whole, factors = blocks.reader.label_totals, blocks.reader.class_factors
+        labelling = Labelling(whole.classes, whole.labels, whole.codes, whole.weights, whole.subset)
+        factors = np.ones(len(whole.labels)) if factors is None else factors
+        return replace(blocks, reader=None), labelling, factors
+
+
+class _Reader(NamedTuple):
+    """Checks one block as part of all the rows. `class_factors` has a weight for each label."""
+
+    gate: Gate
+    task: Task
+    label_totals: Dataset | None = None
+    class_factors: Array | None = None
+
+    def __call__(self, X: MatrixLike, y: VectorLike, weights: VectorLike) -> Dataset:
+        if (whole := self.label_totals) is None:
+            return check_dataset(self.gate(X), y, self.task, weights)
+        data = check_dataset(self.gate(X), y, self.task, weights, classes=whole.labels)
+        if self.class_factors is not None:
+            weights = self.class_factors[data.y] * (1 if data.weights is None else data.weights)
+            subset = None if weights.all() else np.flatnonzero(weights)
+            data = replace(data, weights=weights, subset=subset)
+        return replace(data, y=whole.codes[data.y], labels=whole.classes)
+
+
+class Block(NamedTuple):  # TRANSITIONAL: after Blocks.read, work is given a Dataset
+    X: MatrixLike
+    y: VectorLike
+    weights: VectorLike
+    start: int
+
+    def describe(self, n_features: int, take: Any) -> Description:
+        nothing = take_fingerprint(np.zeros((1, 1)), np.empty(0, np.intp))
+        fingerprint = take(nothing | {"n_rows": self.start})
+        fingerprint["n_rows"] -= self.start
+        return describe_columns(self.X, n_features) | {"_fingerprint": fingerprint}
 
 
 def combine(
@@ -158,8 +199,9 @@ def merge_described(
     return ours | {"_fingerprint": fingerprint}, merge(first[1], second[1])
 
 
-def label_block(block: Block, whole: Labelling, factors: Array) -> Labelling:
-    """A block's labels among the classes of the `whole`, with the results of `Blocks.labelled`."""
+def label_block(block: Block, whole: Any, factors: Array) -> Any:  # TRANSITIONAL
+    from fastuml._data import Labelling, check_labelling
+
     own = check_labelling(block.y, count_rows(block.y), block.weights, classes=whole.named)
     weights, rows = own.weights, own.rows
     if (factors != 1).any():
@@ -171,10 +213,6 @@ def label_block(block: Block, whole: Labelling, factors: Array) -> Labelling:
 def in_block(number: int, function: Callable[..., T], unit: str = "block") -> Callable[..., T]:
     """`function`, whose complaints about its input say which block that was."""
     return partial(_locate_errors, f"In {unit} {number}", function)
-
-
-def count_rows(values: Any) -> int:
-    return int(values.shape[0] if hasattr(values, "shape") else len(values))
 
 
 def require_same_rows(X: MatrixLike, **others: VectorLike) -> None:
@@ -195,15 +233,36 @@ def _locate_errors(place: str, function: Callable[..., T], *arguments: Any) -> T
 
 def _work_on(
     work: Callable[..., T],
-    start: int,
+    reader: _Reader,
+    start: int | None,
     count: int,
     X: MatrixLike,
     y: VectorLike,
     weights: VectorLike,
     *rest: Any,
-) -> T | None:
+) -> T | tuple[Description, T] | None:
+    """With a `start`, the result comes with a description of the block."""
     require_same_rows(X, y=y, sample_weight=weights)
-    return work(Block(X, y, weights, start), *rest) if count else None
+    if reader is None:  # TRANSITIONAL
+        return work(Block(X, y, weights, start or 0), *rest) if count else None
+    if not count or not len(data := reader(X, y, weights)):
+        return None
+    result = work(data, *rest)
+    return result if start is None else (_describe(X, data, start), result)
+
+
+def _describe(source: MatrixLike, data: Dataset, start: int) -> Description:
+    """Fingerprint the rows as they follow `start` others, so that the sample is a local fit's."""
+    earlier = take_fingerprint(data.X, data.rows[:0])
+    earlier["n_rows"] = start
+    fingerprint = take_fingerprint(data.X, data.subset, earlier)
+    fingerprint["n_rows"] -= start
+    return describe_columns(source, data.n_features) | {"_fingerprint": fingerprint}
+
+
+def _require_rows(counts: Sequence[int]) -> None:
+    if not any(counts):
+        raise ValueError("There is no row to fit, or sample_weight is zero in every row.")
 
 
 def _merge_all(merge: Callable[[T, T], T], *items: T | None) -> T | None:

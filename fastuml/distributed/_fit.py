@@ -52,7 +52,8 @@ def fit(estimator: Model, X: Any, y: Any, *, sample_weight: Any = None) -> Model
         ready = step
         if _fits_blocks(step):
             fitted.append((step, ready := copy(step)))
-            ready._fit_blocks(blocks)
+            if (state := ready._fit_blocks(blocks)) is not None:  # TRANSITIONAL: always a state
+                ready._replace_fit(**state)
         if step is not last:
             blocks = _transformed(blocks, ready)
     for step, ready in fitted:
