@@ -10,6 +10,8 @@ from numpy.typing import DTypeLike
 # Raise this when fitted state changes shape, and migrate the older states in `fastuml._formats`.
 FORMAT_VERSION = 2
 
+_PAIRS = "_key_value_pairs"
+
 
 class Versioned:
     """Stamps what is stored with its format, and migrates and checks it on loading.
@@ -26,10 +28,11 @@ class Versioned:
             cls.__module__ = ".".join([root, path[0], *public])
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_format_version": FORMAT_VERSION}
+        state = {name: _pack(value) for name, value in vars(self).items()}
+        return state | {"_format_version": FORMAT_VERSION}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        state, name = dict(state), type(self).__name__
+        state, name = {name: _unpack(value) for name, value in state.items()}, type(self).__name__
         if (version := state.pop("_format_version")) > FORMAT_VERSION:
             raise ValueError(
                 f"This {name} was stored in format {version}, but this fastuml reads formats up "
@@ -46,6 +49,21 @@ class Versioned:
 
     def _check_loaded(self) -> None:
         """Raise unless every array that can reach a kernel is as that kernel expects."""
+
+
+def _pack(value: Any) -> Any:
+    """skops stores a dict's keys as text, so that False would come back as True."""
+    if type(value) is not dict:
+        return value
+    if all(type(key) is str for key in value):
+        return {key: _pack(item) for key, item in value.items()}
+    return {_PAIRS: [(key, _pack(item)) for key, item in value.items()]}
+
+
+def _unpack(value: Any) -> Any:
+    if type(value) is not dict:
+        return value
+    return {key: _unpack(item) for key, item in value.get(_PAIRS, value.items())}
 
 
 def require_array(

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastuml._core.decisions import cheapest
 from fastuml._data import check_flag, check_integer, check_numbers, check_real
 from fastuml._data.types import Array, MatrixLike, VectorLike
 from fastuml.decision._names import align_states, name_actions
@@ -36,7 +37,7 @@ def bayes_procedure(R: MatrixLike, prior: VectorLike) -> tuple[int, float]:
     if prior.shape != R.shape[:1]:
         raise ValueError(f"prior has shape {prior.shape}, but R has {len(R)} states.")
     risks = prior @ R
-    index = int(_first_least(risks, prior @ np.abs(R), len(R)))
+    index = int(_least_risk(prior, R))
     return index, float(risks[index])
 
 
@@ -61,8 +62,7 @@ def bayes_action(proba: MatrixLike, cost: MatrixLike) -> Any:
     proba, cost = check_distribution(proba, "proba"), _check_table(cost, "cost")
     if proba.shape[-1] != len(cost):
         raise ValueError(f"proba has {proba.shape[-1]} classes, but cost has {len(cost)} rows.")
-    risks = proba @ cost
-    actions = _first_least(risks, risks if cost.min() >= 0 else proba @ np.abs(cost), len(cost))
+    actions = _least_risk(proba, cost)
     if names is None:
         return actions if actions.ndim else int(actions)
     return names[actions] if actions.ndim else names.tolist()[actions]
@@ -212,11 +212,9 @@ def _check_table(values: MatrixLike, name: str) -> Array:
     return table
 
 
-def _first_least(risks: Array, magnitudes: Array, n_terms: int) -> Any:
-    """`argmin` along the last axis, where sums that differ only by rounding count as tied."""
-    best = risks.argmin(axis=-1)[..., None]
-    rounding = n_terms * np.finfo(float).eps * np.take_along_axis(magnitudes, best, axis=-1)
-    return (risks <= np.take_along_axis(risks, best, axis=-1) + rounding).argmax(axis=-1)
+def _least_risk(chances: Array, table: Array) -> Array:
+    """Regrets are non-negative, so their rounding errors are relative, as `cheapest` assumes."""
+    return cheapest(chances @ (table / 2 - table.min(axis=1, keepdims=True) / 2))
 
 
 def _unit_scale(R: Array) -> Array:

@@ -1,5 +1,6 @@
 """What any release stored opens whole, and what this one stores survives every store."""
 
+import io
 import pickle
 from functools import cache
 from pathlib import Path
@@ -49,6 +50,24 @@ def test_a_stored_model_still_knows_its_training_rows():
     for contents in FILES.values():
         with pytest.raises(ValueError, match="was fitted on"):
             fastuml.certify(pickle.loads(contents["MultinomialNB"][0]), X, y)
+
+
+@pytest.mark.parametrize("name", SPECIMENS)
+def test_only_public_paths_are_stored(name):
+    class Strict(pickle.Unpickler):
+        def find_class(self, module, name):
+            assert not (
+                module.startswith("fastuml") and module.count("._") > module.count("fastuml._")
+            ), f"{module}.{name}"
+            return super().find_class(module, name)
+
+    Strict(io.BytesIO(pickle.dumps(fresh(name)))).load()
+
+
+def test_keys_of_any_type_survive_skops():
+    cost = {False: {True: 1}, True: {False: 5}}
+    model = fastuml.MulticlassSGD(cost=cost, class_weight={False: 1, True: 3}).fit(X, y == 0)
+    assert through_skops(model).get_params() == model.get_params()
 
 
 @pytest.mark.parametrize("name", SPECIMENS)
