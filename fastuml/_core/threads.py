@@ -23,6 +23,7 @@ R = TypeVar("R")
 WORK_PER_CHUNK = 1 << 26  # multiply-adds; Ctrl-C waits for one kernel call to end
 _MAX_THREADS = 256
 
+_blas_lock = Lock()
 _enclosing_map: ContextVar["_Map[Any, Any] | None"] = ContextVar("enclosing_map", default=None)
 
 
@@ -125,33 +126,20 @@ class _Map(Generic[T, R]):
                 self.errors[drawn[0]] = error
 
 
-class _BlasLimit:
-    """The limit is global to the process, so overlapping calls must count who still needs it."""
-
-    def __init__(self) -> None:
-        self.lock, self.n_holders = Lock(), 0
-
-    def acquire(self) -> None:
-        with self.lock:
-            if not self.n_holders:
-                self.limiter = _blas().limit(limits=1)
-            self.n_holders += 1
-
-    def release(self) -> None:
-        with self.lock:
-            self.n_holders -= 1
-            if not self.n_holders:
-                self.limiter.restore_original_limits()
-
-
 @contextmanager
 def single_threaded_blas() -> Iterator[None]:
-    """Idle BLAS threads spin, on the very cores that our own threads need."""
-    _blas_limit.acquire()
-    try:
+    """Idle BLAS threads spin, on the very cores that our own threads need.
+
+    The limit is global to the process, so of calls that overlap only the first sets and lifts it.
+    """
+    if not _blas_lock.acquire(blocking=False):
         yield
+        return
+    try:
+        with _blas().limit(limits=1):
+            yield
     finally:
-        _blas_limit.release()
+        _blas_lock.release()
 
 
 @cache
@@ -170,6 +158,5 @@ def _pool() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(_MAX_THREADS, thread_name_prefix="fastuml")
 
 
-_blas_limit = _BlasLimit()
 if hasattr(os, "register_at_fork"):  # a child inherits none of the pool's threads
     os.register_at_fork(after_in_child=_pool.cache_clear)

@@ -5,6 +5,8 @@ sign is allowed. A prior is a distribution over rows, and a mixture one over col
 lowest index. `risk_matrix` makes such a table from fitted models.
 """
 
+from fastuml.decision._models import known_labels as known_labels
+from fastuml.decision._models import model_costs as model_costs
 from fastuml.decision._models import risk_matrix
 from fastuml.decision._procedures import (
     Minimax,
@@ -15,6 +17,7 @@ from fastuml.decision._procedures import (
     minimax_regret,
     supporting_prior,
 )
+from fastuml.decision._procedures import check_distribution as check_distribution
 
 __all__ = [
     "Minimax",

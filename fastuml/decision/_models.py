@@ -18,7 +18,7 @@ def risk_matrix(
     *,
     groups: VectorLike = None,
 ) -> Array:
-    """The mean cost of each fitted model in each state, as ``R[state, model]``.
+    """Measure the mean cost of each fitted model in each state, as ``R[state, model]``.
 
     The entries are estimates. Use held-out rows, and certify the chosen model with
     ``n_models=len(models)`` or on fresh rows.
@@ -27,12 +27,19 @@ def risk_matrix(
     ----------
     models : sequence or dict of fitted classifiers
         Anything with `predict`. Columns are in the given order.
-    X, y : held-out rows and their labels
+    X : array, frame or sparse matrix
+        The held-out rows.
+    y : sequence of labels
+        Their true classes.
     cost : CostMatrix, array, dict or DataFrame, optional
         None gives error rates.
     groups : sequence, optional
         The state of each row, such as its site or season. By default the state is the true class.
-        Either way, there is one row of the result for each state that occurs, in sorted order.
+
+    Returns
+    -------
+    ndarray of shape (states, models)
+        One row for each state that occurs, in sorted order.
 
     Examples
     --------

@@ -14,7 +14,17 @@ _LARGEST_GAP = 1e-8  # HiGHS reads entries under 1e-9 as zero
 
 
 class Minimax(NamedTuple):
-    """The `weights` of the columns, their worst risk, and a least favourable `prior` or None."""
+    """A minimax rule, as `minimax` and `minimax_regret` return it.
+
+    Attributes
+    ----------
+    weights : ndarray
+        The probability of using each procedure.
+    value : float
+        The worst risk of that mixture.
+    prior : ndarray or None
+        A least favourable prior, if the rule may be randomized.
+    """
 
     weights: Array
     value: float
@@ -22,10 +32,24 @@ class Minimax(NamedTuple):
 
 
 def bayes_procedure(R: MatrixLike, prior: VectorLike) -> tuple[int, float]:
-    """The column with the least risk under `prior`, and that risk. No mixture does better.
+    """Find the column of least mean risk under `prior`. No mixture does better.
 
     It is admissible if the prior has full support, or if no other column ties with it.
     A dict or Series as `prior` is matched to the index of a DataFrame `R`.
+
+    Parameters
+    ----------
+    R : array or DataFrame of shape (states, procedures)
+        The risk of each procedure in each state.
+    prior : sequence, dict or Series
+        The chance of each state.
+
+    Returns
+    -------
+    index : int
+        The best column.
+    risk : float
+        Its mean risk under `prior`.
 
     Examples
     --------
@@ -42,13 +66,25 @@ def bayes_procedure(R: MatrixLike, prior: VectorLike) -> tuple[int, float]:
 
 
 def bayes_action(proba: MatrixLike, cost: MatrixLike) -> Any:
-    """The column of `cost` with the least expected cost, for each distribution in `proba`.
+    """Find the action of least expected cost, for each distribution in `proba`.
 
     The rows of `cost` are the truth. It may have further columns, such as declining to answer, and
     any entries. The action is optimal only if `proba` is the true law of the class.
 
     A labelled cost gives the names of its columns instead of their numbers. Its rows are matched to
     the columns of a frame `proba`; those of an array are in the sorted order of the labels.
+
+    Parameters
+    ----------
+    proba : array or frame of shape (classes,) or (rows, classes)
+        The probability of each class.
+    cost : array, CostMatrix, Payoff, dict or DataFrame
+        The cost of each action, for each true class.
+
+    Returns
+    -------
+    int, label or ndarray
+        The best action for each distribution.
 
     Examples
     --------
@@ -69,16 +105,22 @@ def bayes_action(proba: MatrixLike, cost: MatrixLike) -> Any:
 
 
 def admissible(R: MatrixLike, *, mixtures: bool = False, tol: float = 1e-9) -> Array:
-    """Whether each column is undominated: no rival is as good in every state and better in one.
+    """Find the columns for which no rival is as good in every state and better in one.
 
     Parameters
     ----------
-    R : array of shape (states, procedures)
-    mixtures : bool
+    R : array or DataFrame of shape (states, procedures)
+        The risk of each procedure in each state.
+    mixtures : bool, default=False
         Whether rivals may be mixtures of columns, which leaves fewer admissible.
-    tol : float
+    tol : float, default=1e-9
         The total gain, as a share of the range of `R`, that a mixture must exceed. Single columns
         are compared exactly.
+
+    Returns
+    -------
+    ndarray of bool
+        Whether each column is admissible.
 
     Examples
     --------
@@ -102,20 +144,24 @@ def admissible(R: MatrixLike, *, mixtures: bool = False, tol: float = 1e-9) -> A
 
 
 def minimax(R: MatrixLike, *, randomized: bool = False) -> Minimax:
-    """The column, or the mixture of columns, whose worst risk is least.
+    """Find the column, or the mixture of columns, whose worst risk is least.
 
     The mixture q solves: minimise v subject to Rq ≤ v. The multipliers of those constraints are a
     prior under which no procedure does better than v, and this is checked before returning.
     Randomizing helps only if nature does not see the draw. A minimax rule can be inadmissible.
 
+    Parameters
+    ----------
+    R : array or DataFrame of shape (states, procedures)
+        The risk of each procedure in each state.
+    randomized : bool, default=False
+        Whether the rule may be a mixture of columns.
+
     Returns
     -------
-    weights : ndarray
-        One per column; one-hot unless `randomized`.
-    value : float
-        The worst risk of `weights`.
-    prior : ndarray or None
-        A least favourable prior, if `randomized`.
+    Minimax
+        The `weights` of the columns, which are one-hot unless `randomized`; their worst `value`;
+        and, if `randomized`, a least favourable `prior`.
 
     Examples
     --------
@@ -147,9 +193,22 @@ def minimax(R: MatrixLike, *, randomized: bool = False) -> Minimax:
 
 
 def minimax_regret(R: MatrixLike, *, randomized: bool = False) -> Minimax:
-    """`minimax` of the regret: each risk minus the least in its state.
+    """Apply `minimax` to the regret, which is each risk minus the least in its state.
 
     Adding a column can change the choice between the others.
+
+    Parameters
+    ----------
+    R : array or DataFrame of shape (states, procedures)
+        The risk of each procedure in each state.
+    randomized : bool, default=False
+        Whether the rule may be a mixture of columns.
+
+    Returns
+    -------
+    Minimax
+        The `weights` of the columns, which are one-hot unless `randomized`; their worst `value`;
+        and, if `randomized`, a least favourable `prior`.
 
     Examples
     --------
@@ -161,11 +220,25 @@ def minimax_regret(R: MatrixLike, *, randomized: bool = False) -> Minimax:
 
 
 def supporting_prior(R: MatrixLike, index: int, *, tol: float = 1e-9) -> Array | None:
-    """A prior under which column `index` is a Bayes procedure, or None if there is none.
+    """Find a prior under which column `index` is a Bayes procedure.
 
     Of all such priors, it has the largest least entry. That entry is positive exactly when the
     column is admissible against mixtures. A column that misses being Bayes by at most `tol`, as a
     share of the range of `R`, still gets a prior.
+
+    Parameters
+    ----------
+    R : array or DataFrame of shape (states, procedures)
+        The risk of each procedure in each state.
+    index : int
+        The column to justify.
+    tol : float, default=1e-9
+        How far the column may be from the best.
+
+    Returns
+    -------
+    ndarray or None
+        The prior, or None if there is none.
 
     Examples
     --------

@@ -44,6 +44,13 @@ def learning_curve(curve: Any, *, label: str | None = None, ax: Axes | None = No
         What `fastuml.learning_curve` returned. The band is one standard error each way.
     label : str, optional
         The model's name, for telling apart several curves on one `ax`.
+    ax : Axes, optional
+        Where to draw. By default, on a new figure.
+
+    Returns
+    -------
+    Axes
+        The axes that were drawn on.
     """
     _require(curve, "train_risk", "curve", "the result of fastuml.learning_curve")
     return _draw_curve(get_axes(ax), curve, label)
@@ -56,12 +63,19 @@ def validation_curve(
 
     Parameters
     ----------
-    curve : Curve, or a fitted RiskSearchCV
-        What `fastuml.validation_curve` returned. For a search, its choice is marked.
+    curve : Curve or RiskSearchCV
+        What `fastuml.validation_curve` returned, or a fitted search, whose choice is marked.
     param : str, optional
         For a search over several parameters, the one to vary. The others keep their best values.
     label : str, optional
         The model's name, for telling apart several curves on one `ax`.
+    ax : Axes, optional
+        Where to draw. By default, on a new figure.
+
+    Returns
+    -------
+    Axes
+        The axes that were drawn on.
     """
     if "validation_risk" not in getattr(curve, "cv_results_", ()):
         wanted = "the result of fastuml.validation_curve, or a fitted RiskSearchCV"
@@ -77,6 +91,18 @@ def selection_path(selector: Any, *, ax: Axes | None = None) -> Axes:
 
     Short paths name the feature that each step adds or drops. The risks are optimistic, since the
     same rows chose the steps.
+
+    Parameters
+    ----------
+    selector : ForwardSelector, BackwardSelector or TopKSelector
+        A fitted selector.
+    ax : Axes, optional
+        Where to draw. By default, on a new figure.
+
+    Returns
+    -------
+    Axes
+        The axes that were drawn on.
     """
     _require(selector, "risks_", "selector", "a fitted selector from fastuml.selection")
     ax, sizes, best = get_axes(ax), selector.sizes_, selector.best_step_
@@ -115,9 +141,16 @@ def bounds(
         ``{"kl": lambda n: kl_upper(0.1, n, log_size=5)}``. By default, three holdout bounds on an
         error rate of `risk`, at 95% confidence.
     n : sequence of int, optional
-        By default from 100 to a million.
+        The numbers of rows. By default they run from 100 to a million.
     risk : float, optional
         The measured risk, drawn as a level line. It is 0.1 for the default `functions`.
+    ax : Axes, optional
+        Where to draw. By default, on a new figure.
+
+    Returns
+    -------
+    Axes
+        The axes that were drawn on.
     """
     rows = np.geomspace(10, 100_000, 81).round() * 10 if n is None else check_numbers(n, "n")
     if rows.ndim != 1 or not len(rows) or rows.min() < 1:

@@ -39,10 +39,20 @@ def risk_set(
     Parameters
     ----------
     R : array or DataFrame of shape (2, procedures)
-    prior : the chances of the two states, or None for no Bayes procedure
-        A dict or Series is matched to the states by name.
-    names, states : sequences, optional
-        For the columns and the rows. By default, a frame's own.
+        The risk of each procedure in each state.
+    prior : sequence, dict, Series or None, default=(0.5, 0.5)
+        The chances of the two states. None draws no Bayes procedure.
+    names : sequence, optional
+        The names of the procedures. By default, a frame's columns.
+    states : sequence, optional
+        The names of the states. By default, a frame's index.
+    ax : Axes, optional
+        Where to draw. By default, on a new figure.
+
+    Returns
+    -------
+    Axes
+        The axes that were drawn on.
     """
     states = None if states is None else list(states)
     prior = _in_row_order(prior, [states, _index_of(R)])
@@ -100,8 +110,18 @@ def risk_profiles(
     Parameters
     ----------
     R : array or DataFrame of shape (states, procedures)
-    names, states : sequences, optional
-        For the columns and the rows. By default, a frame's own.
+        The risk of each procedure in each state.
+    names : sequence, optional
+        The names of the procedures. By default, a frame's columns.
+    states : sequence, optional
+        The names of the states. By default, a frame's index.
+    ax : Axes, optional
+        Where to draw. By default, on a new figure.
+
+    Returns
+    -------
+    Axes
+        The axes that were drawn on.
     """
     R, names, states = _check_table(R, names, states)
     good, safest = decision.admissible(R), decision.minimax(R).weights.argmax()

@@ -27,13 +27,21 @@ def decision_regions(
 
     Parameters
     ----------
-    model : fitted classifier of two features
+    model : classifier
+        A fitted classifier of two features.
     X : array, frame or sparse matrix of shape (rows, 2)
-        It sets the view.
+        The rows, which set the limits of the view.
     y : sequence of labels, optional
-        Draws the rows too, or a random 3,000 of them.
-    resolution : int
+        If it is given, the rows are drawn too, or a random 3,000 of them.
+    resolution : int, default=400
         The points of the grid along each side.
+    ax : Axes, optional
+        Where to draw. By default, on a new figure.
+
+    Returns
+    -------
+    Axes
+        The axes that were drawn on.
     """
     if not hasattr(model, "predict"):
         raise ValueError(f"model must be a fitted classifier, not {type(model).__name__}.")

@@ -81,7 +81,7 @@ def test_overlapping_limits_give_blas_its_threads_back():
         before = blas_threads()
         first.__enter__()
         other.submit(second.__enter__).result()
-        first.__exit__(None, None, None)
         assert blas_threads() != before
+        first.__exit__(None, None, None)
         other.submit(second.__exit__, None, None, None).result()
         assert blas_threads() == before

@@ -1,4 +1,4 @@
-"""A stored model with a damaged array is refused, or fails in Python. It never reads wild memory."""
+"""A stored model with a damaged array is refused or fails in Python, but never crashes it."""
 
 import contextlib
 import copy
