@@ -1,15 +1,18 @@
 """Any ``cv=`` argument, as folds that are drawn once and checked."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
+from fastuml._data.dataset import Dataset
 from fastuml._data.labels import factorize
 from fastuml._data.numbers import check_length
 from fastuml._data.parameters import check_integer, check_real
+from fastuml._data.rows import count_rows
 from fastuml._data.types import Array, MatrixLike, VectorLike
 
 _SEED = 0
@@ -34,6 +37,12 @@ class Folds:
     @property
     def is_partition(self) -> bool:
         return self.trains is None
+
+    @cached_property
+    def train_sizes(self) -> Array:
+        if self.trains is not None:
+            return np.array(list(map(len, self.trains)))
+        return len(self.rows) - np.array(list(map(len, self.tests)))
 
     def train(self, fold: int) -> Array:
         if self.trains is not None:
@@ -90,7 +99,24 @@ def draw_folds(
     return _collect(cv, n_rows, rows, members)
 
 
-def pool_folds(risks: Array, weights: Array) -> tuple[Array, Array]:
+def split_dataset(cv: Any, data: Dataset) -> Folds:
+    """`draw_folds` among the rows of `data` that count. The positions are in the whole of its X.
+
+    A splitter sees the rows as the caller gave them or, within a fold, that fold's rows alone.
+    """
+    n_rows, codes = count_rows(data.X), None if data.labels is None else data.y
+    if not hasattr(cv, "split") or isinstance(cv, str):
+        return draw_folds(cv, n_rows, codes=codes, groups=data.groups, rows=data.rows)
+    n_weighted = n_rows if data.weights is None else np.count_nonzero(data.weights)
+    shown = replace(data, subset=None) if len(data) == n_weighted else data
+    groups = () if data.groups is None else (shown.pick(data.groups),)
+    splits = cv.split(shown.take_X(), shown.take_y(), *groups)
+    if shown.subset is not None:
+        splits = ((shown.rows[train], shown.rows[test]) for train, test in splits)
+    return _collect(splits, n_rows, data.rows, data.groups)
+
+
+def pool_folds(risks: Array, weights: Array) -> tuple[Array, Array]:  # TRANSITIONAL: use Layout
     """The risk over all held-out rows and its standard error, from each fold's (the first axis).
 
     `weights` is each fold's total held-out weight. One fold has a standard error of zero.
@@ -110,14 +136,14 @@ def arrival_order(n_rows: int, codes: Array | None, members: Array | None) -> Ar
     units = np.arange(n_rows) if members is None else members
     _, firsts, unit_of = np.unique(units, return_index=True, return_inverse=True)
     classes = np.zeros(len(firsts), np.intp) if codes is None else codes[firsts]
-    tickets = np.random.default_rng(_SEED).permutation(len(firsts))
+    ranks = np.random.default_rng(_SEED).permutation(len(firsts))
     counts = np.bincount(classes)
     # How far through its class each unit comes. It is zero for one of each, so those lead.
     progress = np.empty(len(firsts))
     starts = np.repeat(counts.cumsum() - counts, counts)
-    progress[np.lexsort((tickets, classes))] = np.arange(len(firsts)) - starts
+    progress[np.lexsort((ranks, classes))] = np.arange(len(firsts)) - starts
     progress /= counts[classes]
-    return np.lexsort((tickets[unit_of], progress[unit_of]))
+    return np.lexsort((ranks[unit_of], progress[unit_of]))
 
 
 def _hold_out(share: float, rows: Array, codes: Array | None, members: Array | None) -> Folds:

@@ -1,18 +1,29 @@
 """Estimate a model's risk, choose among models, and find out what would lower it."""
 
+from fastuml._data.risk import Layout as Layout
 from fastuml.validation._curves import Curve
 from fastuml.validation._diagnosis import Diagnosis, Evidence
-from fastuml.validation._functions import (
+from fastuml.validation._engine import Engine as Engine
+from fastuml.validation._engine import Trial as Trial
+from fastuml.validation._engine import check_any_rows as check_any_rows
+from fastuml.validation._engine import find_task as find_task
+from fastuml.validation._engine import gather_dataset as gather_dataset
+from fastuml.validation._fitting import fit_whole as fit_whole
+from fastuml.validation._fitting import tie_costs as tie_costs
+from fastuml.validation._losses import Answer as Answer
+from fastuml.validation._losses import Loss as Loss
+from fastuml.validation._losses import choose_loss as choose_loss
+from fastuml.validation._losses import own_cost as own_cost
+from fastuml.validation._results import Comparison, Validation
+from fastuml.validation._search import RiskSearchCV
+from fastuml.validation._structural import StructuralRiskSearch
+from fastuml.validation._validator import (
     Validator,
     cross_validate,
     diagnose,
     learning_curve,
     validation_curve,
 )
-from fastuml.validation._results import Comparison, Validation
-from fastuml.validation._results import Layout as Layout
-from fastuml.validation._search import RiskSearchCV
-from fastuml.validation._structural import StructuralRiskSearch
 
 __all__ = [
     "Comparison",

@@ -11,7 +11,7 @@ from sklearn.utils.metaestimators import available_if
 
 from fastuml._core.estimator import Estimator
 from fastuml._data.types import Array, MatrixLike, VectorLike
-from fastuml.validation._functions import with_parameters
+from fastuml.validation._validator import with_parameters
 
 
 def _delegated(name: str) -> Any:

@@ -12,10 +12,11 @@ from fastuml._data import check_real
 from fastuml._data.labels import to_label_array
 from fastuml._data.types import Array, VectorLike
 from fastuml.validation._engine import Engine, Trial
+from fastuml.validation._losses import Loss
 from fastuml.validation._results import Validation
 
 _DEFAULT_SHARES = (1 / 16, 1 / 8, 1 / 4, 1 / 2, 1.0)
-_FEWEST_ROWS = 10
+_MIN_ROWS = 10
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -56,21 +57,25 @@ def join_curve(name: str, values: Sequence[Any], results: Sequence[Validation]) 
     return Curve(name, to_label_array(list(values), box_text=True), loss=results[0].loss, **columns)
 
 
-def trace_learning(engine: Engine, estimator: Any, sizes: VectorLike, refit_steps: bool) -> Curve:
+def trace_learning(
+    engine: Engine, loss: Loss, estimator: Any, sizes: VectorLike, refit_steps: bool
+) -> Curve:
     sizes = usable_shares(engine, _DEFAULT_SHARES) if sizes is None else _check_sizes(engine, sizes)
-    results = engine.validate([Trial(estimator, size, refit_steps) for size in sizes])
+    results = engine.validate([Trial(estimator, size, refit_steps) for size in sizes], loss)
     return join_curve("training rows", [rows_at(engine, size) for size in sizes], results)
 
 
 def usable_shares(engine: Engine, shares: Sequence[float]) -> list[float]:
     """Those `shares` of the training rows that leave a model something to learn from."""
-    labels = engine.sample.labels
-    fewest = max(_FEWEST_ROWS, 0 if labels is None else len(labels))
-    return [share for share in shares if share == 1 or share * engine.train_sizes.min() >= fewest]
+    labels = engine.data.labels
+    fewest = max(_MIN_ROWS, 0 if labels is None else len(labels))
+    return [
+        share for share in shares if share == 1 or share * engine.folds.train_sizes.min() >= fewest
+    ]
 
 
 def rows_at(engine: Engine, size: int | float) -> int:
-    return size if isinstance(size, int) else max(1, round(size * engine.train_sizes.mean()))
+    return size if isinstance(size, int) else max(1, round(size * engine.folds.train_sizes.mean()))
 
 
 def _check_sizes(engine: Engine, sizes: VectorLike) -> list[int | float]:
@@ -78,7 +83,7 @@ def _check_sizes(engine: Engine, sizes: VectorLike) -> list[int | float]:
         raise ValueError(f"sizes must be a sequence of row counts or of shares, not {sizes!r}.")
     if not all(isinstance(size, Integral) for size in sizes):
         return sorted({check_real(size, "A share in sizes", above=0, at_most=1) for size in sizes})
-    if min(sizes) < 1 or max(sizes) > engine.train_sizes.min():
-        most = engine.train_sizes.min()
+    if min(sizes) < 1 or max(sizes) > engine.folds.train_sizes.min():
+        most = engine.folds.train_sizes.min()
         raise ValueError(f"sizes must be from 1 to {most}, the rows of the smallest training fold.")
     return sorted(set(map(int, sizes)))

@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from fastuml._core.foreign import split_pipeline
 from fastuml._core.storage import Versioned
 from fastuml._data import check_real
 from fastuml.validation._curves import Curve, join_curve, rows_at, usable_shares
 from fastuml.validation._engine import Engine, Trial
-from fastuml.validation._fitting import split_steps
+from fastuml.validation._losses import Loss
 from fastuml.validation._probes import count_parameters, richer_models
 from fastuml.validation._results import Validation
 
@@ -85,30 +86,31 @@ class Diagnosis(Versioned):
 
 def examine(
     engine: Engine,
-    estimator: Any,
+    loss: Loss,
+    trial: Trial,
     target_risk: float | None,
     validation: Validation | None,
-    refit_steps: bool,
 ) -> Diagnosis:
+    estimator = trial.estimator
     target = None if target_risk is None else check_real(target_risk, "target_risk")
     if engine.max_train_rows == 0:
         raise ValueError("A diagnosis needs the training risk, which max_train_rows=0 skips.")
-    whole = validation or engine.validate([Trial(estimator)])[0]
+    whole = validation or engine.validate([trial], loss)[0]
     held_out = np.cumsum([len(test) for test in engine.folds.tests[: len(whole.fold_risks)]])
     folds = range(min(len(held_out), int(np.searchsorted(held_out, _ENOUGH_HELD_OUT)) + 1))
     reference = whole._on(engine.layout(folds))
-    baseline, is_density = engine.loss.baseline(), engine.sample.y is None
+    baseline, is_density = loss.baseline(), engine.data.y is None
     # A log density has no natural zero, so its gaps are weighed against one nat.
     scale = 1.0 if is_density else abs(whole.validation_risk)
 
-    curve, more_data = _try_fewer_rows(engine, Trial(estimator, 1.0, refit_steps), reference, scale)
+    curve, more_data = _try_fewer_rows(engine, loss, trial, reference, scale)
     seen = engine.last_input(estimator)
     richer = _try_probes(
-        engine, richer_models(estimator, seen, is_density=is_density), reference, scale
+        engine, loss, richer_models(estimator, seen, is_density=is_density), reference, scale
     )
 
     verdict, notes = _judge(whole, richer, baseline, target, scale)
-    n_parameters = count_parameters(split_steps(estimator)[-1], seen)
+    n_parameters = count_parameters(split_pipeline(estimator)[-1], seen)
     if n_parameters and (n_rows := len(engine.folds.rows)) < _ROWS_A_PARAMETER * n_parameters:
         notes.append(
             f"There are {n_rows:,} rows for {n_parameters:,} parameters, fewer than ten rows per "
@@ -128,14 +130,14 @@ def examine(
 
 
 def _try_fewer_rows(
-    engine: Engine, whole: Trial, reference: Validation, scale: float
+    engine: Engine, loss: Loss, whole: Trial, reference: Validation, scale: float
 ) -> tuple[Curve, Evidence]:
     shares, smaller = usable_shares(engine, (0.25, 0.5)), list[Validation]()
     evidence = _unknown("there are too few rows to try half of them.")
     while shares and not smaller:
         trials = [replace(whole, size=share) for share in shares]
         try:
-            smaller = engine.validate(trials, range(len(reference.fold_risks)))
+            smaller = engine.validate(trials, loss, range(len(reference.fold_risks)))
         except ValueError as error:  # such as too few rows for the number of neighbours
             shares, evidence = shares[1:], _unknown(f"half the rows are too few. {error}")
     sizes = [rows_at(engine, share) for share in (*shares, 1.0)]
@@ -146,13 +148,17 @@ def _try_fewer_rows(
 
 
 def _try_probes(
-    engine: Engine, probes: Iterable[tuple[str, Any]], reference: Validation, scale: float
+    engine: Engine,
+    loss: Loss,
+    probes: Iterable[tuple[str, Any]],
+    reference: Validation,
+    scale: float,
 ) -> Evidence:
     """The first probe that helps, or else the one that comes nearest."""
     findings, failure = [], _unknown("no richer form of this model is known.")
     for change, probe in probes:
         try:
-            before, after = _run_probe(engine, Trial(probe), reference, scale)
+            before, after = _run_probe(engine, loss, Trial(probe), reference, scale)
         except ValueError as error:  # such as a parameter that is tied to the columns
             failure = _unknown(f"{change} was refused. {error}")
             continue
@@ -163,16 +169,16 @@ def _try_probes(
 
 
 def _run_probe(
-    engine: Engine, probe: Trial, reference: Validation, scale: float
+    engine: Engine, loss: Loss, probe: Trial, reference: Validation, scale: float
 ) -> tuple[Validation, Validation]:
     """`reference` and `probe` on the same folds: only the first few, if those leave it no hope."""
     n_folds = len(reference.fold_risks)
     n_first = min(n_folds, int(np.searchsorted(reference._layout.starts, _FIRST_LOOK)))
-    first = engine.validate([probe], range(n_first))[0]
+    first = engine.validate([probe], loss, range(n_first))[0]
     gain, error, _ = (before := reference._on(first._layout)).compare(first)
     if n_first == n_folds or (error > 0 and gain + 2 * error < _WORTHWHILE_GAIN * scale):
         return before, first
-    rest = engine.validate([probe], range(n_first, n_folds))[0]
+    rest = engine.validate([probe], loss, range(n_first, n_folds))[0]
     return reference, replace(
         reference,
         fold_train_risks=np.append(first.fold_train_risks, rest.fold_train_risks),

@@ -1,30 +1,174 @@
-"""Fit anyone's estimator to a part of a sample, and take pipelines apart."""
+"""Fit anyone's estimator to some rows of a `Dataset`, and get its answers for others."""
 
 import warnings
 from collections.abc import Iterator, Sequence
-from copy import copy
+from inspect import Parameter, signature
+from numbers import Integral
 from typing import Any
 
 import numpy as np
+from sklearn import config_context
 from sklearn.base import BaseEstimator, clone
-from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
-from fastuml._core.estimator import Classifier, Estimator
-from fastuml._core.parts import Answer, Method, Part, Request, Shortcut
-from fastuml._data import check_columns, describe_columns, factorize
+from fastuml._core.decisions import softmax
+from fastuml._core.estimator import Classifier, Estimator, Regressor, is_native
+from fastuml._core.foreign import class_scores, log_probabilities, split_pipeline
+from fastuml._core.threads import chunks
+from fastuml._data import factorize
+from fastuml._data.dataset import Dataset
+from fastuml._data.folds import draw_folds
+from fastuml._data.rows import count_rows, take_rows
 from fastuml._data.types import Array, MatrixLike
 from fastuml.costs import is_labelled, parse_cost
-from fastuml.validation._problem import count_rows
+from fastuml.validation._losses import Answer, Method
+
+_CELLS_PER_COPY = 1 << 22
 
 
-def split_steps(estimator: Any) -> list[Any]:
-    """The steps of a pipeline that do something; any other estimator is its own only step."""
-    if type(estimator) is not Pipeline:
-        return [estimator]
-    steps = (step for _, step in estimator.steps if step is not None and step != "passthrough")
-    return [inner for step in steps for inner in split_steps(step)]
+def fits_on_views(model: Any, method: Method = "predict") -> bool:
+    """Whether `answer_on_views` serves `model`. Any other is refitted on a copy of the rows."""
+    if not (isinstance(model, Classifier | Regressor) and is_native(model)):
+        return False
+    # TRANSITIONAL: the first condition, until every estimator has `_fit`
+    return type(model)._fit is not Estimator._fit and method != "score_samples"
+
+
+def answer_on_views(
+    models: Sequence[Any], train: Dataset, queries: Sequence[Dataset], method: Method
+) -> Iterator[list[Answer]]:
+    """Each model's answer to each query. The models are of one class and family."""
+    kind = type(models[0])
+    fitted = list(kind._fit_each(models, train.through(kind._check_features)))
+    is_labelled = issubclass(kind, Classifier)
+    name = "predict" if not is_labelled else "_decide" if method == "predict" else "_scores"
+
+    def apply(query: Dataset) -> Iterator[Array]:
+        X = query.through(kind._check_features).X
+        if query.subset is None:
+            return iter(kind._apply_each(fitted, name, X))
+        cells_per_row = getattr(X, "size", 0) / count_rows(X)
+        blocks = (query.rows[each] for each in chunks(len(query), cells_per_row, _CELLS_PER_COPY))
+        found = [list(kind._apply_each(fitted, name, take_rows(X, rows))) for rows in blocks]
+        return iter(found[0]) if len(found) == 1 else map(np.concatenate, zip(*found, strict=True))
+
+    for model, *values in zip(fitted, *map(apply, queries), strict=True):
+        if method == "predict_log_proba":
+            values = [softmax(scores, log=True) for scores in values]
+        names = getattr(model, "_outcomes" if method == "predict" else "classes_", None)
+        yield [Answer(each, names) for each in values]
+
+
+def answer_by_refitting(
+    models: Sequence[Any], train: Dataset, queries: Sequence[Dataset], method: Method
+) -> Iterator[list[Answer]]:
+    """The answers that `answer_on_views` must equal."""
+    for model in models:
+        # The columns of a precomputed kernel are training rows too.
+        columns = train.rows if get_tags(model).input_tags.pairwise else None
+
+        def read(part: Dataset, columns: Array | None = columns) -> MatrixLike:
+            rows = copy_rows(part)
+            return rows if columns is None else np.asarray(rows)[:, columns]
+
+        fitted = fresh_copy(model, train)
+        fit_step(fitted, read(train), train, is_last=True)
+        yield [ask(fitted, read(query), method, train.labels is not None) for query in queries]
+
+
+def copy_rows(data: Dataset) -> MatrixLike:
+    """Always a copy, as a step may work in place on rows that other candidates share."""
+    return take_rows(data.X, data.rows)
+
+
+def ask(fitted: Any, X: MatrixLike, method: Method, is_labelled: bool) -> Answer:
+    if method in ("scores", "predict_log_proba"):
+        read = class_scores if method == "scores" else log_probabilities
+        return Answer(read(fitted, X), np.asarray(fitted.classes_))
+    values = getattr(fitted, method)(X)
+    if not is_labelled:
+        return Answer(np.asarray(values))
+    names, choices = factorize(values, name="The prediction")
+    return Answer(choices, names)
+
+
+def fit_whole(estimator: Any, data: Dataset) -> Any:
+    """A fitted clone of `estimator`, whose steps get weights and groups as they do in a fold."""
+    fitted, X = fresh_copy(estimator, data), data.take_X()
+    *transformers, last = split_pipeline(fitted)
+    for step in transformers:
+        X = fit_step(step, X, data, is_last=False)
+    fit_step(last, X, data, is_last=True)
+    return fitted
+
+
+def fit_step(step: Any, X: MatrixLike, data: Dataset, *, is_last: bool) -> Any:
+    """Fit `step` to `X`, which holds the rows of `data`. An earlier step returns its output."""
+    y, arguments = data.take_y(), {}
+    if data.weights is not None:
+        arguments = dict.fromkeys(_weight_parameters(step), data.pick(data.weights))
+        if is_last and not arguments:
+            message = f"{type(step).__name__} takes no sample_weight, so it only weighs the risk."
+            warnings.warn(message, stacklevel=2)
+    if data.groups is not None:
+        arguments |= _keep_groups_whole(step, X, data, is_last)
+    # The arguments are named for each step, which routing by request would refuse.
+    with config_context(enable_metadata_routing=False if arguments else None):
+        if is_last:
+            return step.fit(X, y, **arguments)
+        if hasattr(step, "fit_transform"):
+            return step.fit_transform(X, y, **arguments)
+        return step.fit(X, y, **arguments).transform(X)
+
+
+def _weight_parameters(step: Any) -> list[str]:
+    """The arguments of `fit` that carry weights to `step`, or to the estimators within it."""
+    if has_fit_parameter(step, "sample_weight"):
+        return ["sample_weight"]
+    if not hasattr(step, "fit"):
+        return []
+    if hasattr(step, "steps"):
+        return [f"{name}__{own}" for name, inner in step.steps for own in _weight_parameters(inner)]
+    kinds = [each.kind for each in signature(step.fit).parameters.values()]
+    passes_on = Parameter.VAR_KEYWORD in kinds and hasattr(step, "estimator")
+    return _weight_parameters(step.estimator) if passes_on else []
+
+
+def _keep_groups_whole(step: Any, X: MatrixLike, data: Dataset, is_last: bool) -> dict[str, Array]:
+    """The `groups` argument, for a step that takes it. Any other that has `cv` gets our folds."""
+    cv, groups = getattr(step, "cv", None), data.pick(data.groups)
+    if has_fit_parameter(step, "groups"):
+        has_no_folds = hasattr(step, "cv") and (
+            cv is None or getattr(step, "criterion", "cv") != "cv"
+        )
+        return {} if has_no_folds else {"groups": groups}
+    is_search = hasattr(step, "cv") and hasattr(step, "estimator")
+    if (is_search and cv is None) or (isinstance(cv, Integral) and (is_search or is_last)):
+        codes = None if data.labels is None else data.pick(data.y)
+        step.set_params(cv=list(draw_folds(cv or 5, len(data), codes=codes, groups=groups)))
+    elif hasattr(cv, "get_metadata_routing"):
+        if cv.get_metadata_routing().consumes("split", ["groups"]):  # type: ignore[union-attr]
+            step.set_params(cv=list(cv.split(X, data.take_y(), groups)))  # type: ignore[union-attr]
+    return {}
+
+
+def fresh_copy(estimator: Any, data: Dataset) -> Any:
+    """A clone that can be fitted to `data`, even if that lacks a class."""
+    fresh = clone(estimator)
+    if data.labels is not None and len(data.classes) < len(data.labels):
+        tie_costs(fresh, data.labels)
+    return fresh
+
+
+def tie_costs(estimator: Any, labels: Array) -> None:
+    """Give every plain cost array within `estimator` its `labels`, in place."""
+    if not isinstance(estimator, BaseEstimator) or not _clones_unfitted(estimator):
+        return
+    for model in (estimator, *estimator.get_params().values()):
+        cost = getattr(model, "cost", None) if isinstance(model, Estimator) else None
+        if cost is not None and not is_labelled(cost):
+            model.set_params(cost=parse_cost(cost, labels))
 
 
 def identify(value: Any) -> Any:
@@ -61,118 +205,3 @@ class _Identity:
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, _Identity) and other.value is self.value
-
-
-def is_ours(model: Any) -> bool:
-    """A user's subclass is not: it may fit or predict in its own way."""
-    return type(model).__module__.startswith("fastuml.")
-
-
-def find_shortcut(model: Any, method: Method) -> Shortcut | None:
-    can_answer = hasattr(model, "_scores" if method == "scores" else method)
-    if is_ours(model) and can_answer and hasattr(model, "_fold_shortcut"):
-        shortcut: Shortcut | None = model._fold_shortcut()
-        return shortcut
-    return None
-
-
-def require_same_columns(model: Any, train: Part, test: Part) -> None:
-    """What `predict` would check, before a shortcut's kernels read rows that a step has made."""
-    fitted, asked = train.sample.X, test.sample.X
-    shapes = [np.shape(X[:1] if isinstance(X, list | tuple) else X) for X in (fitted, asked)]
-    if all(len(shape) == 2 for shape in shapes):  # the gate refuses any other
-        described = copy(model)
-        vars(described).update(describe_columns(fitted, shapes[0][1]))
-        check_columns(described, asked, shapes[1][1])
-
-
-def refit(models: Sequence[Any], request: Request) -> Iterator[list[Answer]]:
-    """The answers that every shortcut must equal."""
-    train = request.train
-    for model in models:
-        # The columns of a precomputed kernel are training rows too.
-        columns = train.rows if get_tags(model).input_tags.pairwise else None
-
-        def read(part: Part, columns: Array | None = columns) -> MatrixLike:
-            rows = part.copy_rows()
-            return rows if columns is None else np.asarray(rows)[:, columns]
-
-        fitted = fresh_copy(model, train)
-        fitted.fit(read(train), targets_of(train), **fit_arguments(model, train, is_last=True))
-        labelled = train.sample.labels is not None
-        yield [ask(fitted, read(query), request.method, labelled) for query in request.queries]
-
-
-def fit_whole(estimator: Any, part: Part) -> Any:
-    """A fitted clone of `estimator`, whose steps get weights and groups as they do in a fold."""
-    X = part.sample.X if len(part) == count_rows(part.sample.X) else part.copy_rows()
-    fitted, y = fresh_copy(estimator, part), targets_of(part)
-    *transformers, last = split_steps(fitted)
-    for step in transformers:
-        X = fit_transform(step, X, part)
-    last.fit(X, y, **fit_arguments(last, part, is_last=True))
-    return fitted
-
-
-def fit_transform(step: Any, X: MatrixLike, part: Part) -> MatrixLike:
-    y, arguments = targets_of(part), fit_arguments(step, part, is_last=False)
-    if hasattr(step, "fit_transform"):
-        return step.fit_transform(X, y, **arguments)
-    return step.fit(X, y, **arguments).transform(X)
-
-
-def fresh_copy(estimator: Any, part: Part) -> Any:
-    """A clone that can be fitted to `part`, even if that lacks a class."""
-    fresh, labels = clone(estimator), part.sample.labels
-    if labels is not None and len(part.labelling().classes) < len(labels):
-        tie_costs(fresh, labels)
-    return fresh
-
-
-def tie_costs(estimator: Any, labels: Array) -> None:
-    """Give every plain cost array within `estimator` its `labels`, in place."""
-    if not isinstance(estimator, BaseEstimator) or not _clones_unfitted(estimator):
-        return
-    for model in (estimator, *estimator.get_params().values()):
-        cost = getattr(model, "cost", None) if isinstance(model, Estimator) else None
-        if cost is not None and not is_labelled(cost):
-            model.set_params(cost=parse_cost(cost, labels))
-
-
-def targets_of(part: Part) -> Any:
-    y, labels = part.pick(part.sample.y), part.sample.labels
-    return y if labels is None else labels[y]
-
-
-def fit_arguments(step: Any, part: Part, *, is_last: bool) -> dict[str, Array]:
-    """Weights for a step that takes them, and groups for one that draws folds of its own."""
-    sample, arguments = part.sample, {}
-    if sample.weights is not None:
-        if has_fit_parameter(step, "sample_weight"):
-            arguments["sample_weight"] = part.pick(sample.weights)
-        elif is_last:
-            message = f"{type(step).__name__} takes no sample_weight, so it only weighs the risk."
-            warnings.warn(message, stacklevel=2)
-    has_folds = getattr(step, "cv", None) is not None and getattr(step, "criterion", "cv") == "cv"
-    if sample.groups is not None and has_folds and has_fit_parameter(step, "groups"):
-        arguments["groups"] = part.pick(sample.groups)
-    return arguments
-
-
-def ask(fitted: Any, X: MatrixLike, method: Method, labelled: bool) -> Answer:
-    if method == "scores" and isinstance(fitted, Classifier):
-        return Answer(fitted._scores(X), fitted.classes_)
-    if method == "scores" and hasattr(fitted, "decision_function"):
-        scores = np.asarray(fitted.decision_function(X))
-        scores = np.column_stack([np.zeros_like(scores), scores]) if scores.ndim == 1 else scores
-        return Answer(scores, np.asarray(fitted.classes_))
-    if method in ("scores", "predict_log_proba"):
-        with np.errstate(divide="ignore"):
-            own = hasattr(fitted, "predict_log_proba")
-            logs = fitted.predict_log_proba(X) if own else np.log(fitted.predict_proba(X))
-        return Answer(np.asarray(logs), np.asarray(fitted.classes_))
-    values = getattr(fitted, method)(X)
-    if not labelled:
-        return Answer(np.asarray(values))
-    names, choices = factorize(values, name="The prediction")
-    return Answer(choices, names)

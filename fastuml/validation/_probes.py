@@ -10,11 +10,12 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import make_pipeline
 from sklearn.utils import get_tags
 
-from fastuml._core.parts import Part
+from fastuml._core.foreign import split_pipeline
 from fastuml._data import check_features
+from fastuml._data.dataset import Dataset
 from fastuml._data.parameters import is_auto
 from fastuml._data.types import Array, MatrixLike, VectorLike
-from fastuml.validation._fitting import fit_whole, split_steps
+from fastuml.validation._fitting import fit_whole
 
 SIMPLER_WHEN_LARGER = {
     "alpha": True,
@@ -52,9 +53,9 @@ _SURVEYED_ROWS = 1000
 _CLIP = 4.0  # standard deviations; the cube of an outlier would swamp the rest
 
 
-def richer_models(estimator: Any, seen: Part, *, is_density: bool) -> Iterator[tuple[str, Any]]:
+def richer_models(estimator: Any, seen: Dataset, *, is_density: bool) -> Iterator[tuple[str, Any]]:
     """Probes and their descriptions. `seen` is a training fold as the last step gets it."""
-    *steps, model = split_steps(estimator)
+    *steps, model = split_pipeline(estimator)
     # A density's risk on other features would be in other units.
     if not is_density and _takes_products(model, seen):
         products = Products(non_negative=get_tags(model).input_tags.positive_only)
@@ -83,20 +84,20 @@ def _unwrap(model: Any) -> tuple[Any, str]:
     return (model, "") if inner is None else (inner, "estimator__")
 
 
-def count_parameters(model: Any, seen: Part) -> int | None:
+def count_parameters(model: Any, seen: Dataset) -> int | None:
     """The weights of a linear model on these rows; None for any other model."""
-    shape = getattr(seen.sample.X, "shape", None) or np.shape(seen.sample.X[:1])
+    shape = getattr(seen.X, "shape", None) or np.shape(seen.X[:1])
     module = type(_unwrap(model)[0]).__module__
     is_linear = module.startswith(
         ("fastuml.multiclass", "fastuml.naive_bayes", "fastuml.ridge", "sklearn.linear_model")
     )
     if not is_linear or len(shape) != 2:
         return None
-    labels = seen.sample.labels
+    labels = seen.labels
     return int((shape[1] + 1) * (1 if labels is None else max(1, len(labels) - 1)))
 
 
-def _takes_products(model: Any, seen: Part) -> bool:
+def _takes_products(model: Any, seen: Dataset) -> bool:
     tags = get_tags(model).input_tags
     per_feature = any(
         getattr(model, name, None) is not None and np.ndim(getattr(model, name))
@@ -105,7 +106,7 @@ def _takes_products(model: Any, seen: Part) -> bool:
     if tags.pairwise or tags.categorical or per_feature or len(seen) < _ROWS_A_PRODUCT:
         return False
     try:
-        features = seen.sample.features()
+        features = seen.through(check_features).X
     except (TypeError, ValueError):  # the model takes text, categories or missing values
         return False
     return not sparse.issparse(features) or features.shape[1] <= 100

@@ -1,9 +1,4 @@
-"""Risks over folds, with standard errors that allow for the overlap of their training sets.
-
-Folds share training rows, so their risks are correlated, and the usual s²/J is too small. We use
-Nadeau and Bengio's (1/J + held-out rows / training rows)·s². A few folds may agree by luck or by
-stratification, so s² is at least what the spread of the losses within a fold implies.
-"""
+"""The risks of one estimator over some folds, and paired comparisons between two."""
 
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
@@ -12,59 +7,33 @@ import numpy as np
 from scipy.special import stdtr
 
 from fastuml._core.storage import Versioned
+from fastuml._data.risk import Layout
 from fastuml._data.types import Array
 
 
 class Comparison(NamedTuple):
-    """A paired difference of validation risks, and the two-sided p-value of there being none."""
+    """A paired difference of two validation risks.
+
+    Attributes
+    ----------
+    difference : float
+        The first risk minus the second.
+    standard_error : float
+        The standard error of `difference`.
+    p_value : float
+        Student's two-sided p-value for there being no difference.
+    """
 
     difference: float
     standard_error: float
     p_value: float
 
 
-@dataclass(frozen=True, eq=False)
-class Layout(Versioned):
-    """The held-out units of all folds, end to end. A unit is a group, or else a row.
-
-    Attributes
-    ----------
-    rows : the held-out rows, by which two layouts are known to be the same
-    shares : each unit's share of its fold's weight
-    starts : where each fold's units begin, and the last end
-    fold_weights : each fold's held-out weight
-    overlap : held-out rows over training rows
-    """
-
-    rows: Array
-    shares: Array
-    starts: Array
-    fold_weights: Array
-    overlap: float
-
-    def fold_means(self, losses: Array) -> Array:
-        return np.add.reduceat(self.shares * losses, self.starts[:-1])
-
-    def pool(self, fold_values: Array) -> float:
-        return float(self.fold_weights @ fold_values / self.fold_weights.sum())
-
-    def standard_error(self, losses: Array) -> float:
-        """Infinite if a loss is, or if there is only one to go by."""
-        if len(losses) < 2 or not np.isfinite(losses).all():
-            return np.inf
-        means, sizes = self.fold_means(losses), np.diff(self.starts)
-        deviations = self.shares * (losses - np.repeat(means, sizes))
-        squares = np.add.reduceat(deviations**2, self.starts[:-1])
-        within = self.pool(squares * sizes / np.maximum(sizes - 1, 1))
-        if (n_folds := len(sizes)) == 1:
-            return float(np.sqrt(within))
-        between = self.pool((means - self.pool(means)) ** 2) * n_folds / (n_folds - 1)
-        return float(np.sqrt((1 / n_folds + self.overlap) * max(between, within)))
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class Validation(Versioned):
-    """How one estimator fared on some folds. Risks are mean losses, without any penalty.
+    """How one estimator fared on some folds.
+
+    Risks are mean losses, without any penalty. `cross_validate` returns one.
 
     Attributes
     ----------
@@ -74,15 +43,23 @@ class Validation(Versioned):
         Of `validation_risk`. It allows for the overlap of the folds' training rows.
     train_risk : float
         The mean of `fold_train_risks`.
-    fold_risks, fold_train_risks : arrays of shape (folds,)
+    fold_risks : ndarray of shape (folds,)
+        The risk on each fold's held-out rows.
+    fold_train_risks : ndarray of shape (folds,)
+        The risk on each fold's training rows.
     loss : str
         What the risks measure, such as "error rate".
+
+    See Also
+    --------
+    cross_validate : Estimate the risk of an estimator.
     """
 
     loss: str
     fold_train_risks: Array
     _losses: Array = field(repr=False)
     _layout: Layout = field(repr=False)
+    _cost: Array | None = field(default=None, repr=False)
 
     @property
     def train_risk(self) -> float:
@@ -94,17 +71,27 @@ class Validation(Versioned):
 
     @property
     def validation_risk(self) -> float:
-        return self._layout.pool(self.fold_risks)
+        return float(self._layout.pool(self.fold_risks))
 
     @property
     def standard_error(self) -> float:
         return self._layout.standard_error(self._losses)
 
     def compare(self, other: "Validation") -> Comparison:
-        """This validation risk minus that of `other`, which must come from the same folds.
+        """Subtract another validation risk from this one, row by row.
 
         Pairing cancels the luck of the rows, which both share, so the difference is often known
         far better than either risk.
+
+        Parameters
+        ----------
+        other : Validation
+            A result on the same folds, under the same loss.
+
+        Returns
+        -------
+        Comparison
+            The difference, its standard error and its p-value.
         """
         layout, theirs = self._layout, other._layout
         if layout is not theirs and not all(
@@ -114,10 +101,14 @@ class Validation(Versioned):
             raise ValueError("A paired comparison needs the same folds, weights and groups.")
         if self.loss != other.loss:
             raise ValueError(f"Cannot compare the {self.loss} with the {other.loss}.")
+        if not (
+            self._cost is None or other._cost is None or np.array_equal(self._cost, other._cost)
+        ):
+            raise ValueError("These risks are under different costs. Give both the same cost.")
         gaps = np.zeros(len(self._losses))
         np.subtract(self._losses, other._losses, out=gaps, where=self._losses != other._losses)
         with np.errstate(invalid="ignore"):  # a density's losses may be infinite on both sides
-            difference = layout.pool(layout.fold_means(gaps))
+            difference = float(layout.pool(layout.fold_means(gaps)))
         error = layout.standard_error(gaps)
         if not 0 < error < np.inf:
             return Comparison(difference, error, float(error > 0 or difference == 0))

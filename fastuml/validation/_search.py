@@ -5,15 +5,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from fastuml._core.parts import Part
 from fastuml._data import check_choice, check_flag
 from fastuml._data.types import Array, CostLike, MatrixLike, VectorLike
 from fastuml.validation._chosen import Search
 from fastuml.validation._fitting import fit_whole, identify
-from fastuml.validation._functions import SAMPLED_TRAIN_ROWS, Validator
+from fastuml.validation._losses import LossLike
 from fastuml.validation._probes import SIMPLER_WHEN_LARGER
-from fastuml.validation._problem import LossLike
 from fastuml.validation._results import Validation
+from fastuml.validation._validator import SAMPLED_TRAIN_ROWS, Validator
 
 
 class RiskSearchCV(Search):
@@ -69,7 +68,7 @@ class RiskSearchCV(Search):
         rule: str = "min",
         max_train_rows: int | None = SAMPLED_TRAIN_ROWS,
         refit: bool = True,
-        n_jobs: int | None = None,
+        n_jobs: int | None = -1,
     ) -> None:
         self.estimator = estimator
         self.param_grid = param_grid
@@ -106,14 +105,13 @@ class RiskSearchCV(Search):
             max_train_rows=self.max_train_rows,
             keep_steps=False,
         )
-        results = validator.validate(candidates)
+        results = validator._validate_variants(self.estimator, candidates)
         table = _tabulate(points, results)
         best = int(table["rank"].argmin()) if rule == "min" else _simplest_near_best(table)
         state = {}
         if refit:
-            engine = validator._engine(candidates[best])
-            everything = Part(engine.sample, engine.folds.rows)
-            state["best_estimator_"] = fit_whole(candidates[best], everything)
+            data = validator._engine(candidates[best]).data
+            state["best_estimator_"] = fit_whole(candidates[best], data)
         self._replace_fit(
             best_index_=best,
             best_params_=points[best],

@@ -15,12 +15,12 @@ import numpy as np
 from scipy.special import xlogy
 
 from fastuml import bounds
-from fastuml._core.parts import Part
 from fastuml._data import check_integer, check_real
 from fastuml._data.types import Array, CostLike, MatrixLike, VectorLike
 from fastuml.validation._chosen import Search
+from fastuml.validation._engine import find_task, gather_dataset
 from fastuml.validation._fitting import ask, fit_whole
-from fastuml.validation._problem import Cost, check_sample, choose_loss, counted_rows, find_task
+from fastuml.validation._losses import Cost, choose_loss
 
 
 class StructuralRiskSearch(Search):
@@ -84,20 +84,20 @@ class StructuralRiskSearch(Search):
         points, candidates = self._candidates()
         dimensions = self._check_dimensions(points)
         deltas = check_real(self.delta, "delta", above=0, below=1) * bounds.srm_weights(len(points))
-        if (task := find_task(candidates[0], y, self.cost)) == "density":
+        if (task := find_task(candidates[0], y, self.cost)) is None:
             raise ValueError("A density has no bound on its risk. Use RiskSearchCV.")
-        sample = check_sample(task, X, y, None, None)
-        loss, part = choose_loss(task, sample, self.cost, None), Part(sample, counted_rows(sample))
+        data = gather_dataset(task, X, y)
+        loss = choose_loss(data, self.cost, None, self.estimator)
         if isinstance(loss, Cost):
-            prices, factors = _deviations(loss, len(part), dimensions, deltas), np.ones(len(points))
+            prices, factors = _deviations(loss, len(data), dimensions, deltas), np.ones(len(points))
         else:
-            prices, factors = np.zeros(len(points)), _factors(len(part), dimensions, deltas)
+            prices, factors = np.zeros(len(points)), _factors(len(data), dimensions, deltas)
 
         risks, scores = np.empty(len(points)), np.full(len(points), np.inf)
         for level, candidate in enumerate(candidates):
-            fitted = fit_whole(candidate, part)
-            answer = ask(fitted, sample.X, "predict", sample.labels is not None)
-            risks[level] = loss(answer, part.rows).mean()
+            fitted = fit_whole(candidate, data)
+            answer = ask(fitted, data.X, "predict", data.labels is not None)
+            risks[level] = loss(answer, data.rows).mean()
             if np.isfinite(factors[level]) and np.isfinite(risks[level]):
                 scores[level] = risks[level] * factors[level] + prices[level]
             if scores.argmin() == level:
@@ -136,9 +136,9 @@ def _deviations(loss: Cost, n_rows: int, dimensions: Array, deltas: Array) -> Ar
 
 def _factors(n_rows: int, dimensions: Array, deltas: Array) -> Array:
     shares = np.minimum(dimensions / n_rows, 1)
-    room = 1 - np.sqrt(shares - xlogy(shares, shares) - np.log(deltas) / n_rows)
-    if room[0] <= 0:
+    denominators = 1 - np.sqrt(shares - xlogy(shares, shares) - np.log(deltas) / n_rows)
+    if denominators[0] <= 0:
         raise ValueError(f"n_samples={n_rows} is too few for even the dimension {dimensions[0]}.")
-    factors = np.full(len(room), np.inf)
-    np.divide(1, room, out=factors, where=room > 0)
+    factors = np.full(len(denominators), np.inf)
+    np.divide(1, denominators, out=factors, where=denominators > 0)
     return factors

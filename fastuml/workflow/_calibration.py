@@ -6,9 +6,6 @@ For two classes this is Platt's scaling. For more, it is temperature scaling wit
 prior that a temperature takes away put back. Two numbers need few held-out rows.
 """
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -18,13 +15,12 @@ from sklearn.utils import get_tags
 from fastuml import _data
 from fastuml._core.decisions import describe_decisions
 from fastuml._core.estimator import Classifier
-from fastuml._core.parts import Answer, Request, Shortcut, answer_from_scores
 from fastuml._core.top_features import _evidence
 from fastuml._data.types import Array, CostLike, MatrixLike, VectorLike
 from fastuml._kernels import rows
 from fastuml._kernels.gate import all_finite
 from fastuml.costs import parse_cost
-from fastuml.validation._fitting import ask, find_shortcut
+from fastuml.validation._fitting import ask
 
 _COLUMNS = ("n_features_in_", "feature_names_in_")
 _SCORE_OF_NO_VOTE = -7.0  # a probability of zero, from a forest or from neighbours, is no proof
@@ -102,10 +98,6 @@ class Calibrated(MetaEstimatorMixin, Classifier):
             "_offsets": prior_weight * log_shares(np.bincount(codes)),
         }
 
-    def _fold_shortcut(self) -> Shortcut | None:
-        inner = find_shortcut(self.estimator, "scores")
-        return inner and Shortcut(partial(_answer_folds, inner), id(self))
-
     def _scores(self, X: MatrixLike) -> Array:
         self._require_fit()
         return (
@@ -119,17 +111,6 @@ class Calibrated(MetaEstimatorMixin, Classifier):
         tags = super().__sklearn_tags__()
         tags.input_tags = get_tags(self.estimator).input_tags
         return tags
-
-
-def _answer_folds(
-    inner: Shortcut, models: Sequence[Calibrated], request: Request
-) -> Iterator[list[Answer]]:
-    labelling = request.train.labelling()
-    found = inner.answer([model.estimator for model in models], replace(request, method="scores"))
-    for model, answers in zip(models, found, strict=True):
-        state = model._describe(labelling.classes, labelling.codes[request.train.rows])
-        scores = (state["_slope"] * relative(each.values) + state["_offsets"] for each in answers)
-        yield [answer_from_scores(each, state, request.method) for each in scores]
 
 
 def has_scores(estimator: Any) -> bool:

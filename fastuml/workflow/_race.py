@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from sklearn.pipeline import Pipeline
 
-from fastuml._core.parts import Answer
 from fastuml._data.types import Array
 from fastuml.costs import CostMatrix
+from fastuml.validation import Answer
 from fastuml.validation._engine import Engine, Trial
 from fastuml.workflow._candidates import Candidate
 from fastuml.workflow._runners import Runner, make_runner
@@ -71,13 +71,14 @@ def _run(engine: Engine, steps: Sequence[Any], runners: list[Runner], folds: ran
     for method in dict.fromkeys(runner.method for runner in runners):
         heat = [runner for runner in runners if runner.method == method]
         trials = [Trial(chain(steps, runner.candidate.estimator)) for runner in heat]
-        for fold, trial, found in engine.run(trials, folds, method, engine.max_train_rows, _both):
-            heat[trial].record(fold, *found)
+        for runner, by_fold in zip(heat, engine.run(trials, folds, method, _both), strict=True):
+            for fold, found in zip(folds, by_fold, strict=True):
+                runner.record(fold, *found)
     for runner in runners:
         runner.finish_round()
 
 
-def _both(answers: list[Answer], rows: list[Array]) -> tuple[list[Answer], list[Array]]:
+def _both(trial: int, answers: list[Answer], rows: list[Array]) -> tuple[list[Answer], list[Array]]:
     return answers, rows
 
 

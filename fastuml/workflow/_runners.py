@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 from sklearn.pipeline import Pipeline
 
-from fastuml._core.parts import Answer, Method
 from fastuml._data.types import Array
 from fastuml.costs import CostMatrix
 from fastuml.validation import Validation
 from fastuml.validation._engine import Engine
-from fastuml.validation._problem import locate
+from fastuml.validation._losses import Answer, Method, locate
 from fastuml.workflow._calibration import (
     LOWEST_SCORE,
     Calibrated,
@@ -64,7 +63,7 @@ class Runner:
     def _keep(self, fold: int, held_out: Array, in_training: Array) -> None:
         if not np.isfinite(held_out.sum()):
             raise ValueError(f"The predictions of {self.candidate.name} are not finite.")
-        self._losses[fold] = self.engine.by_unit(fold, held_out)
+        self._losses[fold] = self.engine.layout([fold]).by_unit(held_out)
         self._train_risks[fold] = in_training.sum() / len(in_training)
 
 
@@ -75,7 +74,7 @@ class ScoringRunner(Runner):
 
     def __init__(self, candidate: Candidate, engine: Engine) -> None:
         super().__init__(candidate, engine)
-        self._codes, self._labels = engine.loss.y, engine.loss.labels
+        self._codes, self._labels = engine.data.y, engine.data.labels
         self._log_prior = log_shares(np.bincount(self._codes))
         self._calibration = np.array([1.0, 0.0])
         self._evidence: dict[int, tuple[Array, Array]] = {}

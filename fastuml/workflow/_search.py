@@ -11,8 +11,6 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from threadpoolctl import ThreadpoolController
 
-from fastuml._core.parts import Part, Sample
-from fastuml._core.threads import count_threads
 from fastuml._data.folds import Folds, draw_folds
 from fastuml._data.table import Table
 from fastuml._data.table.kinds import may_be_code
@@ -21,11 +19,10 @@ from fastuml._kernels.gate import all_finite
 from fastuml.costs import CostMatrix
 from fastuml.preprocessing._encoder import TableEncoder
 from fastuml.preprocessing._scaling import Scaler, to_features
-from fastuml.validation import Diagnosis
+from fastuml.validation import Diagnosis, Trial, choose_loss, gather_dataset
 from fastuml.validation._diagnosis import examine
 from fastuml.validation._engine import Engine
 from fastuml.validation._fitting import fit_whole
-from fastuml.validation._problem import check_sample, choose_loss
 from fastuml.workflow._candidates import (
     Candidate,
     default_classifiers,
@@ -75,7 +72,7 @@ def choose_model(
     if candidates is not None and preprocess is None and _plain_features(train.X) is None:
         candidates = [_after_encoder(candidate) for candidate in candidates]
     given = _prepare(train.X, preprocess, for_defaults=candidates is None)
-    sample = check_sample(task, given.X, train.y, None, train.units)
+    sample = gather_dataset(task, given.X, train.y, None, train.units)
     n_cells = np.prod(train.X.shape) if given.features is None else given.features.size
     is_sgd = candidates is None and task == "classification" and given.features is not None
     if n_jobs is None and is_sgd and n_cells >= _CELLS_WORTH_THREADS:
@@ -83,21 +80,23 @@ def choose_model(
     engine = Engine(
         sample,
         _draw_folds(cv, sample, train),
-        choose_loss(task, sample, cost, None),
-        n_workers=count_threads(n_jobs),
+        n_jobs=n_jobs,
         max_train_rows=_SAMPLED_TRAIN_ROWS,
         keeps_steps=n_cells <= _MOST_KEPT_CELLS,
     )
+    engine.loss = choose_loss(sample, cost)
     # Idle BLAS threads spin, on the very cores that SGD's own threads need.
     with _blas().limit(limits=1) if is_sgd else nullcontext():
         candidates = candidates or _default_candidates(engine, given, cost, seed)
         ranked = race(engine, given.steps, candidates, cost, verbose=verbose)
         best = ranked[0].model()
         whole = chain(given.steps, best)
-        diagnosis = examine(engine, whole, None, ranked[0].validation, refit_steps=False)
+        diagnosis = examine(
+            engine, engine.loss, Trial(whole, 1.0, False), None, ranked[0].validation
+        )
 
     if given.features is None:
-        every_row = Part(sample, np.arange(len(train)))
+        every_row = sample
         model = fit_whole(chain([("rows", RowMemory()), *given.steps], best), every_row)
     elif given.encoder is None:
         model = clone(best).fit(train.X if hasattr(train.X, "columns") else given.X, train.y)
@@ -143,16 +142,16 @@ def _after_encoder(candidate: Candidate) -> Candidate:
 def _default_candidates(
     engine: Engine, given: _Input, cost: CostMatrix | None, seed: int
 ) -> list[Candidate]:
-    features, sample = given.features, engine.sample
+    features, sample = given.features, engine.data
     if features is None:
-        features = engine.last_input(chain(given.steps, Scaler())).sample.features()
+        features = engine.last_input(chain(given.steps, Scaler())).X
     if sample.labels is None or sample.y is None:
         return list(default_regressors(features))
     among = None if cost is None else cost.select(sample.labels)
     return list(default_classifiers(features, sample.y, among, seed))
 
 
-def _draw_folds(cv: Any, sample: Sample, train: Rows) -> Folds:
+def _draw_folds(cv: Any, sample: Any, train: Rows) -> Folds:
     """No more folds than there are units, and none that leaves a single class to train on."""
     n_units = len(train) if train.units is None else len(np.unique(train.units))
     if n_units < 3:

@@ -6,7 +6,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from scipy import sparse, stats
-from sklearn import model_selection
+from sklearn import config_context, model_selection
 from sklearn.base import BaseEstimator, RegressorMixin, clone
 from sklearn.datasets import load_diabetes, load_iris
 from sklearn.dummy import DummyClassifier, DummyRegressor
@@ -150,7 +150,44 @@ def test_actions_are_charged_and_need_their_cost():
     model = MultinomialNB(cost=cost)
     assert cross_validate(model, X, y, cost=cost).validation_risk == pytest.approx(1e-9)
     with pytest.raises(ValueError, match=r"predicted 'ask'.*pass the model's cost"):
-        cross_validate(model, X, y)
+        cross_validate(model, X, y, cost=cost_matrix(y))
+
+
+def test_no_cost_means_the_estimators_own():
+    cost = cost_matrix(y, miss={1: 9}, actions={"ask": 0.2})
+    model = GaussianNB(cost=cost)
+    wanted = cross_validate(model, X, y, cost=cost)
+    search = model_selection.GridSearchCV(model, {"var_smoothing": [model.var_smoothing]}, cv=2)
+    for wrapped in (model, make_pipeline(FunctionTransformer(), model), search):
+        assert cross_validate(wrapped, X, y).compare(wanted).difference == 0
+    other = cross_validate(GaussianNB(cost=cost_matrix(y, miss=3)), X, y)
+    with pytest.raises(ValueError, match="different costs"):
+        other.compare(wanted)
+
+
+@pytest.mark.parametrize("cv", [None, 3, model_selection.GroupKFold(3)])
+def test_groups_reach_another_librarys_search(cv):
+    """Copies of a row across inner folds would make one neighbour look perfect."""
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=200)
+    labels, groups = x + rng.normal(size=200) > 0, np.tile(np.arange(200), 3)
+    search = model_selection.GridSearchCV(KNeighborsClassifier(), {"n_neighbors": [1, 90]}, cv=cv)
+    result = cross_validate(search, x[groups, None], labels[groups], groups=groups, cv=2)
+    assert result.train_risk > 0.1
+    assert search.cv is cv
+
+
+@pytest.mark.parametrize("routing", [False, True])
+def test_weights_reach_another_librarys_search(routing):
+    search = model_selection.GridSearchCV(DummyClassifier(), {}, cv=2)
+    data = {"X": np.zeros((12, 1)), "y": [0, 0, 1] * 4, "sample_weight": [1, 1, 8] * 4}
+    with config_context(enable_metadata_routing=routing):
+        assert cross_validate(search, **data, cv=2).validation_risk == pytest.approx(0.2)
+
+
+def test_scores_for_pairs_of_classes_are_refused():
+    with pytest.raises(ValueError, match="ovo"):
+        Validator(X, y).predict([SVC(decision_function_shape="ovo")], "scores")
 
 
 def test_a_class_of_one_row_gives_a_finite_result():

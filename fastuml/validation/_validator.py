@@ -1,5 +1,6 @@
 """`Validator`, and a function for each thing that it does."""
 
+import pickle
 from collections.abc import Iterable
 from functools import partial
 from typing import Any, get_args
@@ -7,23 +8,15 @@ from typing import Any, get_args
 import numpy as np
 from sklearn.base import clone
 
-from fastuml._core.parts import Answer, Method
+from fastuml._core.threads import count_threads
 from fastuml._data import check_choice, check_flag, check_integer
-from fastuml._data.folds import Folds, draw_folds
+from fastuml._data.dataset import Task
+from fastuml._data.folds import Folds, split_dataset
 from fastuml._data.types import Array, CostLike, MatrixLike, VectorLike
 from fastuml.validation._curves import Curve, join_curve, trace_learning
 from fastuml.validation._diagnosis import Diagnosis, examine
-from fastuml.validation._engine import Engine, Trial
-from fastuml.validation._jobs import choose_workers
-from fastuml.validation._problem import (
-    LossLike,
-    check_sample,
-    choose_loss,
-    count_rows,
-    counted_rows,
-    find_task,
-    locate,
-)
+from fastuml.validation._engine import Engine, Trial, find_task, gather_dataset
+from fastuml.validation._losses import Answer, Loss, LossLike, Method, choose_loss, own_cost
 from fastuml.validation._results import Validation
 
 SAMPLED_TRAIN_ROWS = 1000
@@ -66,37 +59,28 @@ class Validator:
         loss: LossLike = None,
         sample_weight: VectorLike = None,
         groups: VectorLike = None,
-        n_jobs: int | None = None,
+        n_jobs: int | None = -1,
         max_train_rows: int | None = None,
         keep_steps: bool = True,
     ) -> None:
         if max_train_rows is not None:
             max_train_rows = check_integer(max_train_rows, "max_train_rows", at_least=0)
-        n_workers, keeps_steps = choose_workers(n_jobs), check_flag(keep_steps, "keep_steps")
+        count_threads(n_jobs)
+        keeps_steps = check_flag(keep_steps, "keep_steps")
 
-        def start(task: str) -> Engine:
-            sample = check_sample(task, X, y, sample_weight, groups)
-            judge = choose_loss(task, sample, cost, loss)
-            folds = draw_folds(
-                cv,
-                count_rows(sample.X),
-                X=sample.X,
-                y=y,
-                codes=None if sample.labels is None else sample.y,
-                groups=groups,
-                rows=counted_rows(sample),
-            )
+        def start(task: Task) -> Engine:
+            data = gather_dataset(task, X, y, sample_weight, groups)
+            choose_loss(data, cost, loss)  # it refuses a bad one before any fit
             return Engine(
-                sample,
-                folds,
-                judge,
-                n_workers=n_workers,
+                data,
+                split_dataset(cv, data),
+                n_jobs=n_jobs,
                 max_train_rows=max_train_rows,
                 keeps_steps=keeps_steps,
             )
 
-        self._start, self._y, self._cost = start, y, cost
-        self._started: tuple[str, Engine] | None = None
+        self._start, self._y, self._cost, self._loss = start, y, cost, loss
+        self._started: tuple[Task, Engine] | None = None
 
     @property
     def folds(self) -> Folds:
@@ -114,7 +98,8 @@ class Validator:
         """
         trials = [Trial(each) for each in estimators]
         engine = self._engine(*(trial.estimator for trial in trials))
-        return engine.validate(trials, _check_folds(folds, engine))
+        losses = [self._choose_loss(trial.estimator) for trial in trials]
+        return engine.validate(trials, losses, _check_folds(folds, engine))
 
     def predict(
         self, estimators: Iterable[Any], method: str = "predict", folds: Iterable[int] | None = None
@@ -128,15 +113,16 @@ class Validator:
         checked: Any = check_choice(method, "method", get_args(Method))
         trials = [Trial(each) for each in estimators]
         engine = self._engine(*(trial.estimator for trial in trials))
-        folds, digest = _check_folds(folds, engine), partial(_spell_out, engine.sample.labels)
-        found = {(i, fold): got for fold, i, got in engine.run(trials, folds, checked, 0, digest)}
-        return [[found[i, fold] for fold in folds] for i in range(len(trials))]
+        digest = partial(_spell_out, engine.data.labels)
+        return engine.run(trials, _check_folds(folds, engine), checked, digest, held_out_only=True)
 
     def learning_curve(
         self, estimator: Any, sizes: VectorLike = None, *, refit_steps: bool = True
     ) -> Curve:
         """See `learning_curve`. Unless `refit_steps`, only the last step gets fewer rows."""
-        return trace_learning(self._engine(estimator), estimator, sizes, refit_steps)
+        return trace_learning(
+            self._engine(estimator), self._choose_loss(estimator), estimator, sizes, refit_steps
+        )
 
     def diagnose(
         self,
@@ -147,7 +133,19 @@ class Validator:
         refit_steps: bool = True,
     ) -> Diagnosis:
         """See `diagnose`. Passing the estimator's `validation` from `validate` saves a run."""
-        return examine(self._engine(estimator), estimator, target_risk, validation, refit_steps)
+        engine, loss = self._engine(estimator), self._choose_loss(estimator)
+        return examine(engine, loss, Trial(estimator, 1.0, refit_steps), target_risk, validation)
+
+    def _choose_loss(self, estimator: Any) -> Loss:
+        return choose_loss(self._engine(estimator).data, self._cost, self._loss, estimator)
+
+    def _validate_variants(self, estimator: Any, variants: list[Any]) -> list[Validation]:
+        """All under one cost: their own if they agree on it, and else that of `estimator`."""
+        engine = self._engine(*variants)
+        costs = [own_cost(each) for each in variants]
+        agree = all(_are_equal(cost, costs[0]) for cost in costs)
+        loss = choose_loss(engine.data, self._cost, self._loss, variants[0] if agree else estimator)
+        return engine.validate(list(map(Trial, variants)), loss)
 
     def _engine(self, *estimators: Any) -> Engine:
         if not estimators:
@@ -156,9 +154,8 @@ class Validator:
             task = find_task(estimator, self._y, self._cost)
             self._started = self._started or (task, self._start(task))
             if task != self._started[0]:
-                raise ValueError(
-                    f"{estimator!r} is for {task}, but the task is {self._started[0]}."
-                )
+                names = [each or "a density" for each in (task, self._started[0])]
+                raise ValueError(f"{estimator!r} is for {names[0]}, but the task is {names[1]}.")
         assert self._started is not None
         return self._started[1]
 
@@ -173,7 +170,7 @@ def cross_validate(
     loss: LossLike = None,
     sample_weight: VectorLike = None,
     groups: VectorLike = None,
-    n_jobs: int | None = None,
+    n_jobs: int | None = -1,
 ) -> Validation:
     """Estimate the risk of a classifier, regressor or density, ours or anyone's.
 
@@ -252,7 +249,7 @@ def validation_curve(
     if not (values := list(param_range)):
         raise ValueError(f"param_range must hold the values of {param_name} to try.")
     candidates = [with_parameters(estimator, {param_name: value}) for value in values]
-    results = Validator(X, y, keep_steps=False, **options).validate(candidates)
+    results = Validator(X, y, keep_steps=False, **options)._validate_variants(estimator, candidates)
     return join_curve(param_name, values, results)
 
 
@@ -293,13 +290,15 @@ def _check_folds(folds: Iterable[int] | None, engine: Engine) -> list[int]:
     return chosen
 
 
-def _spell_out(labels: Array | None, answers: list[Answer], origins: list[Array]) -> Array:
+def _are_equal(first: CostLike, second: CostLike) -> bool:
+    """A clone holds a copy of its cost, in any of the forms that a cost may take."""
+    return first is second or pickle.dumps(first) == pickle.dumps(second)
+
+
+def _spell_out(
+    labels: Array | None, trial: int, answers: list[Answer], origins: list[Array]
+) -> Array:
     values, names = answers[0]
     if labels is None or names is None:
         return values
-    if values.ndim == 1:
-        return np.asarray(names[values])
-    columns = locate(labels, names)
-    if np.array_equal(columns, np.arange(len(names))):
-        return values
-    return np.where(columns < 0, -np.inf, values[:, columns])
+    return np.asarray(names[values]) if values.ndim == 1 else answers[0].by_label(labels)

@@ -1,0 +1,106 @@
+"""The one definition of a validated risk and of its standard error.
+
+The risk is the weighted mean loss over the held-out rows of all J folds. Folds share training rows,
+so their risks are correlated, and the usual s²/J is too small. The squared standard error is
+
+    (1/J + held-out rows / training rows) · s²
+
+after Nadeau and Bengio (2003), "Inference for the generalization error". A few folds may agree by
+luck or by stratification, so s² is at least what the spread of the losses within a fold implies.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastuml._core.storage import Versioned
+from fastuml._data.folds import Folds
+from fastuml._data.types import Array
+
+
+class Risk(NamedTuple):
+    value: float
+    standard_error: float = 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class Layout(Versioned):
+    """The held-out units of some folds, end to end. A unit is a group, or else a row.
+
+    Attributes
+    ----------
+    rows : the held-out rows, fold by fold
+    shares : each unit's share of its fold's weight
+    starts : where each fold's units begin, and the last end
+    fold_weights : each fold's held-out weight
+    overlap : held-out rows over training rows
+    units, row_shares : with groups, the unit of each of `rows`, and its share of that unit's weight
+    """
+
+    __module__ = "fastuml.validation"
+
+    rows: Array
+    shares: Array
+    starts: Array
+    fold_weights: Array
+    overlap: float
+    units: Array | None = None
+    row_shares: Array | None = None
+
+    @classmethod
+    def of(
+        cls,
+        folds: Folds,
+        weights: Array | None = None,
+        groups: Array | None = None,
+        chosen: Sequence[int] | None = None,
+    ) -> "Layout":
+        """The layout of the `chosen` folds, or of all. `weights` and `groups` cover every row."""
+        chosen = range(len(folds)) if chosen is None else chosen
+        tests = [folds.tests[fold] for fold in chosen]
+        rows = np.concatenate(tests)
+        fold_of = np.repeat(np.arange(len(tests)), list(map(len, tests)))
+        unit_weights = row_weights = np.ones(len(rows)) if weights is None else weights[rows]
+        units = row_shares = None
+        if groups is not None:
+            keys = fold_of * (int(groups.max()) + 1) + groups[rows]
+            _, firsts, units = np.unique(keys, return_index=True, return_inverse=True)
+            fold_of, unit_weights = fold_of[firsts], np.bincount(units, row_weights)
+            row_shares = row_weights / unit_weights[units]
+        totals = np.bincount(fold_of, unit_weights)
+        starts = np.append(0, np.bincount(fold_of).cumsum())
+        overlap = len(rows) / float(folds.train_sizes[list(chosen)].sum())
+        return cls(rows, unit_weights / totals[fold_of], starts, totals, overlap, units, row_shares)
+
+    def risk(self, row_losses: Array) -> Risk:
+        """The risk and its standard error, from the loss of each of `rows`."""
+        losses = self.by_unit(row_losses)
+        return Risk(float(self.pool(self.fold_means(losses))), self.standard_error(losses))
+
+    def pool(self, fold_values: Array) -> Any:
+        """The mean over all held-out rows, from each fold's mean along the first axis."""
+        return self.fold_weights @ fold_values / self.fold_weights.sum()
+
+    def by_unit(self, row_losses: Array) -> Array:
+        """The mean loss of each unit, which the methods below take."""
+        if self.units is None:
+            return row_losses
+        return np.bincount(self.units, self.row_shares * row_losses)
+
+    def fold_means(self, losses: Array) -> Array:
+        return np.add.reduceat(self.shares * losses, self.starts[:-1])
+
+    def standard_error(self, losses: Array) -> float:
+        """Infinite if a loss is, or if there is only one to go by."""
+        if len(losses) < 2 or not np.isfinite(losses).all():
+            return np.inf
+        means, sizes = self.fold_means(losses), np.diff(self.starts)
+        deviations = self.shares * (losses - np.repeat(means, sizes))
+        squares = np.add.reduceat(deviations**2, self.starts[:-1])
+        within = self.pool(squares * sizes / np.maximum(sizes - 1, 1))
+        if (n_folds := len(sizes)) == 1:
+            return float(np.sqrt(within))
+        between = self.pool((means - self.pool(means)) ** 2) * n_folds / (n_folds - 1)
+        return float(np.sqrt((1 / n_folds + self.overlap) * max(between, within)))
