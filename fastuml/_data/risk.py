@@ -77,30 +77,40 @@ class Layout(Versioned):
     def risk(self, row_losses: Array) -> Risk:
         """The risk and its standard error, from the loss of each of `rows`."""
         losses = self.by_unit(row_losses)
-        return Risk(float(self.pool(self.fold_means(losses))), self.standard_error(losses))
+        return Risk(float(self.pool(self.fold_means(losses))), float(self.standard_error(losses)))
 
     def pool(self, fold_values: Array) -> Any:
         """The mean over all held-out rows, from each fold's mean along the first axis."""
         return self.fold_weights @ fold_values / self.fold_weights.sum()
 
     def by_unit(self, row_losses: Array) -> Array:
-        """The mean loss of each unit, which the methods below take."""
+        """The mean loss of each unit. Here and below, losses lie along the last axis."""
         if self.units is None:
             return row_losses
-        return np.bincount(self.units, self.row_shares * row_losses)
+        order = self.units.argsort(kind="stable")
+        starts = np.flatnonzero(np.diff(self.units[order], prepend=-1))
+        return np.add.reduceat((self.row_shares * row_losses)[..., order], starts, axis=-1)
 
     def fold_means(self, losses: Array) -> Array:
-        return np.add.reduceat(self.shares * losses, self.starts[:-1])
+        return np.add.reduceat(self.shares * losses, self.starts[:-1], axis=-1)
 
-    def standard_error(self, losses: Array) -> float:
-        """Infinite if a loss is, or if there is only one to go by."""
-        if len(losses) < 2 or not np.isfinite(losses).all():
-            return np.inf
-        means, sizes = self.fold_means(losses), np.diff(self.starts)
-        deviations = self.shares * (losses - np.repeat(means, sizes))
-        squares = np.add.reduceat(deviations**2, self.starts[:-1])
-        within = self.pool(squares * sizes / np.maximum(sizes - 1, 1))
-        if (n_folds := len(sizes)) == 1:
-            return float(np.sqrt(within))
-        between = self.pool((means - self.pool(means)) ** 2) * n_folds / (n_folds - 1)
-        return float(np.sqrt((1 / n_folds + self.overlap) * max(between, within)))
+    def standard_error(self, losses: Array) -> Array:
+        """From the losses of the units. It is infinite if one is, or if there is only one."""
+        sizes = np.diff(self.starts)
+        with np.errstate(invalid="ignore"):
+            means = self.fold_means(losses)
+            deviations = self.shares * (losses - np.repeat(means, sizes, axis=-1))
+            squares = np.add.reduceat(deviations**2, self.starts[:-1], axis=-1)
+            within = squares * sizes / np.maximum(sizes - 1, 1)
+            error = standard_error(means, within, self.fold_weights, self.overlap)
+        return np.where(np.isnan(error) | (len(self.shares) < 2), np.inf, error)
+
+
+def standard_error(means: Array, variances: Array, fold_weights: Array, overlap: float) -> Array:
+    """From each fold's mean loss, and the variance of that mean, along the last axis."""
+    shares, n_folds = fold_weights / fold_weights.sum(), len(fold_weights)
+    within = variances @ shares
+    if n_folds == 1:
+        return np.asarray(np.sqrt(within))
+    between = (means - (means @ shares)[..., None]) ** 2 @ shares * n_folds / (n_folds - 1)
+    return np.asarray(np.sqrt((1 / n_folds + overlap) * np.maximum(between, within)))

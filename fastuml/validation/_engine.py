@@ -113,13 +113,19 @@ class Engine:
         found = self.run(trials, folds, losses[0].method, partial(_judge, losses))
         return [self.summarise(*each, folds) for each in zip(losses, found, strict=True)]
 
+    def held_out_losses(self, estimator: Any, loss: Loss) -> Array:
+        """The loss of each held-out row, fold after fold."""
+        folds, judge = range(len(self.folds)), partial(_judge, [loss])
+        (found,) = self.run([Trial(estimator)], folds, loss.method, judge, held_out_only=True)
+        return np.concatenate([losses for losses, _ in found])
+
     def summarise(
         self, loss: Loss, by_fold: Sequence[tuple[Array, float]], folds: Sequence[int]
     ) -> Validation:
         """A result, from each fold's held-out losses and training risk."""
         layout, (held_out, train_risks) = self.layout(folds), zip(*by_fold, strict=True)
         losses = layout.by_unit(np.concatenate(held_out))
-        return Validation(loss.name, np.array(train_risks), losses, layout, loss.matrix)
+        return Validation(loss.name, np.array(train_risks), losses, layout, loss.cost)
 
     def run(
         self,

@@ -31,6 +31,8 @@ def fits_on_views(model: Any, method: Method = "predict") -> bool:
     """Whether `answer_on_views` serves `model`. Any other is refitted on a copy of the rows."""
     if not (isinstance(model, Classifier | Regressor) and is_native(model)):
         return False
+    if getattr(vars(model).get("cost"), "column", None) is not None:
+        return False  # it reads a column by name, which rows that passed the gate have lost
     # TRANSITIONAL: the first condition, until every estimator has `_fit`
     return type(model)._fit is not Estimator._fit and method != "score_samples"
 
@@ -137,7 +139,8 @@ def _weight_parameters(step: Any) -> list[str]:
 
 def _keep_groups_whole(step: Any, X: MatrixLike, data: Dataset, is_last: bool) -> dict[str, Array]:
     """The `groups` argument, for a step that takes it. Any other that has `cv` gets our folds."""
-    cv, groups = getattr(step, "cv", None), data.pick(data.groups)
+    cv: Any = getattr(step, "cv", None)
+    groups = data.pick(data.groups)
     if has_fit_parameter(step, "groups"):
         has_no_folds = hasattr(step, "cv") and (
             cv is None or getattr(step, "criterion", "cv") != "cv"
@@ -147,9 +150,10 @@ def _keep_groups_whole(step: Any, X: MatrixLike, data: Dataset, is_last: bool) -
     if (is_search and cv is None) or (isinstance(cv, Integral) and (is_search or is_last)):
         codes = None if data.labels is None else data.pick(data.y)
         step.set_params(cv=list(draw_folds(cv or 5, len(data), codes=codes, groups=groups)))
-    elif hasattr(cv, "get_metadata_routing"):
-        if cv.get_metadata_routing().consumes("split", ["groups"]):  # type: ignore[union-attr]
-            step.set_params(cv=list(cv.split(X, data.take_y(), groups)))  # type: ignore[union-attr]
+    elif hasattr(cv, "get_metadata_routing") and cv.get_metadata_routing().consumes(
+        "split", ["groups"]
+    ):
+        step.set_params(cv=list(cv.split(X, data.take_y(), groups)))
     return {}
 
 

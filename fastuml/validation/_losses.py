@@ -10,7 +10,7 @@ from fastuml._core.foreign import split_pipeline
 from fastuml._data import check_choice, check_numbers
 from fastuml._data.dataset import Dataset
 from fastuml._data.types import Array, CostLike, VectorLike
-from fastuml.costs import parse_cost
+from fastuml.costs import CostMatrix, parse_cost
 
 LossLike: TypeAlias = str | Callable[[Array, Array], VectorLike] | None
 
@@ -44,7 +44,7 @@ class Loss:
 
     name: str
     method: Method = "predict"
-    matrix: Array | None = None
+    cost: CostMatrix | None = None
 
     def __init__(self, data: Dataset) -> None:
         self.data = data
@@ -67,17 +67,17 @@ class Loss:
 
 
 class Cost(Loss):
-    """`matrix` has a row for each label and a column for each of `outcomes`. None is 0-1."""
+    """`cost` is None for 0-1 costs. One that scales reads its `amounts` from the columns of X."""
 
-    def __init__(self, data: Dataset, cost: CostLike) -> None:
+    def __init__(self, data: Dataset, cost: CostLike, amounts: Array | None = None) -> None:
         super().__init__(data)
-        self.name = "error rate" if cost is None else "expected cost"
-        self.outcomes, self.largest = data.labels, 1.0
+        self.name, self.outcomes, self.amounts = "error rate", data.labels, amounts
         if cost is not None:
-            whole = parse_cost(cost, data.labels)
+            self.cost = whole = parse_cost(cost, data.labels)
             whole.select(data.labels)  # it names a label that is missing
-            self.matrix = whole.values[locate(data.labels, whole.labels)]
-            self.outcomes, self.largest = whole.outcomes, float(whole.values.max())
+            self.name = "negated profit" if whole.is_payoff else "expected cost"
+            self.outcomes, self._truths = whole.outcomes, locate(data.labels, whole.labels)
+            self.amounts = whole.amounts(data.X) if amounts is None else amounts
 
     def __call__(self, answer: Answer, rows: Array) -> Array:
         choices = locate(answer.names, self.outcomes)[answer.values]
@@ -87,13 +87,22 @@ class Cost(Loss):
                 f"The model predicted {stray!r}, which is neither a label of y nor a column of "
                 "cost. If it is an action, pass the model's cost to the validation too."
             )
-        if self.matrix is None:
-            return np.asarray(choices != self.data.y[rows], np.float64)
-        return np.asarray(self.matrix[self.data.y[rows], choices])
+        return self._losses(choices, rows)
 
     def baseline(self) -> float:
-        shares = self._class_shares()
-        return float(1 - shares.max() if self.matrix is None else (shares @ self.matrix).min())
+        if self.cost is None:
+            return float(1 - self._class_shares().max())
+        rows = self.data.rows
+        if self.amounts is None:
+            return float((self._class_shares() @ self.cost.fixed_losses[self._truths]).min())
+        constants = (np.full(len(rows), outcome) for outcome in range(len(self.outcomes)))
+        return min(self.mean(self._losses(choices, rows), rows) for choices in constants)
+
+    def _losses(self, choices: Array, rows: Array) -> Array:
+        if self.cost is None:
+            return np.asarray(choices != self.data.y[rows], np.float64)
+        amounts = None if self.amounts is None else self.amounts[rows]
+        return self.cost.losses(self._truths[self.data.y[rows]], choices, amounts)
 
 
 class SquaredError(Loss):

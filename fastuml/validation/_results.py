@@ -9,6 +9,7 @@ from scipy.special import stdtr
 from fastuml._core.storage import Versioned
 from fastuml._data.risk import Layout
 from fastuml._data.types import Array
+from fastuml.costs import CostMatrix
 
 
 class Comparison(NamedTuple):
@@ -59,7 +60,7 @@ class Validation(Versioned):
     fold_train_risks: Array
     _losses: Array = field(repr=False)
     _layout: Layout = field(repr=False)
-    _cost: Array | None = field(default=None, repr=False)
+    _cost: CostMatrix | None = field(default=None, repr=False)
 
     @property
     def train_risk(self) -> float:
@@ -75,7 +76,7 @@ class Validation(Versioned):
 
     @property
     def standard_error(self) -> float:
-        return self._layout.standard_error(self._losses)
+        return float(self._layout.standard_error(self._losses))
 
     def compare(self, other: "Validation") -> Comparison:
         """Subtract another validation risk from this one, row by row.
@@ -101,15 +102,13 @@ class Validation(Versioned):
             raise ValueError("A paired comparison needs the same folds, weights and groups.")
         if self.loss != other.loss:
             raise ValueError(f"Cannot compare the {self.loss} with the {other.loss}.")
-        if not (
-            self._cost is None or other._cost is None or np.array_equal(self._cost, other._cost)
-        ):
+        if None not in (self._cost, other._cost) and self._cost != other._cost:
             raise ValueError("These risks are under different costs. Give both the same cost.")
         gaps = np.zeros(len(self._losses))
         np.subtract(self._losses, other._losses, out=gaps, where=self._losses != other._losses)
         with np.errstate(invalid="ignore"):  # a density's losses may be infinite on both sides
             difference = float(layout.pool(layout.fold_means(gaps)))
-        error = layout.standard_error(gaps)
+        error = float(layout.standard_error(gaps))
         if not 0 < error < np.inf:
             return Comparison(difference, error, float(error > 0 or difference == 0))
         freedom = len(layout.fold_weights) - 1 or len(gaps) - 1

@@ -130,8 +130,11 @@ class StructuralRiskSearch(Search):
 
 
 def _deviations(loss: Cost, n_rows: int, dimensions: Array, deltas: Array) -> Array:
-    n_outcomes, largest = max(2, len(loss.outcomes)), loss.largest
-    return np.asarray(largest * bounds.vc_bound(n_rows, dimensions, deltas, n_classes=n_outcomes))
+    n_outcomes = max(2, len(loss.outcomes))
+    least, greatest = (0, 1) if loss.cost is None else loss.cost.loss_limits
+    return np.asarray(
+        (greatest - least) * bounds.vc_bound(n_rows, dimensions, deltas, n_classes=n_outcomes)
+    )
 
 
 def _factors(n_rows: int, dimensions: Array, deltas: Array) -> Array:
