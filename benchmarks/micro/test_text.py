@@ -8,7 +8,7 @@ from fastuml.text._alphabet import alphabet
 
 def scanned(script, length=100):
     batch = Batch(iter(corpora.documents(50_000 // length, length, script)), 1 << 30, 0, None)
-    scanner = Scanner(alphabet(True), 1, 1, 1, None, 0, True, Terms())
+    scanner = Scanner(alphabet("word", True, True), 1, 1, 1, None, 0, True, Terms())
     return scanner, batch, scanner.scan(batch)
 
 

@@ -33,7 +33,7 @@ class derived(Generic[T]):
     def __get__(self, model: Any, owner: type | None = None) -> T:
         if model is None:
             return self  # type: ignore[return-value]
-        model._require_fit()
+        model = model._fitted()
         values: dict[str, T] = model._derived
         if self.name not in values:
             values[self.name] = self.compute(model)

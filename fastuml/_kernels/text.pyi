@@ -5,9 +5,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 class _Alphabet(Protocol):
+    analyzer: str
     lowercase: bool
-    table: NDArray[np.uint32]
-    def describe(self, character: str) -> tuple[bytes | None, bool, bool, bool, bool]: ...
+    table: NDArray[np.uint64]
+    def describe(self, character: str) -> Any: ...
     def spell(self, piece: str) -> bytes: ...
 
 class Terms:
@@ -53,3 +54,14 @@ def tally(
 def count_rows(
     numbers: bytearray, starts: bytearray, columns: NDArray[np.int32] | None, n_columns: int
 ) -> tuple[bytearray, int]: ...
+def append_tf_idf(
+    counts: NDArray[np.float32],
+    indices: NDArray[np.signedinteger],
+    indptr: NDArray[np.signedinteger],
+    weights: NDArray[np.float32],
+    norm: float,
+    first_column: int,
+    ends: NDArray[np.signedinteger],
+    out_values: NDArray[np.float32],
+    out_indices: NDArray[np.signedinteger],
+) -> None: ...

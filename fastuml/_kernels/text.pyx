@@ -1,4 +1,4 @@
-"""Words and their counts, from Python strings that are read in place.
+"""Terms and their counts, from Python strings that are read in place.
 
 A `Batch` holds documents. A `Scanner` copies them, a block at a time, into lowercase UTF-8 with a
 space for every separator, cuts that into terms and gives each term a number, from `Terms` or from
@@ -12,6 +12,7 @@ from cpython.mem cimport PyMem_RawFree, PyMem_RawMalloc, PyMem_RawRealloc
 from cpython.unicode cimport (
     PyUnicode_DATA, PyUnicode_DecodeUTF8, PyUnicode_GET_LENGTH, PyUnicode_KIND
 )
+from libc.math cimport logf, sqrt
 from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcmp, memcpy, memset
 
@@ -43,7 +44,13 @@ cdef enum:
     PADDING = 32
     SPACE = 32
 
+cdef enum Analyzer:
+    WORD
+    CHAR_WB
+    CHAR
+
 include "text/terms.pxi"
 include "text/folding.pxi"
 include "text/scanner.pxi"
 include "text/sorting.pxi"
+include "text/weighting.pxi"

@@ -1,6 +1,7 @@
-"""From raw text to a sparse matrix of word counts."""
+"""From raw text to a sparse matrix of counts of words or of characters."""
 
 from fastuml._core.top_features import top_features
+from fastuml.text._alphabet import count_words as count_words
 from fastuml.text._bag_of_words import BagOfWords
 
 __all__ = ["BagOfWords", "top_features"]

@@ -1,16 +1,13 @@
 """Documents, from any container, read once and in batches."""
 
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import chain, islice
 from os import PathLike
-from threading import local
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from fastuml._core.threads import count_threads
+from fastuml._core.threads import count_threads, ordered_map
 from fastuml._data.numbers import is_missing, to_array
 from fastuml._kernels.text import Batch, Scanner
 
@@ -19,9 +16,9 @@ Documents: TypeAlias = Any
 
 T = TypeVar("T")
 
-# A batch takes about a millisecond, and its scratch memory stays in cache.
-BATCH_CHARACTERS = 1 << 18
-_THREADED_BATCHES = 6  # fewer do not repay the threads and the uniting of their tables
+BATCH_TERMS = 1 << 16  # they take about a millisecond, and their scratch memory stays in cache
+_MIN_THREADED_BATCHES = 6  # fewer do not repay the threads and the uniting of their tables
+_BATCHES_PER_THREAD = 16  # that are read ahead
 
 
 def check_documents(X: Documents) -> Iterable[Any]:
@@ -39,6 +36,14 @@ def check_documents(X: Documents) -> Iterable[Any]:
         raise ValueError(f"X must be an iterable of documents, not {type(X).__name__}.")
     documents: Iterable[Any] = X
     return documents
+
+
+def list_documents(X: Documents) -> list[str]:
+    """The gate for documents that are held in memory."""
+    documents = X if type(X) is list else list(check_documents(X))
+    if set(map(type, documents)) <= {str}:
+        return documents
+    return [item if isinstance(item, str) else _as_text(item, i) for i, item in enumerate(documents)]
 
 
 def _column(X: Documents) -> Iterable[Any]:
@@ -71,55 +76,42 @@ def map_batches(
     work: Callable[[Scanner, Batch], T],
     X: Documents,
     new_scanner: Callable[[], Scanner],
+    terms_per_character: float,
     n_jobs: int | None,
-) -> Iterator[T]:
-    """Yield ``work(scanner, batch)`` for each batch of `X`, in order.
+) -> list[T]:
+    """``work(scanner, batch)`` for each batch of `X`, in order.
 
     Only the caller's thread reads `X`, which database cursors require, and never far ahead.
     """
-    documents = iter(check_documents(X))
-    batch = Batch(documents, BATCH_CHARACTERS, 0, _as_text)
-    if not len(batch):
+    batches = _batches(iter(check_documents(X)), int(BATCH_TERMS / terms_per_character) + 1)
+    first = next(batches)
+    if not len(first):
         raise ValueError("X holds no documents. If it is an iterator, it may be used up.")
-    if batch.is_last:
-        yield work(new_scanner(), batch)
-        return
-    rest, n_threads = _batches_from(batch, documents), count_threads(n_jobs)
-    first = list(islice(rest, _THREADED_BATCHES if n_threads > 1 else 0))
-    if len(first) < _THREADED_BATCHES:
-        scanner = new_scanner()
-        yield from (work(scanner, each) for each in chain(first, rest))
-    else:
-        yield from _map_on_threads(work, chain(first, rest), new_scanner, n_threads)
+    if first.is_last:
+        return [work(new_scanner(), first)]
+    idle: list[Scanner] = []
+
+    def run(batch: Batch) -> T:
+        try:
+            scanner = idle.pop()
+        except IndexError:
+            scanner = new_scanner()
+        result = work(scanner, batch)
+        idle.append(scanner)
+        return result
+
+    results, batches, n_threads = [], chain([first], batches), count_threads(n_jobs)
+    while group := list(islice(batches, _BATCHES_PER_THREAD * n_threads)):
+        is_short = len(results) + len(group) < _MIN_THREADED_BATCHES
+        results += ordered_map(run, group, 1 if is_short else n_threads)
+    return results
 
 
-def _batches_from(batch: Batch, documents: Iterator[Any]) -> Iterator[Batch]:
+def _batches(documents: Iterator[Any], n_characters: int) -> Iterator[Batch]:
+    """Only the last can be empty."""
     count = 0
-    while len(batch):
-        yield batch
+    while True:
+        yield (batch := Batch(documents, n_characters, count, _as_text))
         if batch.is_last:
             return
         count += len(batch)
-        batch = Batch(documents, BATCH_CHARACTERS, count, _as_text)
-
-
-def _map_on_threads(
-    work: Callable[[Scanner, Batch], T],
-    batches: Iterator[Batch],
-    new_scanner: Callable[[], Scanner],
-    n_threads: int,
-) -> Iterator[T]:
-    own = local()
-
-    def run(batch: Batch) -> T:
-        if not hasattr(own, "scanner"):
-            own.scanner = new_scanner()
-        return work(own.scanner, batch)
-
-    pending: deque[Future[T]] = deque()
-    with ThreadPoolExecutor(n_threads) as pool:
-        for batch in batches:
-            pending.append(pool.submit(run, batch))
-            if len(pending) > 3 * n_threads:
-                yield pending.popleft().result()
-        yield from (future.result() for future in pending)

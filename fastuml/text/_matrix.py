@@ -1,6 +1,5 @@
 """From scanned batches to one CSR matrix of counts."""
 
-from concurrent.futures import ThreadPoolExecutor
 from functools import cache, lru_cache
 from typing import Any, TypeAlias
 
@@ -30,14 +29,6 @@ def count(scan: Scan, columns: Array | None, n_columns: int) -> Rows:
         np.frombuffer(starts, _INT64),
         largest,
     )
-
-
-def count_all(scans: list[tuple[Scan, Array]], n_columns: int, n_threads: int) -> list[Rows]:
-    """`count` for every scan."""
-    if len(scans) <= 1 or n_threads == 1:
-        return [count(scan, columns, n_columns) for scan, columns in scans]
-    with ThreadPoolExecutor(n_threads) as pool:
-        return list(pool.map(lambda pair: count(pair[0], pair[1], n_columns), scans))
 
 
 def assemble(parts: list[Rows], n_columns: int, dtype: str, binary: bool) -> Matrix:

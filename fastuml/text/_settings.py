@@ -10,14 +10,33 @@ import numpy as np
 
 from fastuml._data import check_choice, check_flag, check_integer, check_real
 from fastuml._data.features import MAX_FEATURES
-from fastuml._kernels.text import Scanner, Terms
-from fastuml.text._alphabet import alphabet
-from fastuml.text._vocabulary import Limits, Packed, check_terms, pack, require_distinct
+from fastuml._data.types import Matrix
+from fastuml._kernels.text import Batch, Scanner, Terms
+from fastuml.text._alphabet import Alphabet, alphabet
+from fastuml.text._documents import Documents, map_batches
+from fastuml.text._matrix import Rows, assemble, count
+from fastuml.text._vocabulary import (
+    Limits,
+    Packed,
+    check_terms,
+    learn_vocabulary,
+    pack,
+    require_distinct,
+    unpack,
+)
+
+# scikit-learn's English stop list has these, and without them "not good" would read as "good".
+_NEGATIONS = frozenset(
+    "cannot cant couldnt hasnt neither never no nobody none noone nor not nothing nowhere "
+    "without".split()
+)
 
 
 class Settings(TypedDict):
     """How documents become rows. A fit stores them, so later parameters change no column."""
 
+    analyzer: str
+    segment: bool
     lowercase: bool
     min_token_length: int
     ngram_range: list[int]
@@ -28,20 +47,31 @@ class Settings(TypedDict):
 
 
 def check_settings(model: Any) -> Settings:
-    lowercase = check_flag(model.lowercase, "lowercase")
     n_buckets = 0 if model.n_buckets is None else check_integer(model.n_buckets, "n_buckets")
     if n_buckets > MAX_FEATURES:
         raise ValueError(f"n_buckets is {n_buckets:,}; the limit is {MAX_FEATURES:,}.")
-    length = min(check_integer(model.min_token_length, "min_token_length"), MAX_FEATURES)
-    return Settings(
-        lowercase=lowercase,
-        min_token_length=length,
+    settings = Settings(
+        analyzer=check_choice(model.analyzer, "analyzer", ["word", "char_wb", "char"]),
+        segment=check_flag(model.segment, "segment"),
+        lowercase=check_flag(model.lowercase, "lowercase"),
+        min_token_length=min(
+            check_integer(model.min_token_length, "min_token_length"), MAX_FEATURES
+        ),
         ngram_range=_check_ngram_range(model.ngram_range),
-        stop_words=_check_stop_words(model.stop_words, lowercase, length),
+        stop_words=[],
         n_buckets=n_buckets,
         binary=check_flag(model.binary, "binary"),
         dtype=_check_dtype(model.dtype),
     )
+    if settings["analyzer"] != "word" and (
+        model.stop_words is not None or settings["min_token_length"] > 1 or not settings["segment"]
+    ):
+        raise ValueError(
+            "stop_words, min_token_length and segment apply to words, so they cannot be used with "
+            f"analyzer={model.analyzer!r}."
+        )
+    settings["stop_words"] = _check_stop_words(model.stop_words, settings)
+    return settings
 
 
 def check_limits(model: Any) -> Limits:
@@ -64,27 +94,37 @@ def check_limits(model: Any) -> Limits:
 def check_vocabulary(vocabulary: Any, settings: Settings) -> tuple[list[str], Packed]:
     """The names of the columns as given, and the spellings that they count."""
     names = check_terms(vocabulary, "vocabulary")
-    rules, stop_words = alphabet(settings["lowercase"]), set(settings["stop_words"])
-    spellings = [rules.fold(name) for name in names]
+    spellings = list(map(_alphabet(settings).fold, names))
     require_distinct(names, spellings)
-    low, high = settings["ngram_range"]
-
-    def can_occur(term: str) -> bool:
-        words = rules.words(term)
-        return (
-            " ".join(words) == term
-            and low <= len(words) <= high
-            and min(map(len, words)) >= settings["min_token_length"]
-            and stop_words.isdisjoint(words)
-        )
-
-    if dead := [name for name, term in zip(names, spellings, strict=True) if not can_occur(term)]:
+    terms = pack(spellings)
+    # A term can occur if a document that is just that term has it.
+    counts = Vectorizer(settings | {"binary": True}, terms).transform(spellings, None)
+    if dead := [names[column] for column in np.flatnonzero(counts.diagonal() == 0)]:
         warnings.warn(
-            f"{len(dead)} column(s) of vocabulary, such as {dead[:5]}, will always be zero. A term "
-            "is words one space apart, as ngram_range, min_token_length and stop_words allow.",
-            stacklevel=4,
+            f"{len(dead)} column(s) of vocabulary, such as {dead[:5]}, will always be zero, as "
+            "analyzer, ngram_range, min_token_length and stop_words give no such term. The words "
+            "of an n-gram stand one space apart.",
+            stacklevel=6,
         )
-    return names, pack(spellings)
+    return names, terms
+
+
+class Vectorizer:
+    """Counts the given terms, or hashes all terms if there are none."""
+
+    def __init__(self, settings: Settings, terms: Packed | None) -> None:
+        table = None if terms is None else Terms.unpack(*terms)
+        self.new_scanner = partial(scanner_factory(settings, grows=False), table)
+        self.n_columns = settings["n_buckets"] if table is None else len(table)
+        self.terms_per_character = terms_per_character(settings)
+        self.dtype, self.binary = settings["dtype"], settings["binary"]
+
+    def transform(self, X: Documents, n_jobs: int | None) -> Matrix:
+        parts = map_batches(self._count, X, self.new_scanner, self.terms_per_character, n_jobs)
+        return assemble(parts, self.n_columns, self.dtype, self.binary)
+
+    def _count(self, scanner: Scanner, batch: Batch) -> Rows:
+        return count(scanner.scan(batch), None, self.n_columns)
 
 
 def scanner_factory(settings: Settings, *, grows: bool) -> Callable[[Terms | None], Scanner]:
@@ -93,7 +133,7 @@ def scanner_factory(settings: Settings, *, grows: bool) -> Callable[[Terms | Non
     shortest, longest = settings["ngram_range"]
     return partial(
         Scanner,
-        alphabet(settings["lowercase"]),
+        _alphabet(settings),
         settings["min_token_length"],
         shortest,
         longest,
@@ -101,6 +141,16 @@ def scanner_factory(settings: Settings, *, grows: bool) -> Callable[[Terms | Non
         settings["n_buckets"],
         grows,
     )
+
+
+def terms_per_character(settings: Settings) -> float:
+    """About how many there are, which sets the size of a batch."""
+    shortest, longest = settings["ngram_range"]
+    return 0.25 if settings["analyzer"] == "word" else longest - shortest + 1
+
+
+def _alphabet(settings: Settings) -> Alphabet:
+    return alphabet(settings["analyzer"], settings["lowercase"], settings["segment"])
 
 
 def _check_ngram_range(value: Any) -> list[int]:
@@ -111,22 +161,22 @@ def _check_ngram_range(value: Any) -> list[int]:
     return [min(low, MAX_FEATURES), min(high, MAX_FEATURES)]
 
 
-def _check_stop_words(value: Any, lowercase: bool, min_length: int) -> list[str]:
+def _check_stop_words(value: Any, settings: Settings) -> list[str]:
     if value is None:
         return []
     if isinstance(value, str):
         from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
         check_choice(value, "stop_words", ["english"])
-        return sorted(ENGLISH_STOP_WORDS)
-    rules = alphabet(lowercase)
-    stop_words = set(map(rules.fold, check_terms(value, "stop_words")))
-    parts = {part for word in stop_words for part in rules.words(word) if len(part) >= min_length}
-    if missed := sorted(parts - stop_words):
+        return sorted(ENGLISH_STOP_WORDS - _NEGATIONS)
+    stop_words = set(map(_alphabet(settings).fold, check_terms(value, "stop_words")))
+    new_scanner = scanner_factory(settings | {"ngram_range": [1, 1], "n_buckets": 0}, grows=True)
+    parts = learn_vocabulary([" ".join(stop_words)], new_scanner, 1, Limits(), 1, keep_scans=False)
+    if missed := sorted(set(unpack(parts[0])) - stop_words):
         warnings.warn(
             f"Some stop_words are more than one token, so their parts {missed[:10]} are still "
             "counted. List those parts to drop them.",
-            stacklevel=5,
+            stacklevel=7,
         )
     return sorted(stop_words)
 

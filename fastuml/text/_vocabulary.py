@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from fastuml._core.storage import require_array
 from fastuml._data.types import Array
 from fastuml._kernels.text import Batch, Scanner, SortedTerms, Terms, decode_terms, tally
 from fastuml.text._documents import Documents, map_batches
@@ -24,6 +25,14 @@ def pack(terms: Iterable[str]) -> Packed:
 
 def unpack(packed: Packed) -> list[str]:
     return decode_terms(*packed)
+
+
+def require_packed(packed: Packed, n_terms: int) -> None:
+    text, starts = packed
+    require_array(text, "The vocabulary", (None,), np.uint8)
+    require_array(starts, "The starts of its terms", (n_terms + 1,), np.int64)
+    if starts[0] != 0 or starts[-1] != len(text) or (starts[1:] < starts[:-1]).any():
+        raise ValueError("The starts of the terms do not match the vocabulary.")
 
 
 def check_terms(terms: Any, name: str) -> list[str]:
@@ -58,9 +67,9 @@ def require_distinct(names: list[str], spellings: list[str]) -> None:
 class Limits:
     """Which terms to keep. An int is a number of documents, and a float a share of them."""
 
-    min_df: int | float
-    max_df: int | float
-    max_features: int | None
+    min_df: int | float = 1
+    max_df: int | float = 1.0
+    max_features: int | None = None
 
     def __bool__(self) -> bool:
         keeps_rare = self.min_df <= (1 if isinstance(self.min_df, int) else 0)
@@ -106,6 +115,7 @@ class _Tally:
 def learn_vocabulary(
     X: Documents,
     new_scanner: Callable[[Terms], Scanner],
+    terms_per_character: float,
     limits: Limits,
     n_jobs: int | None,
     *,
@@ -127,16 +137,11 @@ def learn_vocabulary(
             tallies[scanner.terms].add(scan, len(scanner.terms))
         return (scan, scanner.terms) if keep_scans else None
 
-    scans = [kept for kept in map_batches(work, X, start, n_jobs) if kept]
+    scans = [kept for kept in map_batches(work, X, start, terms_per_character, n_jobs) if kept]
     ends = np.cumsum([len(terms) for terms in tallies])
-    if not ends[-1]:
-        raise ValueError(
-            "The vocabulary is empty: the documents hold no term that min_token_length, "
-            "ngram_range and stop_words allow."
-        )
     columns = np.empty(ends[-1], np.int32)
     ordered, wanted = SortedTerms(list(tallies), columns), None
-    if limits:
+    if limits and ends[-1]:
         table = np.concatenate([each.table[: len(terms)] for terms, each in tallies.items()])
         occurrences, frequencies = (np.bincount(columns, table[:, i]) for i in (0, 1))
         n_documents = sum(each.n_documents for each in tallies.values())

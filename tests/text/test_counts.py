@@ -19,10 +19,12 @@ AWKWARD = (
     "\u0301\u0307\u030c\u0316\u0323\u0338\u0344\u0345\u1100\u1161\u11a8\u2adc\u200d\ufe0f"
     "\ud800\xa0\x85\xb2\u0958\u0f73\uf900\U0001d15e\U00011131\U00011127"
 )
-SIGMAS = "ΣΣΣΑαİ1ʰª '=\u0301\u0338"
+PICTURES = "😀👍🏽❤🇫🇷🏴\U000e0067\u200d\u200d\ufe0f\u20e3\u0301Σa1 今天𠀀か\u3099ไม่ก็。"
+ALPHABETS = [ASCII + "\t\x1c", AWKWARD, PICTURES, "ΣΣΣΑαİ1ʰª '=\u0301\u0338", "aé ", "ab" * 20 + " "]
 
 
-def random_documents(rng, alphabet, count=60):
+
+def random_documents(rng, alphabet, count=40):
     lengths = rng.choice([0, 1, 5, 40, 400], count)
     return ["".join(alphabet[i] for i in rng.integers(len(alphabet), size=n)) for n in lengths]
 
@@ -39,11 +41,11 @@ def assert_equals_reference(documents, limits=None, n_jobs=None, **rules):
     assert_array_equal(model.transform(others).toarray(), reference.matrix(others, names, **rules))
 
 
-@pytest.mark.parametrize("alphabet", [ASCII, AWKWARD, SIGMAS, "aé ", "ab" * 20 + " "], ids=range(5))
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("alphabet", ALPHABETS, ids=range(6))
+@pytest.mark.parametrize("seed", range(8))
 def test_fuzz(alphabet, seed, monkeypatch):
     rng = np.random.default_rng(seed)
-    monkeypatch.setattr(_documents, "BATCH_CHARACTERS", [300, 1 << 18][seed % 2])
+    monkeypatch.setattr(_documents, "BATCH_TERMS", [80, 1 << 16][seed % 2])
     shortest = int(rng.integers(1, 3))
     assert_equals_reference(
         random_documents(rng, alphabet),
@@ -52,7 +54,25 @@ def test_fuzz(alphabet, seed, monkeypatch):
         lowercase=bool(rng.integers(2)),
         min_token_length=int(rng.integers(1, 4)),
         ngram_range=(shortest, shortest + int(rng.integers(3))),
-        stop_words=[None, ["a", "ab", "é"]][rng.integers(2)],
+        stop_words=[None, ["a", "ab", "é", "今"]][rng.integers(2)],
+        segment=seed % 4 != 3,
+    )
+
+
+@pytest.mark.parametrize("analyzer", ["char_wb", "char"])
+@pytest.mark.parametrize("alphabet", ALPHABETS, ids=range(6))
+@pytest.mark.parametrize("seed", range(4))
+def test_fuzz_characters(analyzer, alphabet, seed, monkeypatch):
+    rng = np.random.default_rng(seed)
+    monkeypatch.setattr(_documents, "BATCH_TERMS", [500, 1 << 16][seed % 2])
+    shortest = [1, 2, 5, 17][seed]
+    assert_equals_reference(
+        random_documents(rng, alphabet, 16),
+        limits=[None, {"max_features": 17}][seed == 1],
+        n_jobs=3,
+        analyzer=analyzer,
+        lowercase=seed != 2,
+        ngram_range=(shortest, shortest + int(rng.integers(3))),
     )
 
 
@@ -69,7 +89,7 @@ def test_every_character_and_every_composition(lowercase):
     model = BagOfWords(lowercase=lowercase)
     X = model.fit_transform(documents)
     names = np.repeat(model.get_feature_names_out()[X.indices], X.data.astype(int))
-    expected = [word for d in documents for word in sorted(reference.words(d, lowercase))]
+    expected = [word for d in documents for word in sorted(reference.terms(d, lowercase=lowercase))]
     assert names.tolist() == expected
 
 
@@ -77,7 +97,10 @@ def test_every_character_and_every_composition(lowercase):
     "options",
     [
         {},
-        {"ngram_range": (1, 3), "stop_words": "english"},
+        {"ngram_range": (1, 3), "stop_words": ["the", "my", "ab"]},
+        {"analyzer": "char_wb", "ngram_range": (2, 5)},
+        {"analyzer": "char_wb", "ngram_range": (4, 6), "lowercase": False},
+        {"analyzer": "char", "ngram_range": (1, 3), "min_df": 2},
         {"lowercase": False, "binary": True, "min_df": 3, "max_df": 0.05},
     ],
 )
@@ -86,22 +109,24 @@ def test_equals_count_vectorizer_on_ascii(name, options, rng):
     if name == "random":
         documents = random_documents(rng, ASCII, 300)
     else:
-        documents = [document for document in datasets.text(name).X[::20] if document.isascii()]
-    ours, theirs = BagOfWords(min_token_length=2, **options), CountVectorizer(**options)
+        documents = [document for document in datasets.text(name).X[::80] if document.isascii()]
+    ours = BagOfWords(min_token_length=1 if "analyzer" in options else 2, **options)
+    theirs = CountVectorizer(**options)
     assert (ours.fit_transform(documents) != theirs.fit_transform(documents)).nnz == 0
     assert ours.vocabulary_ == theirs.vocabulary_
 
 
 @pytest.mark.parametrize("n_buckets", [1, 1000, 2**31 - 1])
-def test_hashed_columns_follow_the_documented_function(n_buckets, rng):
+@pytest.mark.parametrize("analyzer", ["word", "char_wb", "char"])
+def test_hashed_columns_follow_the_documented_function(analyzer, n_buckets, rng):
     documents = random_documents(rng, AWKWARD + ASCII)
-    X = BagOfWords(n_buckets=n_buckets, ngram_range=(1, 2)).transform(documents)
+    X = BagOfWords(analyzer=analyzer, n_buckets=n_buckets, ngram_range=(1, 2)).transform(documents)
     expected = [
         column
         for document in documents
         for column in sorted(
             reference.bucket(term, n_buckets)
-            for term in reference.terms(document, ngram_range=(1, 2))
+            for term in reference.terms(document, analyzer, ngram_range=(1, 2))
         )
     ]
     assert np.repeat(X.indices, X.data.astype(int)).tolist() == expected

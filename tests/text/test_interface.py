@@ -25,7 +25,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils import estimator_checks
 
 from benchmarks import corpora
-from fastuml.text import BagOfWords
+from fastuml.text import BagOfWords, count_words
 
 DOCUMENTS = ["The cat", "", "the café, the cat"]
 COUNTS = [[0, 1, 1], [0, 0, 0], [1, 1, 2]]
@@ -77,6 +77,48 @@ def test_words_in_any_script():
     assert list(BagOfWords().fit(["naïve", normalize("NFD", "NAÏVE")]).vocabulary_) == ["naïve"]
     assert list(BagOfWords().fit(["ΟΔΟΣ.Οδος"]).vocabulary_) == ["οδος"]
     assert BagOfWords().fit_transform(["vitamin C", "vitamin D"]).shape == (2, 3)
+
+
+@pytest.mark.parametrize(
+    ("text", "terms"),
+    [
+        ("今天下雨。iPhone手机", "今 天 下 雨 今天 天下 下雨 iphone 手 机 手机"),
+        ("ไม่ดี", "ไ ม่ ดี ไม่ ม่ดี"),
+        ("great😀😀 ❤\ufe0f ❤ 👍🏽🇫🇷🇩🇪", "great 😀 ❤ 👍🏽 🇫🇷 🇩🇪"),
+        ("👩\u200d💻 한국어", "👩\u200d💻 한국어"),
+    ],
+    ids=range(4),
+)
+def test_scripts_without_spaces_and_emoji(text, terms):
+    assert set(BagOfWords().fit([text]).vocabulary_) == set(terms.split())
+
+
+def test_spaced_text_can_keep_its_words():
+    assert list(BagOfWords(segment=False).fit(["今天 下雨 😀"]).vocabulary_) == ["下雨", "今天"]
+
+
+def test_counting_words_as_a_reader_does():
+    assert count_words(["", "3f-9a-c1", "two words", "今天下雨", "ok👍🏽"]).tolist() == [0, 1, 2, 4, 2]
+
+
+def test_the_stop_list_keeps_negations():
+    model = BagOfWords(stop_words="english").fit(["It is not good, and never was; no one cannot"])
+    assert list(model.vocabulary_) == ["cannot", "good", "never", "no", "not"]
+
+
+def test_given_character_ngrams():
+    model = BagOfWords(analyzer="char_wb", ngram_range=(2, 3), vocabulary=[" C", "at!", "a b"])
+    with pytest.warns(UserWarning, match=r"1 column.*'a b'"):
+        assert model.transform(["cat! cow"]).toarray().tolist() == [[2, 1, 0]]
+
+
+@pytest.mark.parametrize("damage", [lambda a: a[:0], lambda a: a[:-1], lambda a: a.astype(float)])
+@pytest.mark.parametrize("part", [0, 1])
+def test_a_damaged_vocabulary_is_refused(part, damage):
+    model = BagOfWords().fit(DOCUMENTS)
+    model._terms[part] = damage(model._terms[part])
+    with pytest.raises(ValueError, match="damaged"):
+        pickle.loads(pickle.dumps(model))
 
 
 def test_the_matrix_is_an_ordinary_csr_matrix():
@@ -162,6 +204,8 @@ def test_bad_documents_leave_the_earlier_fit_whole(X, message, n_jobs):
         ({"max_df": 1.5}, "max_df"),
         ({"ngram_range": (2, 1)}, "ngram_range"),
         ({"stop_words": "klingon"}, "stop_words"),
+        ({"analyzer": "letters"}, "analyzer"),
+        ({"analyzer": "char", "stop_words": "english"}, "apply to words"),
         ({"dtype": str}, "dtype"),
         ({"n_buckets": 2**31}, "limit"),
         ({"n_jobs": 0}, "n_jobs"),
@@ -220,12 +264,12 @@ def test_threads_change_nothing_and_only_the_caller_reads_the_documents():
 def test_fit_does_not_keep_the_documents():
     def peak(count):
         tracemalloc.start()
-        BagOfWords(min_df=2).fit(f"word{i % 99} and more" for i in range(count))
+        BagOfWords(min_df=2, n_jobs=1).fit(f"word{i % 99} and more" for i in range(count))
         most = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         return most
 
-    assert peak(200_000) < 1.2 * peak(40_000)
+    assert peak(600_000) < 1.2 * peak(250_000)
 
 
 @pytest.mark.parametrize("n_jobs", [None, 2])

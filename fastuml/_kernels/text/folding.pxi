@@ -1,4 +1,4 @@
-# From Python strings to folded text: UTF-8 in NFC, with one space for each separator.
+# From Python strings to folded text: UTF-8 in NFC, with a space for each separator.
 
 ctypedef fused code_point:
     uint8_t
@@ -47,16 +47,22 @@ cdef class Batch:
         return len(self.owners)
 
 
-# An entry of an alphabet's table is zero until its character is first met. Then it holds up to
-# three bytes of UTF-8, their number, and these flags.
+# An entry of an alphabet's table is zero until its character is first met. Then its high half holds
+# up to four bytes of UTF-8, and its low half their number and these flags.
 cdef enum:
-    LENGTH_SHIFT = 24
-    IN_WORD = 1 << 26
-    PLAIN = 1 << 27  # those bytes are right whatever stands around them, unless both sides stack
-    STACKS = 1 << 28  # a mark that NFC may reorder with another such mark
-    ATTACHES = 1 << 29  # NFC may reach back from it to earlier characters
-    CASED = 1 << 30  # a plain letter in upper or lower case
-    CAPITAL_SIGMA = 0x3A3  # its lower case depends on its place in the word
+    LENGTH = 7
+    KNOWN = 1 << 3
+    PLAIN = 1 << 4  # those bytes are right whatever stands around them, unless both sides stack
+    IN_WORD = 1 << 5
+    MARK = 1 << 6
+    ATTACHES = 1 << 7  # NFC may reach back from it to earlier characters
+    STACKS = 1 << 8  # a mark that NFC may reorder with another such mark
+    CASED = 1 << 9  # a plain letter in upper or lower case
+    UNSPACED = 1 << 10  # a letter of a script without spaces
+    EMOJI = 1 << 11  # it may be part of an emoji
+    SIGMA = 1 << 12  # its lower case depends on its place in the word
+
+cdef enum:
     MAX_REMEMBERED = 1 << 18
 
 
@@ -68,15 +74,15 @@ cdef class Folder:
     """
 
     cdef object alphabet
-    cdef bint lowercase
-    cdef uint32_t[::1] table
+    cdef uint64_t[::1] table
+    cdef uint64_t flags_met  # of the characters that were appended, until the caller clears it
     cdef Buffer key
     cdef Terms remembered
     cdef Strings spellings
 
     def __init__(self, alphabet):
         self.alphabet, self.table, self.key = alphabet, alphabet.table, Buffer()
-        self.lowercase, self.remembered, self.spellings = alphabet.lowercase, Terms(), Strings()
+        self.remembered, self.spellings = Terms(), Strings()
 
     cdef int append(self, Document document, Buffer out) except -1 nogil:
         if document.width == 1:
@@ -85,18 +91,27 @@ cdef class Folder:
             return fold(self, <const uint16_t*> document.characters, document.length, out)
         return fold(self, <const uint32_t*> document.characters, document.length, out)
 
-    cdef inline uint32_t entry(self, uint32_t character) except 0 nogil:
+    cdef inline uint64_t entry(self, uint32_t character) except 0 nogil:
         if not self.table[character]:
             self.learn(character)
         return self.table[character]
 
     cdef int learn(self, uint32_t character) except -1 with gil:
-        spelling, in_word, attaches, stacks, cased = self.alphabet.describe(chr(character))
-        cdef uint32_t entry = IN_WORD * in_word | ATTACHES * attaches | STACKS * stacks
-        if spelling is not None:
-            entry |= CASED * cased
-            entry |= PLAIN | len(spelling) << LENGTH_SHIFT | int.from_bytes(spelling, "little")
-        self.table[character] = entry or 1
+        facts = self.alphabet.describe(chr(character))
+        cdef uint64_t entry = (
+            KNOWN
+            | IN_WORD * facts.in_word
+            | MARK * facts.is_mark
+            | ATTACHES * facts.attaches
+            | STACKS * facts.stacks
+            | UNSPACED * facts.is_unspaced
+            | EMOJI * facts.in_emoji
+            | SIGMA * facts.is_sigma
+        )
+        if facts.spelling is not None:
+            entry |= PLAIN | CASED * facts.is_cased | len(facts.spelling)
+            entry |= int.from_bytes(facts.spelling, "little") << 32
+        self.table[character] = entry
         return 0
 
     cdef int append_spelling(self, Span piece, Buffer out) except -1 nogil:
@@ -119,20 +134,24 @@ cdef class Folder:
 
 
 cdef inline Py_ssize_t fold_plainly(
-    const uint32_t* table, const code_point* text, Py_ssize_t i, Py_ssize_t length, Buffer out
+    Folder folder, const code_point* text, Py_ssize_t i, Py_ssize_t length, Buffer out
 ) except -1 nogil:
     """Append from character `i` on, for as long as the table suffices, and return how far."""
-    cdef uint8_t* end = out.room(3 * (length - i))
-    cdef uint32_t entry, previous = 0
+    cdef const uint64_t* table = &folder.table[0]
+    cdef uint8_t* end = out.reserve(4 * (length - i))
+    cdef uint64_t entry, previous = 0, met = 0
+    cdef uint32_t spelling
     while i < length:
         entry = table[text[i]]
         if not entry & PLAIN or entry & previous & STACKS:
             break
-        memcpy(end, &entry, 4)
-        end += (entry >> LENGTH_SHIFT) & 3
-        previous = entry
+        spelling = entry >> 32
+        memcpy(end, &spelling, 4)
+        end += entry & LENGTH
+        previous, met = entry, met | entry
         i += 1
     out.size = end - out.data
+    folder.flags_met |= met
     return i
 
 
@@ -140,9 +159,9 @@ cdef inline bint fold_sigma(
     Folder folder, const code_point* text, Py_ssize_t i, Py_ssize_t length, Buffer out
 ) except -1 nogil:
     """Append the capital sigma at `i`, if its two neighbours show whether it ends a word."""
-    cdef uint32_t before = folder.entry(text[i - 1] if i else SPACE)
-    cdef uint32_t after = folder.entry(text[i + 1] if i + 1 < length else SPACE)
-    if not (folder.lowercase and is_simple(before) and is_simple(after)):
+    cdef uint64_t before = folder.entry(text[i - 1] if i else SPACE)
+    cdef uint64_t after = folder.entry(text[i + 1] if i + 1 < length else SPACE)
+    if not (is_simple(before) and is_simple(after)):
         return False
     cdef bint is_final = before & CASED and not after & CASED
     cdef uint16_t spelling = 0x82CF if is_final else 0x83CF  # ς and σ in UTF-8
@@ -150,25 +169,24 @@ cdef inline bint fold_sigma(
     return True
 
 
-cdef inline bint is_simple(uint32_t entry) noexcept nogil:
+cdef inline bint is_simple(uint64_t entry) noexcept nogil:
     """Whether a character is a cased letter, or a separator, whatever stands around it."""
     return entry & CASED or entry & (PLAIN | IN_WORD | ATTACHES) == PLAIN
 
 
 cdef int fold(Folder folder, const code_point* text, Py_ssize_t length, Buffer out) except -1 nogil:
-    cdef const uint32_t* table = &folder.table[0]
     cdef Py_ssize_t i, start, stop, begin = out.size
     cdef uint32_t* key
-    cdef uint32_t extends
-    start = fold_plainly(table, text, 0, length, out)
+    cdef uint64_t entry, extends
+    start = fold_plainly(folder, text, 0, length, out)
     while start < length:
-        if <uint32_t> text[start] == CAPITAL_SIGMA and fold_sigma(folder, text, start, length, out):
-            start = fold_plainly(table, text, start + 1, length, out)
+        entry, stop = folder.entry(text[start]), start + 1
+        if entry & SIGMA and fold_sigma(folder, text, start, length, out):
+            start = fold_plainly(folder, text, stop, length, out)
             continue
-        # The piece is a character and what attaches to it; for a sigma, a separator and its word.
-        # Whatever part of it was appended is taken back.
-        stop = start + 1
-        if <uint32_t> text[start] == CAPITAL_SIGMA:
+        # The piece is a character and what attaches to it, a run of emoji or, for a sigma, a
+        # separator and its word. Whatever part of it was appended is taken back.
+        if entry & SIGMA:
             extends = IN_WORD
             while start and folder.entry(text[start]) & IN_WORD:
                 start -= 1
@@ -176,28 +194,43 @@ cdef int fold(Folder folder, const code_point* text, Py_ssize_t length, Buffer o
                 out.size -= 1
                 if out.data[out.size] == SPACE:
                     break
+            if folder.entry(text[start]) & EMOJI:  # it stays, with the space that follows it
+                start, out.size = start + 1, out.size + 1
+        elif entry & EMOJI:
+            extends = EMOJI | ATTACHES
         else:
             extends = ATTACHES
             while start and folder.entry(text[start]) & ATTACHES:
                 start -= 1
-                out.size -= (table[text[start]] >> LENGTH_SHIFT) & 3
+                out.size -= folder.entry(text[start]) & LENGTH
         while stop < length and folder.entry(text[stop]) & extends:
             stop += 1
-        key = <uint32_t*> folder.key.room(4 * (stop - start))
+        key = <uint32_t*> folder.key.reserve(4 * (stop - start))
         for i in range(start, stop):
             key[i - start] = text[i]
+            folder.flags_met |= folder.entry(text[i])
         folder.append_spelling(Span(<uint8_t*> key, 4 * (stop - start)), out)
-        start = fold_plainly(table, text, stop, length, out)
+        start = fold_plainly(folder, text, stop, length, out)
     return 0
 
 
-cdef void fold_ascii(uint8_t* text, Py_ssize_t length, bint lowercase) noexcept nogil:
+cdef inline bint is_white(uint8_t byte) noexcept nogil:
+    """`str.isspace`, for ASCII."""
+    return (<uint8_t> (byte - 9) < 5) | (<uint8_t> (byte - 28) < 5)
+
+
+cdef void fold_ascii(
+    uint8_t* text, Py_ssize_t length, bint lowercase, Analyzer analyzer
+) noexcept nogil:
     """Fold the ASCII bytes in place, in arithmetic that vectorises. Folded text stays as it is."""
-    cdef uint8_t byte, is_letter, in_word, case_bit = 32 * lowercase
+    cdef uint8_t byte, is_letter, is_kept, case_bit = 32 * lowercase
     cdef Py_ssize_t i
     for i in range(length):
         byte = text[i]
         is_letter = <uint8_t> ((byte | 32) - c"a") < 26
-        in_word = is_letter | (<uint8_t> (byte - c"0") < 10) | (byte == c"_") | (byte >= 128)
+        if analyzer == WORD:
+            is_kept = is_letter | (<uint8_t> (byte - c"0") < 10) | (byte == c"_") | (byte >= 128)
+        else:
+            is_kept = (analyzer == CHAR) | (not is_white(byte))
         byte |= case_bit & <uint8_t> -is_letter
-        text[i] = byte if in_word else <uint8_t> SPACE
+        text[i] = byte if is_kept else <uint8_t> SPACE

@@ -16,12 +16,55 @@ cdef Py_ssize_t find_edges(const uint8_t* text, Py_ssize_t length, int64_t* edge
     return count
 
 
+cdef Py_ssize_t find_unspaced_edges(
+    Folder folder, const uint8_t* text, Py_ssize_t length, int64_t* edges
+) except -1 nogil:
+    """`find_edges`, where each letter of a script without spaces is a word, with its marks."""
+    cdef Py_ssize_t i = 0, count = 0
+    cdef uint64_t entry
+    cdef bint in_word, was_in_word = False, stands_alone = False, is_cut
+    while i < length:
+        in_word = text[i] != SPACE
+        entry = folder.entry(decode(text + i)) if text[i] >= 128 else 0
+        if not (entry & MARK and was_in_word):
+            is_cut = stands_alone or entry & UNSPACED or in_word != was_in_word
+            edges[count] = edges[count + 1] = i
+            count += is_cut * (was_in_word + in_word)
+            was_in_word, stands_alone = in_word, entry & UNSPACED != 0
+        i += utf8_length(text[i])
+    return count
+
+
+cdef inline Py_ssize_t utf8_length(uint8_t lead) noexcept nogil:
+    return 1 + (lead >= 0xC0) + (lead >= 0xE0) + (lead >= 0xF0)
+
+
+cdef inline uint32_t decode(const uint8_t* text) noexcept nogil:
+    """The first character, which is beyond ASCII."""
+    cdef Py_ssize_t i, length = utf8_length(text[0])
+    cdef uint32_t character = text[0] & (0x7F >> length)
+    for i in range(1, length):
+        character = character << 6 | text[i] & 0x3F
+    return character
+
+
+cdef Py_ssize_t squeeze_whitespace(uint8_t* text, Py_ssize_t length) noexcept nogil:
+    """Turn each run of two or more into one space, in place, and return the new length."""
+    cdef Py_ssize_t i, size = 0
+    cdef bint is_blank, was_blank = False, repeats
+    for i in range(length):
+        is_blank = is_white(text[i])
+        repeats = is_blank & was_blank
+        size -= repeats
+        text[size] = <uint8_t> SPACE if repeats else text[i]
+        size, was_blank = size + 1, is_blank
+    return size
+
+
 cdef inline bint has_characters(Span word, Py_ssize_t wanted) noexcept nogil:
     cdef Py_ssize_t place = 0
-    cdef uint8_t lead
     while wanted > 1 and place < word.length:
-        lead = word.start[place]
-        place += 1 + (lead >= 0xC0) + (lead >= 0xE0) + (lead >= 0xF0)
+        place += utf8_length(word.start[place])
         wanted -= 1
     return place < word.length
 
@@ -35,6 +78,7 @@ cdef class Scanner:
     """
 
     cdef object alphabet
+    cdef Analyzer analyzer
     cdef bint lowercase, grows
     cdef Py_ssize_t min_length, min_n, max_n
     cdef uint64_t n_buckets
@@ -42,8 +86,8 @@ cdef class Scanner:
     cdef readonly Terms terms
 
     cdef Folder folder
-    cdef Buffer text, edges, joined, numbers
-    cdef bint beyond_ascii
+    cdef Buffer text, edges, joined, offsets, numbers
+    cdef bint beyond_ascii, has_unspaced
     cdef Span waiting[AHEAD]
     cdef Py_ssize_t n_waiting
 
@@ -59,10 +103,12 @@ cdef class Scanner:
         Terms terms,
     ):
         self.alphabet, self.lowercase = alphabet, alphabet.lowercase
+        self.analyzer = {"word": WORD, "char_wb": CHAR_WB, "char": CHAR}[alphabet.analyzer]
         self.min_length, self.stop_words = min_length, stop_words
         self.min_n, self.max_n = min_n, max_n
         self.terms, self.grows, self.n_buckets = terms, grows, n_buckets
-        self.text, self.edges, self.joined, self.numbers = Buffer(), Buffer(), Buffer(), Buffer()
+        self.text, self.edges, self.joined = Buffer(), Buffer(), Buffer()
+        self.offsets, self.numbers = Buffer(), Buffer()
 
     def scan(self, Batch batch):
         """Return the int32 number of every term, and the int64 start of each document's numbers."""
@@ -83,61 +129,114 @@ cdef class Scanner:
     cdef Py_ssize_t fold_block(
         self, const Document* documents, Py_ssize_t n_documents, int64_t* ends
     ) except -1 nogil:
-        """Fold a block of documents into `text`, note where each ends, and return how many."""
+        """Fold a block of documents into `text`, note where each ends, and return how many.
+
+        A space stands before and after each.
+        """
         cdef Py_ssize_t i = 0
         cdef uint8_t space = SPACE
-        self.text.size = self.beyond_ascii = 0
+        self.text.size = self.beyond_ascii = self.has_unspaced = 0
+        self.text.extend(&space, 1)
         while i < n_documents and self.text.size < BLOCK:
             if documents[i].width:
-                self.beyond_ascii = True
+                self.beyond_ascii, self.folder.flags_met = True, 0
                 self.folder.append(documents[i], self.text)
+                self.has_unspaced |= self.folder.flags_met & UNSPACED != 0
             else:
                 self.text.extend(documents[i].characters, documents[i].length)
             self.text.extend(&space, 1)
             ends[i] = self.text.size
             i += 1
-        fold_ascii(self.text.data, self.text.size, self.lowercase)
+        fold_ascii(self.text.data, self.text.size, self.lowercase, self.analyzer)
         return i
 
     cdef int cut_block(self, int64_t* ends, Py_ssize_t n_documents) except -1 nogil:
         """Number the terms of `text`, and turn `ends` from places in it to places in `numbers`."""
-        cdef int64_t* edges = <int64_t*> self.edges.room(8 * (self.text.size + 1))
-        cdef Py_ssize_t i, n_words
-        cdef int64_t* words
-        edges[find_edges(self.text.data, self.text.size, edges)] = self.text.size
+        cdef int64_t* edges = NULL if self.analyzer == CHAR else self.find_words()
+        cdef Py_ssize_t i, start = 1
         self.joined.size = 0
-        if self.max_n > 1:
-            self.joined.room(self.text.size)  # once, since waiting terms point into it
+        if self.analyzer == WORD and self.max_n > 1:
+            self.joined.reserve(2 * self.text.size)  # once, since waiting terms point into it
         for i in range(n_documents):
-            words = edges
-            n_words = self.keep_words(&edges, ends[i])
-            if self.max_n > 1:
-                self.push_ngrams(self.join(words, n_words), words, n_words)
+            if self.analyzer == WORD:
+                edges = self.push_words(edges, ends[i])
+            elif self.analyzer == CHAR_WB:
+                while edges[0] < ends[i]:
+                    self.push_characters(edges[0] - 1, edges[1] - edges[0] + 2)
+                    edges += 2
             else:
-                self.push_ngrams(self.text.data, words, n_words)
-            ends[i] = self.numbers.size // 4 + self.n_waiting
+                self.push_characters(
+                    start, squeeze_whitespace(self.text.data + start, ends[i] - 1 - start)
+                )
+            start, ends[i] = ends[i], self.numbers.size // 4 + self.n_waiting
         return self.number_waiting()
 
-    cdef inline Py_ssize_t keep_words(self, int64_t** edges, int64_t end) noexcept nogil:
-        """Advance over the words before `end`, moving those that count to the front."""
-        cdef int64_t* first = edges[0]
-        cdef int64_t* edge = first
-        cdef int64_t* kept = first
-        cdef Py_ssize_t min_length = self.min_length
-        cdef bint counts, may_be_wide = self.beyond_ascii and min_length > 1
-        cdef Span word
+    cdef int64_t* find_words(self) except NULL nogil:
+        """The start and stop of each word of `text`, and then its size."""
+        cdef Py_ssize_t size = self.text.size
+        cdef int64_t* edges = <int64_t*> self.edges.reserve(8 * (size + 1))
+        if self.has_unspaced:
+            edges[find_unspaced_edges(self.folder, self.text.data, size, edges)] = size
+        else:
+            edges[find_edges(self.text.data, size, edges)] = size
+        return edges
+
+    cdef inline int64_t* push_words(self, int64_t* words, int64_t end) except NULL nogil:
+        """Push the n-grams of the words that start before `end`, and return the later words."""
+        cdef int64_t* edge = words
+        cdef int64_t* kept = words
+        cdef const uint8_t* text = self.text.data
+        if self.has_unspaced and self.min_n == 1:
+            self.push_pairs(words, end)
         while edge[0] < end:
-            word.start, word.length = self.text.data + edge[0], edge[1] - edge[0]
-            counts = word.length >= min_length
-            if may_be_wide:
-                counts = has_characters(word, min_length)
-            if self.stop_words is not None:
-                counts &= self.stop_words.find(word, secret_hash(word)) < 0
             kept[0], kept[1] = edge[0], edge[1]
-            kept += 2 * counts
+            kept += 2 * self.counts(text + edge[0], edge[1] - edge[0])
             edge += 2
-        edges[0] = edge
-        return (kept - first) // 2
+        cdef Py_ssize_t n_words = (kept - words) // 2
+        if self.max_n > 1:
+            text = self.join(words, n_words)
+        self.push_ngrams(text, words, 2, n_words, self.min_n, self.max_n)
+        return edge
+
+    cdef int push_pairs(self, const int64_t* edge, int64_t end) except -1 nogil:
+        """Push each two adjacent letters of a script without spaces, as one word."""
+        cdef const uint8_t* text = self.text.data
+        cdef int64_t pair[2]
+        while edge[0] < end:
+            if edge[1] == edge[2] and self.is_unspaced(edge[0]) and self.is_unspaced(edge[2]):
+                pair[0], pair[1] = edge[0], edge[3]
+                if self.counts(text + pair[0], pair[1] - pair[0]):
+                    self.push_ngrams(text, pair, 2, 1, 1, 1)
+            edge += 2
+        return 0
+
+    cdef inline bint is_unspaced(self, int64_t place) noexcept nogil:
+        cdef const uint8_t* text = self.text.data + place
+        return text[0] >= 128 and self.folder.table[decode(text)] & UNSPACED != 0
+
+    cdef inline bint counts(self, const uint8_t* start, Py_ssize_t length) noexcept nogil:
+        """Whether a word is long enough, and no stop word."""
+        cdef Span word
+        word.start, word.length = start, length
+        cdef bint is_kept = length >= self.min_length
+        if self.beyond_ascii and self.min_length > 1:
+            is_kept = has_characters(word, self.min_length)
+        if self.stop_words is not None:
+            is_kept &= self.stop_words.find(word, secret_hash(word)) < 0
+        return is_kept
+
+    cdef inline int push_characters(self, Py_ssize_t start, Py_ssize_t length) except -1 nogil:
+        """Push the character n-grams of `length` bytes of `text`."""
+        cdef const uint8_t* text = self.text.data + start
+        cdef int64_t* offsets = <int64_t*> self.offsets.reserve(8 * (length + 1))
+        cdef Py_ssize_t i, count = 0
+        for i in range(length):
+            offsets[count] = i
+            count += text[i] & 0xC0 != 0x80
+        offsets[count] = length
+        # As in scikit-learn, a padded word that is shorter than every n-gram counts once, whole.
+        cdef Py_ssize_t min_n = min(self.min_n, count) if self.analyzer == CHAR_WB else self.min_n
+        return self.push_ngrams(text, offsets, 1, count, min_n, self.max_n)
 
     cdef inline const uint8_t* join(self, int64_t* words, Py_ssize_t n_words) noexcept nogil:
         """Copy words one space apart, so that an n-gram is a slice, and update their edges."""
@@ -147,21 +246,29 @@ cdef class Scanner:
         for i in range(n_words):
             length = words[2 * i + 1] - words[2 * i]
             memcpy(joined + size, text + words[2 * i], PADDING)
-            if length >= PADDING:
-                memcpy(joined + size, text + words[2 * i], length + 1)
+            if length > PADDING:
+                memcpy(joined + size, text + words[2 * i], length)
+            joined[size + length] = SPACE
             words[2 * i], words[2 * i + 1] = size, size + length
             size += length + 1
         self.joined.size = size
         return joined
 
     cdef inline int push_ngrams(
-        self, const uint8_t* text, const int64_t* words, Py_ssize_t n_words
+        self,
+        const uint8_t* text,
+        const int64_t* edges,
+        Py_ssize_t step,
+        Py_ssize_t n_units,
+        Py_ssize_t min_n,
+        Py_ssize_t max_n,
     ) except -1 nogil:
+        """Unit i, a word or a character, runs from ``edges[step * i]`` to the next edge."""
         cdef Py_ssize_t n, i, n_waiting = self.n_waiting
-        for n in range(self.min_n, min(self.max_n, n_words) + 1):
-            for i in range(n_words - n + 1):
-                self.waiting[n_waiting].start = text + words[2 * i]
-                self.waiting[n_waiting].length = words[2 * (i + n) - 1] - words[2 * i]
+        for n in range(min_n, min(max_n, n_units) + 1):
+            for i in range(n_units - n + 1):
+                self.waiting[n_waiting].start = text + edges[step * i]
+                self.waiting[n_waiting].length = edges[step * (i + n - 1) + 1] - edges[step * i]
                 n_waiting += 1
                 if n_waiting == AHEAD:
                     self.n_waiting, n_waiting = n_waiting, 0
@@ -172,7 +279,7 @@ cdef class Scanner:
     cdef int number_waiting(self) except -1 nogil:
         """Hash every waiting term before looking any up, so that the cache misses overlap."""
         cdef Py_ssize_t i, count = self.n_waiting
-        cdef int32_t* numbers = <int32_t*> self.numbers.room(4 * count)
+        cdef int32_t* numbers = <int32_t*> self.numbers.reserve(4 * count)
         cdef uint32_t hashes[AHEAD]
         self.numbers.size += 4 * count
         self.n_waiting = 0

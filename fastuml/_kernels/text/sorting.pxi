@@ -1,7 +1,7 @@
 # Sorting: the terms of a vocabulary, and the columns of each row.
 
 cdef struct Ranked:
-    uint64_t key  # eight of the term's bytes, the first highest
+    uint64_t key  # eight of the term's bytes, the first highest, each plus one; zero past its end
     int32_t table
     int32_t number
 
@@ -31,9 +31,9 @@ cdef class SortedTerms:
         cdef Terms table
         cdef void* strings
         self.tables, self.strings, self.order = tables, Buffer(), Buffer()
-        cdef Ranked* order = <Ranked*> self.order.room(ranks.shape[0] * sizeof(Ranked))
-        cdef Ranked* scratch = <Ranked*> spare.room(ranks.shape[0] * sizeof(Ranked))
-        cdef Py_ssize_t* first = <Py_ssize_t*> offsets.room(len(tables) * sizeof(Py_ssize_t))
+        cdef Ranked* order = <Ranked*> self.order.reserve(ranks.shape[0] * sizeof(Ranked))
+        cdef Ranked* scratch = <Ranked*> spare.reserve(ranks.shape[0] * sizeof(Ranked))
+        cdef Py_ssize_t* first = <Py_ssize_t*> offsets.reserve(len(tables) * sizeof(Py_ssize_t))
         cdef int32_t which
         for which, table in enumerate(tables):
             strings, first[which] = <void*> table.strings, n
@@ -81,7 +81,7 @@ cdef class SortedTerms:
     cdef inline uint64_t key(self, Ranked item, Py_ssize_t depth) noexcept nogil:
         cdef Span term = self.term(item)
         cdef const uint8_t* keep = KEEP + 16 - min(term.length - depth, 8)
-        cdef uint64_t key = 0, word = load(term.start + depth) & load(keep)
+        cdef uint64_t key = 0, word = (load(term.start + depth) + 0x0101010101010101ULL) & load(keep)
         cdef int i
         for i in range(8):
             key |= ((word >> (8 * i)) & 255) << (56 - 8 * i)
@@ -90,7 +90,7 @@ cdef class SortedTerms:
     cdef void sort(
         self, Ranked* items, Ranked* scratch, Py_ssize_t n, Py_ssize_t depth
     ) noexcept nogil:
-        """Sort terms that share their first `depth` bytes. No term holds a zero byte."""
+        """Sort terms that share their first `depth` bytes."""
         cdef int32_t ends[256]
         cdef Py_ssize_t i, start, size, total, largest_start, largest
         cdef int shift, byte, lowest, highest
@@ -218,7 +218,7 @@ def count_rows(
     with nogil:
         for r in range(n_rows):
             n, length = 0, indptr[r + 1] - start
-            row = <int32_t*> scratch.room(4 * (2 * length + 8))
+            row = <int32_t*> scratch.reserve(4 * (2 * length + 8))
             for i in range(start, start + length):
                 row[n] = column_of[indices[i]] if column_of else indices[i]
                 n += row[n] >= 0

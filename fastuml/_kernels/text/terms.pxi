@@ -11,7 +11,7 @@ cdef class Buffer:
     def __dealloc__(self):
         PyMem_RawFree(self.data)
 
-    cdef inline uint8_t* room(self, Py_ssize_t n_bytes) except NULL nogil:
+    cdef inline uint8_t* reserve(self, Py_ssize_t n_bytes) except NULL nogil:
         """The end of the buffer, with space for `n_bytes` after it."""
         if self.size + n_bytes + PADDING > self.capacity:
             self.grow(max(self.size + n_bytes + PADDING, 2 * self.capacity))
@@ -26,7 +26,7 @@ cdef class Buffer:
         return 0
 
     cdef inline int extend(self, const void* source, Py_ssize_t n_bytes) except -1 nogil:
-        memcpy(self.room(n_bytes), source, n_bytes)
+        memcpy(self.reserve(n_bytes), source, n_bytes)
         self.size += n_bytes
         return 0
 
