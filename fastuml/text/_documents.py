@@ -43,7 +43,9 @@ def list_documents(X: Documents) -> list[str]:
     documents = X if type(X) is list else list(check_documents(X))
     if set(map(type, documents)) <= {str}:
         return documents
-    return [item if isinstance(item, str) else _as_text(item, i) for i, item in enumerate(documents)]
+    return [
+        item if isinstance(item, str) else _as_text(item, i) for i, item in enumerate(documents)
+    ]
 
 
 def _column(X: Documents) -> Iterable[Any]:

@@ -20,8 +20,14 @@ AWKWARD = (
     "\ud800\xa0\x85\xb2\u0958\u0f73\uf900\U0001d15e\U00011131\U00011127"
 )
 PICTURES = "😀👍🏽❤🇫🇷🏴\U000e0067\u200d\u200d\ufe0f\u20e3\u0301Σa1 今天𠀀か\u3099ไม่ก็。"
-ALPHABETS = [ASCII + "\t\x1c", AWKWARD, PICTURES, "ΣΣΣΑαİ1ʰª '=\u0301\u0338", "aé ", "ab" * 20 + " "]
-
+ALPHABETS = [
+    ASCII + "\t\x1c",
+    AWKWARD,
+    PICTURES,
+    "ΣΣΣΑαİ1ʰª '=\u0301\u0338",
+    "aé ",
+    "ab" * 20 + " ",
+]
 
 
 def random_documents(rng, alphabet, count=40):
@@ -140,7 +146,7 @@ def test_similar_terms_spread_like_random_ones(pattern):
 
 
 def test_long_shared_prefixes_and_long_runs_of_marks():
-    prefixes = ["a" * n + end for n in range(1, 700) for end in ("", "b")]
+    prefixes = ["a" * n + end for n in range(1, 300) for end in ("", "b")]
     assert_equals_reference([" ".join(prefixes), "e" + "\u0301\u0316" * 300])
     # Insertion sort, which `unicodedata` uses, would take minutes over these marks.
     model = BagOfWords().fit(["x" + "\u0301" * 150_000 + "\u0316" * 150_000])

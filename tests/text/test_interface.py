@@ -98,7 +98,13 @@ def test_spaced_text_can_keep_its_words():
 
 
 def test_counting_words_as_a_reader_does():
-    assert count_words(["", "3f-9a-c1", "two words", "今天下雨", "ok👍🏽"]).tolist() == [0, 1, 2, 4, 2]
+    assert count_words(["", "3f-9a-c1", "two words", "今天下雨", "ok👍🏽"]).tolist() == [
+        0,
+        1,
+        2,
+        4,
+        2,
+    ]
 
 
 def test_the_stop_list_keeps_negations():
