@@ -1,8 +1,13 @@
-"""Train a topic classifier on raw text, and show what it learned.
+"""
+Classifying documents by topic
+==============================
 
-python examples/classify_text.py              a few built-in sentences
-python examples/classify_text.py FOLDER       one subfolder of UTF-8 text files for each topic
-python examples/classify_text.py newsgroups   a set in the folder that FASTUML_DATA names
+We train naive Bayes on raw text, and show the words that it relies on. The program takes the
+documents from one of three places::
+
+    python examples/classify_text.py              a few built-in sentences
+    python examples/classify_text.py FOLDER       one subfolder of UTF-8 text files for each topic
+    python examples/classify_text.py newsgroups   a set in the folder that FASTUML_DATA names
 """
 
 import argparse
@@ -12,9 +17,11 @@ import os
 from pathlib import Path
 from time import perf_counter
 
+import matplotlib.pyplot as plt
 from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
 
+from fastuml import plot
 from fastuml.naive_bayes import MultinomialNB, top_features
 from fastuml.text import BagOfWords
 
@@ -84,6 +91,8 @@ def main() -> None:
     print(f"Accuracy on {len(test):,} others: {model.score(test, y_test):.1%}\n")
     for topic, words in top_features(model, n=5).items():
         print(f"{topic}: {', '.join(words)}")
+    plot.confusion_matrix(y_test, model.predict(test))
+    plt.show()
 
 
 if __name__ == "__main__":

@@ -1,4 +1,11 @@
-"""From handwritten digits and the cost of each mistake to a certified model, in one call."""
+"""
+Quick start
+===========
+
+One call leads from handwritten digits, and the cost of each mistake, to a certified model.
+"""
+
+# sphinx_gallery_thumbnail_path = "images/ratios.png"
 
 from time import perf_counter
 

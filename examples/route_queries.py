@@ -1,6 +1,10 @@
-"""Route support queries to teams, and hand the doubtful ones to a person.
+"""
+Routing support queries
+=======================
 
-It reads Banking77 (Casanueva and others, 2020) if FASTUML_DATA holds it, and else makes queries up.
+We send each query to a team, and hand the doubtful ones to a person. The queries are those of
+Banking77 (Casanueva and others, 2020) if the folder named by ``FASTUML_DATA`` holds it, and are
+otherwise generated.
 """
 
 import json
@@ -8,9 +12,10 @@ import lzma
 import os
 from pathlib import Path
 
+import matplotlib.pyplot as plt
 import numpy as np
 
-from fastuml import cost_matrix, learn, top_features
+from fastuml import cost_matrix, learn, plot, top_features
 
 TOPICS = {
     "card_stolen": "card stolen lost thief freeze wallet missing",
@@ -38,21 +43,29 @@ def load_queries():
 
 queries, intents = load_queries()
 
+# %%
 # A misrouted query costs 1, or 10 if money or a card may be in a thief's hands.
 alarms = ("stolen", "compromised", "not_recognised", "swallowed", "twice", "double")
 urgent = {intent: 10 for intent in sorted(set(intents)) if any(word in intent for word in alarms)}
 alone = learn(queries, intents, cost=cost_matrix(intents, miss=urgent))
-helped = learn(queries, intents, cost=cost_matrix(intents, miss=urgent, actions={"person": 0.3}))
+cost = cost_matrix(intents, miss=urgent, actions={"person": 0.3})
+helped = learn(queries, intents, cost=cost)
 print(helped)
 
-# Two certificates from one holdout would each need half of delta, so only the second is quoted.
+# %%
+# Two certificates from one holdout would each need half of ``delta``, so only the second is quoted.
+# The picture shows where the remaining cost comes from.
 decisions = helped.model.predict([queries[row] for row in helped.test_indices])
 print(f"\nCost of a query with no person: {alone.test_risk:.3f}")
 print(f"With a person, who gets {np.mean(decisions == 'person'):.0%}: {helped.test_risk:.3f}\n")
+plot.confusion_matrix(np.take(intents, helped.test_indices), decisions, cost, max_classes=8)
 
+# %%
+# The model takes new text as it is.
 new = ["someone has stolen my card", "what is the exchange rate for the euro", "hello, please help"]
 for query, decision in zip(new, helped.model.predict(new), strict=True):
     print(f"{query!r} goes to {decision}")
 telling = top_features(helped.model, n=4)
 for intent in list(urgent)[:3]:
     print(f"Words for {intent}: {', '.join(telling[intent])}")
+plt.show()

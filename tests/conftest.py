@@ -1,3 +1,4 @@
+import os
 import signal
 
 import numpy as np
@@ -9,6 +10,15 @@ from benchmarks.datasets import MissingData
 def pytest_configure():
     """A shell starts background jobs deaf to Ctrl-C, which the tests of interruption send."""
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    os.environ["MPLBACKEND"] = "agg"
+
+
+@pytest.fixture
+def no_windows(monkeypatch):
+    """For a program that ends by showing its figures."""
+    from matplotlib import pyplot
+
+    monkeypatch.setattr(pyplot, "show", lambda: pyplot.close("all"))
 
 
 @pytest.hookimpl(wrapper=True)

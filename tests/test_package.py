@@ -57,7 +57,7 @@ def test_the_portable_build_can_be_forced(monkeypatch):
 
 
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda path: path.stem)
-def test_examples_run(example, capsys, monkeypatch, tmp_path):
+def test_examples_run(example, no_windows, capsys, monkeypatch, tmp_path):
     monkeypatch.setattr(sys, "argv", [str(example)])
     monkeypatch.chdir(tmp_path)
     runpy.run_path(str(example), run_name="__main__")

@@ -12,7 +12,7 @@ def run(monkeypatch, *arguments):
     runpy.run_path(str(EXAMPLE), run_name="__main__")
 
 
-def test_a_folder_of_topics(tmp_path, monkeypatch, capsys):
+def test_a_folder_of_topics(no_windows, tmp_path, monkeypatch, capsys):
     for topic, word in [("cats", "purr"), ("dogs", "bark")]:
         (tmp_path / topic).mkdir()
         for number in range(6):
