@@ -13,9 +13,9 @@ from benchmarks.datasets import MissingData, Split
 FOLDER = Path("/usr/share/games/fortunes")
 LANGUAGES = ("bg", "cs", "de", "eo", "es", "it", "pl", "ru")  # each is a package, as is "zh"
 TOPICS = (
-    "art computers drugs education food law linux literature love men-women politics science "
-    "sports startrek work"
-).split()
+    *("art", "computers", "drugs", "education", "food", "law", "linux", "literature", "love"),
+    *("men-women", "politics", "science", "sports", "startrek", "work"),
+)
 
 
 @cache

@@ -38,6 +38,28 @@ def counting():
 
 
 @races
+def characters():
+    sets = {
+        "banking77": datasets.text("banking77").X,
+        "1,000 posts": datasets.text("newsgroups").X[::11][:1000],
+        "generated russian": corpora.documents(1000, 60, "russian"),
+    }
+    for name, documents in sets.items():
+        for analyzer, lengths in (("char_wb", (2, 5)), ("char", (1, 3))):
+            options = {"analyzer": analyzer, "ngram_range": lengths}
+            models = BagOfWords(n_jobs=2, **options), CountVectorizer(**options)
+            sides = (partial(model.fit_transform, documents) for model in models)
+            yield Race(f"`{analyzer}` {lengths}, {name}", "`CountVectorizer`", *sides, 15, _size)
+    options = {"analyzer": "char_wb", "ngram_range": (2, 5)}
+    models = (
+        BagOfWords(n_buckets=2**20, n_jobs=2, **options),
+        HashingVectorizer(alternate_sign=False, norm=None, **options),
+    )
+    sides = (partial(model.transform, sets["banking77"]) for model in models)
+    yield Race("`char_wb` (2, 5) hashed, banking77", "`HashingVectorizer`", *sides, 15)
+
+
+@races
 def scripts():
     for script in list(corpora.SCRIPTS)[1:]:
         yield _counting(f"generated {script}", corpora.documents(3000, 100, script), 4, WITH_MARKS)

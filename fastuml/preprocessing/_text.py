@@ -1,6 +1,13 @@
-"""The features of one column of text: tf-idf of its words and of its character n-grams."""
+"""The features of one column of text: the tf-idf of its words and of its character n-grams.
 
+Words say most about a topic. Character n-grams survive a typo, and tell languages and word forms
+apart. The settings here were chosen on validation rows of short queries, quotations and long posts.
+"""
+
+import re
+from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Self
 
 import numpy as np
@@ -8,44 +15,119 @@ from scipy import sparse
 
 from fastuml._core.storage import Versioned, require_array
 from fastuml._data.types import Array, Matrix
-from fastuml.text import BagOfWords
+from fastuml._kernels.text import append_tf_idf
+from fastuml.text import BagOfWords, EmptyVocabularyError, count_words
+
+_MAX_SHORT_TEXT = 400  # characters on average; beyond, pairs of words cost far more than they add
+_MAX_SMALL_CORPUS = 4_000_000  # characters; beyond, so do n-grams of several lengths
+_MIN_PRUNED_DOCUMENTS = 100  # from here up, terms that one document alone has are left out
+_MAX_TERMS = 1 << 18  # of each kind
+_PAIR_WEIGHT = 0.5  # pairs are rare, so at full weight they would drown the words
+_SHARES = {"word": 2, "char_wb": 3}  # of a row's squared length
+_PUNCTUATION_AT_ENDS = re.compile(r"^[^\w\x80-\U0010ffff]+|(?<=\w)[^\w\x80-\U0010ffff]+$")
 
 
 class TextFeatures(Versioned):
-    """The fitted features of a text column."""
+    """The fitted features of a column of text.
+
+    A term's value is (1 + log count) × its weight. The values of each vectorizer are then scaled
+    to the Euclidean length in `norms`, and laid side by side.
+
+    Parameters
+    ----------
+    vectorizers : list of BagOfWords
+        The fitted counters: usually one of words, and one of character n-grams.
+    weights : list of ndarray
+        For each vectorizer, the float32 weight of each of its terms.
+    """
 
     def __init__(self, vectorizers: list[BagOfWords], weights: list[Array]) -> None:
         self.vectorizers, self.weights = vectorizers, weights
+        shares = np.array([_SHARES[vectorizer.analyzer] for vectorizer in vectorizers])
+        self.norms: list[float] = np.sqrt(shares / shares.sum()).tolist()
 
     @classmethod
     def learn(cls, documents: Sequence[str]) -> tuple[Self, Matrix] | None:
-        """The features, and those of `documents`. None if no document has a word."""
-        if not any(any(map(str.isalnum, document)) for document in documents):
+        """The features, and their values for `documents`. None if those have no term to keep."""
+        vectorizers, counts = [], []
+        for vectorizer in _choose_vectorizers(documents):
+            with suppress(EmptyVocabularyError):
+                counts.append(vectorizer.fit_transform(documents))
+                vectorizers.append(vectorizer)
+        if not vectorizers:
             return None
-        words = BagOfWords(ngram_range=(1, 2))
-        counts = words.fit_transform(documents)
-        uses = np.bincount(counts.indices, minlength=counts.shape[1])
-        weights = np.asarray(1 + np.log((1 + counts.shape[0]) / (1 + uses)), np.float32)
-        return cls([words], [weights]), _tf_idf(counts, weights)
+        features = cls(vectorizers, list(map(_weigh_terms, vectorizers, counts)))
+        return features, features._tf_idf(counts)
 
     @property
     def n_features(self) -> int:
         return sum(map(len, self.weights))
 
     def transform(self, documents: Sequence[str]) -> Matrix:
-        return _tf_idf(self.vectorizers[0].transform(documents), self.weights[0])
+        """A float32 CSR array, with a row for each document."""
+        return self._tf_idf([vectorizer.transform(documents) for vectorizer in self.vectorizers])
 
     def names(self) -> list[str]:
-        return list(self.vectorizers[0].get_feature_names_out())
+        """The name of each feature. A character n-gram stands in brackets, as "[ing ]"."""
+        return [
+            term if vectorizer.analyzer == "word" else f"[{term}]"
+            for vectorizer in self.vectorizers
+            for term in vectorizer.get_feature_names_out()
+        ]
+
+    def credit_words(self, document: str, amounts: Array) -> dict[str, float]:
+        """Sum `amounts`, one for each feature, by the words and pairs of words of `document`.
+
+        A character n-gram's amount is shared among the words that have it. The result adds up to
+        the amounts of all the features that occur in `document`.
+        """
+        credits: dict[str, float] = defaultdict(float)
+        ends = np.cumsum([len(weights) for weights in self.weights])
+        for vectorizer, own in zip(self.vectorizers, np.split(amounts, ends[:-1]), strict=True):
+            pieces = [document] if vectorizer.analyzer == "word" else document.split() or [""]
+            counts, terms = vectorizer.transform(pieces).tocoo(), vectorizer.terms_
+            shares = counts.data / np.bincount(counts.col, counts.data)[counts.col]
+            is_one_word = (count_words(pieces) == 1) & (vectorizer.analyzer != "word")
+            words = [_PUNCTUATION_AT_ENDS.sub("", piece.lower()) or piece for piece in pieces]
+            for row, column, share in zip(counts.row, counts.col, shares, strict=True):
+                name = words[row] if is_one_word[row] else terms[column].strip()
+                credits[name] += float(share * own[column])
+        return dict(credits)
+
+    def _tf_idf(self, counts: list[Matrix]) -> Matrix:
+        size = sum(len(part.data) for part in counts)
+        index_type = np.int32 if size < 2**31 else np.int64
+        starts = [part.indptr.astype(index_type, copy=False) for part in counts]
+        indptr, first_column = sum(starts[1:], starts[0]), 0
+        outputs = indptr[:-1].copy(), np.empty(size, np.float32), np.empty(size, index_type)
+        for part, own, weights, norm in zip(counts, starts, self.weights, self.norms, strict=True):
+            indices = part.indices.astype(index_type, copy=False)
+            append_tf_idf(part.data, indices, own, weights, norm, first_column, *outputs)
+            first_column += len(weights)
+        features = sparse.csr_array((*outputs[1:], indptr), (len(indptr) - 1, first_column))
+        features.has_canonical_format = True
+        return features
 
     def _check_loaded(self) -> None:
-        for weights in self.weights:
-            require_array(weights, "weights", (None,), np.float32)
+        for vectorizer, weights, _ in zip(self.vectorizers, self.weights, self.norms, strict=True):
+            require_array(weights, "weights", (vectorizer.transform([""]).shape[1],), np.float32)
 
 
-def _tf_idf(counts: Matrix, weights: Array) -> Matrix:
-    values = (1 + np.log(counts.data)) * weights.take(counts.indices)
-    lengths = np.diff(counts.indptr)
-    norms = np.sqrt(np.add.reduceat(values * values, counts.indptr[:-1][lengths > 0]))
-    values /= np.where(norms, norms, 1).repeat(lengths[lengths > 0])
-    return sparse.csr_array((values, counts.indices, counts.indptr), counts.shape)
+def _choose_vectorizers(documents: Sequence[str]) -> tuple[BagOfWords, BagOfWords]:
+    n_characters = sum(map(len, documents))
+    is_short = n_characters <= _MAX_SHORT_TEXT * len(documents)
+    min_df = 2 if len(documents) >= _MIN_PRUNED_DOCUMENTS else 1
+    lengths = (2, 4) if is_short and n_characters <= _MAX_SMALL_CORPUS else (4, 4)
+    return (
+        BagOfWords(ngram_range=(1, 2 if is_short else 1), min_df=min_df, max_features=_MAX_TERMS),
+        BagOfWords(analyzer="char_wb", ngram_range=lengths, min_df=min_df, max_features=_MAX_TERMS),
+    )
+
+
+def _weigh_terms(vectorizer: BagOfWords, counts: Matrix) -> Array:
+    """The smoothed inverse document frequency, and less for a pair of words."""
+    frequencies = np.bincount(counts.indices, minlength=counts.shape[1])
+    weights = 1 + np.log((1 + counts.shape[0]) / (1 + frequencies))
+    if vectorizer.analyzer == "word" and vectorizer.ngram_range[1] > 1:
+        weights[[" " in term for term in vectorizer.get_feature_names_out()]] *= _PAIR_WEIGHT
+    return np.asarray(weights, np.float32)

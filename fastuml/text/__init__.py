@@ -3,5 +3,6 @@
 from fastuml._core.top_features import top_features
 from fastuml.text._alphabet import count_words as count_words
 from fastuml.text._bag_of_words import BagOfWords
+from fastuml.text._vocabulary import EmptyVocabularyError as EmptyVocabularyError
 
 __all__ = ["BagOfWords", "top_features"]

@@ -25,7 +25,13 @@ from fastuml.text._settings import (
     scanner_factory,
     terms_per_character,
 )
-from fastuml.text._vocabulary import Packed, learn_vocabulary, require_packed, unpack
+from fastuml.text._vocabulary import (
+    EmptyVocabularyError,
+    Packed,
+    learn_vocabulary,
+    require_packed,
+    unpack,
+)
 
 _FINGERPRINTED_DOCUMENTS = 512  # of a stream, which is never held whole
 
@@ -75,6 +81,8 @@ class BagOfWords(TransformerMixin, Deriving, auto_wrap_output_keys=None):  # typ
     ----------
     vocabulary_ : dict
         The column of each term. Learned terms are in sorted order.
+    terms_ : ndarray of shape (terms,)
+        The term of each column.
 
     See Also
     --------
@@ -226,6 +234,10 @@ class BagOfWords(TransformerMixin, Deriving, auto_wrap_output_keys=None):  # typ
         return np.array(model._given_names or unpack(model._terms), dtype=object)
 
     @derived
+    def terms_(self) -> Array:
+        return self.get_feature_names_out()
+
+    @derived
     def vocabulary_(self) -> dict[str, int]:
         if self._terms is None:
             raise AttributeError("A BagOfWords that hashes (n_buckets) keeps no vocabulary_.")
@@ -277,7 +289,7 @@ class BagOfWords(TransformerMixin, Deriving, auto_wrap_output_keys=None):  # typ
                 documents, *scanning, limits, n_threads, keep_scans=matrices is not None
             )
             if not (n_columns := len(terms[1]) - 1):
-                raise ValueError(
+                raise EmptyVocabularyError(
                     "The vocabulary is empty: the documents hold no term that min_token_length, "
                     "ngram_range and stop_words allow."
                 )

@@ -26,10 +26,10 @@ from fastuml.text._vocabulary import (
 )
 
 # scikit-learn's English stop list has these, and without them "not good" would read as "good".
-_NEGATIONS = frozenset(
-    "cannot cant couldnt hasnt neither never no nobody none noone nor not nothing nowhere "
-    "without".split()
-)
+_NEGATIONS = {
+    *("cannot", "cant", "couldnt", "hasnt", "neither", "never", "no", "nobody", "none", "noone"),
+    *("nor", "not", "nothing", "nowhere", "without"),
+}
 
 
 class Settings(TypedDict):

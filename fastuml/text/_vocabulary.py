@@ -17,6 +17,10 @@ Packed: TypeAlias = list[Array]
 """Terms end to end in UTF-8, and the start of each. A million of them make no Python object."""
 
 
+class EmptyVocabularyError(ValueError):
+    """The documents hold no term that the parameters allow."""
+
+
 def pack(terms: Iterable[str]) -> Packed:
     encoded = [term.encode(errors="replace") for term in terms]
     starts = np.cumsum([0, *map(len, encoded)], dtype=np.int64)
@@ -86,7 +90,7 @@ class Limits:
             raise ValueError(f"max_df allows {most:g} documents, but min_df asks for {least:g}.")
         wanted: Array = (frequencies >= least) & (frequencies <= most)
         if not wanted.any():
-            raise ValueError("No term is left between min_df and max_df. Widen them.")
+            raise EmptyVocabularyError("No term is left between min_df and max_df. Widen them.")
         if self.max_features is not None and np.count_nonzero(wanted) > self.max_features:
             cut = np.sort(occurrences[wanted])[-self.max_features]
             tied = np.flatnonzero(wanted & (occurrences == cut))

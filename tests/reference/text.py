@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from itertools import pairwise
 from unicodedata import category, name, normalize
 
 import numpy as np
@@ -46,7 +47,11 @@ def runs(document, lowercase, segment):
     found, run, text = [], "", normalize("NFC", document) + " "
     while text:
         character, length = text[0], 1
-        if category(character)[0] in "LMN" or character == "_" or segment and among(character, HAN):
+        if (
+            category(character)[0] in "LMN"
+            or character == "_"
+            or (segment and among(character, HAN))
+        ):
             run += character
         else:
             found.append(normalize("NFC", run.lower()) if lowercase else run)
@@ -67,7 +72,7 @@ def words_and_pairs(document, lowercase=True, segment=True):
                 cut.append("")
             cut[-1] += character
         words += cut
-        pairs += [a + b for a, b in zip(cut, cut[1:]) if is_unspaced(a[0]) and is_unspaced(b[0])]
+        pairs += [a + b for a, b in pairwise(cut) if is_unspaced(a[0]) and is_unspaced(b[0])]
     return words, pairs
 
 
