@@ -1,0 +1,25 @@
+"""Gradient boosting on histograms. Which features to try, and when to stop, are the caller's.
+
+A feature's values are bytes, called bins, of which bin 0 is a gap. Rows go in blocks of `BLOCK`, and
+an array over rows is padded to whole blocks, so that the loops over a block vectorise.
+"""
+
+cimport cython
+from libc.math cimport INFINITY, fabsf, isnan
+from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.string cimport memcpy, memset
+
+from fastuml._kernels.types cimport index, mix, real
+
+import numpy as np
+
+cpdef enum:
+    BLOCK = 256
+    MAX_CUTS = 254
+
+include "trees/bins.pxi"
+include "trees/forest.pxi"
+include "trees/losses.pxi"
+include "trees/booster.pxi"
+include "trees/histograms.pxi"
+include "trees/grower.pxi"

@@ -1,0 +1,118 @@
+# From values to bins.
+
+
+def find_cuts(const real[:, ::1] ordered, double[:, ::1] cuts, int32_t[::1] n_cuts):
+    """Choose cuts for each sorted line of `ordered`, midway between neighbouring values.
+
+    Few distinct values get a bin each. Otherwise bins hold about equal numbers of rows, and the
+    rows of a value that fills a bin by itself do not count against the other bins.
+    """
+    cdef Py_ssize_t line, i, n, n_distinct, count, run, held
+    cdef const real* x
+    cdef double cut, per_bin, left
+    with nogil:
+        for line in range(ordered.shape[0]):
+            x, n = &ordered[line, 0], ordered.shape[1]
+            while n and isnan(x[n - 1]):
+                n -= 1
+            n_distinct = 1
+            for i in range(1, n):
+                n_distinct += x[i] != x[i - 1]
+            per_bin, left, run = <double> n / MAX_CUTS, n, 0
+            for i in range(1, n + 1):
+                run += 1
+                if i == n or x[i] != x[i - 1]:
+                    left -= max(run - per_bin, 0)
+                    run = 0
+            per_bin = 0 if n_distinct <= MAX_CUTS + 1 else left / MAX_CUTS
+            count = held = 0
+            for i in range(1, n):
+                held += 1
+                if x[i] != x[i - 1] and count < MAX_CUTS:
+                    n_distinct -= 1
+                    if held >= per_bin or n_distinct <= MAX_CUTS - count:
+                        cut = 0.5 * x[i - 1] + 0.5 * x[i]
+                        cuts[line, count] = cut if cut < x[i] else x[i - 1]
+                        count, held = count + 1, 0
+            n_cuts[line] = count
+
+
+@cython.final
+cdef class Binner:
+    """Bins the features that `fastuml.trees.Forest` describes by the same four arrays."""
+
+    cdef const int32_t[::1] columns
+    cdef const uint8_t[::1] is_categorical
+    cdef const int64_t[::1] starts
+    cdef const double[::1] tables
+
+    def __cinit__(self, columns, is_categorical, starts, tables):
+        self.columns, self.is_categorical = columns, is_categorical.view(np.uint8)
+        self.starts, self.tables = starts, tables
+
+    def fill(self, const real[:, :] X, uint8_t[:, :] bins):
+        """Write the bins (features, rows) of the rows of `X`. Each line must be contiguous."""
+        cdef Py_ssize_t block, start, count
+        with nogil:
+            for block in range((X.shape[0] + BLOCK - 1) // BLOCK if bins.shape[0] else 0):
+                start = block * BLOCK
+                count = min(<Py_ssize_t> BLOCK, X.shape[0] - start)
+                _bin_block(
+                    self, &X[start, 0], X.strides[0], X.strides[1], count, &bins[0, start],
+                    bins.strides[0],
+                )
+
+    def fill_sparse(
+        self, const index[::1] indptr, const index[::1] indices, const real[::1] values,
+        uint8_t[:, :] bins,
+    ):
+        """`fill`, for the parts of a CSC matrix that has one column for each feature."""
+        cdef Py_ssize_t feature, entry
+        cdef double value
+        cdef uint8_t bin
+        with nogil:
+            for feature in range(bins.shape[0]):
+                value = 0
+                self._bin(feature, &value, 1, &bin)
+                memset(&bins[feature, 0], bin, bins.shape[1])
+                for entry in range(indptr[feature], indptr[feature + 1]):
+                    value = values[entry]
+                    self._bin(feature, &value, 1, &bins[feature, indices[entry]])
+
+    cdef inline void _bin(
+        self, Py_ssize_t feature, const double* x, Py_ssize_t count, uint8_t* bins
+    ) noexcept nogil:
+        cdef const double* table = &self.tables[0] + self.starts[feature]
+        cdef Py_ssize_t i, half, size = self.starts[feature + 1] - self.starts[feature]
+        cdef Py_ssize_t below[BLOCK]
+        if self.is_categorical[feature]:
+            for i in range(count):
+                below[i] = size - 1 if x[i] == -1 or x[i] != x[i] else size - 2
+                below[i] = <Py_ssize_t> x[i] if 0 <= x[i] < size - 2 else below[i]
+                bins[i] = <uint8_t> table[below[i]]
+            return
+        # The searches of all rows advance together, so that none waits for a load. The last
+        # entry of a table is infinite.
+        for i in range(count):
+            below[i] = 0
+        while size > 1:
+            half = size // 2
+            for i in range(count):
+                below[i] += half * (table[below[i] + half - 1] < x[i])
+            size -= half
+        for i in range(count):
+            bins[i] = (below[i] + 1) * (x[i] == x[i])
+
+
+cdef void _bin_block(
+    Binner binner, const real* X, Py_ssize_t row_bytes, Py_ssize_t column_bytes, Py_ssize_t count,
+    uint8_t* bins, Py_ssize_t stride,
+) noexcept nogil:
+    cdef double values[BLOCK]
+    cdef const char* column
+    cdef Py_ssize_t feature, i
+    for feature in range(binner.columns.shape[0]):
+        column = <const char*> X + binner.columns[feature] * column_bytes
+        for i in range(count):
+            values[i] = (<const real*> (column + i * row_bytes))[0]
+        binner._bin(feature, values, count, bins + feature * stride)

@@ -1,0 +1,117 @@
+# Finished trees. A tree is the list of its splits in the order in which they were made: all rows
+# start in leaf 0, and split s moves some rows of an earlier leaf to leaf s + 1. Applying each split
+# to a whole block of rows is then a few vector instructions, with no branch and no lookup.
+
+cdef struct Split:
+    int32_t leaf  # -1 from where the tree ends
+    int32_t feature
+    int32_t threshold  # rows in a higher bin move
+    int32_t gaps_move
+
+
+cdef inline bint _moves(uint8_t bin, Split split) noexcept nogil:
+    """Subtracting one wraps a gap round to the top. Vector units compare signed bytes only."""
+    cdef uint8_t shift = 128 + split.gaps_move
+    return <int8_t> (bin - shift) > <int8_t> (split.threshold - shift)
+
+
+cdef inline void _apply_split(
+    Split split, uint8_t new_leaf, const uint8_t* bins, uint8_t* leaves, Py_ssize_t count
+) noexcept nogil:
+    cdef Py_ssize_t i
+    cdef uint8_t leaf = split.leaf
+    for i in range(count):
+        leaves[i] = new_leaf if (leaves[i] == leaf) & _moves(bins[i], split) else leaves[i]
+
+
+@cython.final
+cdef class Trees:
+    """Evaluates the trees that `fastuml.trees.Forest` describes by the same four fields."""
+
+    cdef const int32_t[:, :, ::1] splits
+    cdef const float[:, :, ::1] values
+    cdef const double[::1] intercept
+    cdef double scale
+
+    def __cinit__(self, splits, values, intercept, scale):
+        self.splits, self.values, self.intercept, self.scale = splits, values, intercept, scale
+
+    def score(self, const uint8_t[:, ::1] bins, double[:, ::1] scores):
+        """Write `scores` (rows, outputs). `bins` is (features, padded rows)."""
+        cdef Py_ssize_t block, start
+        with nogil:
+            for block in range((scores.shape[0] + BLOCK - 1) // BLOCK):
+                start = block * BLOCK
+                self._score_block(
+                    &bins[0, start] if bins.shape[0] else NULL, bins.shape[1],
+                    min(<Py_ssize_t> BLOCK, scores.shape[0] - start), &scores[start, 0],
+                )
+
+    def add_contributions(
+        self, const uint8_t[:, ::1] bins, const float[:, ::1] cover, const int32_t[::1] columns,
+        const double[:, ::1] directions, double[:, ::1] contributions,
+    ):
+        """Credit each split on a row's path with the change that it makes to the mean score.
+
+        A row's score is its line of `directions` (rows, outputs) times its scores, and
+        `contributions` is (rows, columns).
+        """
+        cdef Py_ssize_t tree, row, s, k, leaf, n_splits, width = self.values.shape[2]
+        cdef const Split* splits
+        cdef double change
+        cdef bint moves
+        cdef double[:, :, ::1] changes = np.empty((self.splits.shape[1], 2, width))
+        cdef double[:, ::1] means = np.empty((self.values.shape[1], width))
+        cdef double[::1] weights = np.empty(self.values.shape[1])
+        with nogil:
+            for tree in range(self.splits.shape[0]):
+                splits, n_splits = <const Split*> &self.splits[tree, 0, 0], 0
+                while n_splits < self.splits.shape[1] and splits[n_splits].leaf >= 0:
+                    n_splits += 1
+                for leaf in range(n_splits + 1):
+                    weights[leaf] = <double> cover[tree, leaf] + 1e-30
+                    for k in range(width):
+                        means[leaf, k] = self.values[tree, leaf, k]
+                for s in range(n_splits - 1, -1, -1):  # undo each split, from the last
+                    leaf = splits[s].leaf
+                    weights[leaf] += weights[s + 1]
+                    for k in range(width):
+                        change = (means[s + 1, k] - means[leaf, k]) * weights[s + 1] / weights[leaf]
+                        means[leaf, k] += change
+                        changes[s, 0, k] = -change
+                        changes[s, 1, k] = means[s + 1, k] - means[leaf, k]
+                for row in range(contributions.shape[0]):
+                    leaf = 0
+                    for s in range(n_splits):
+                        if splits[s].leaf == leaf:
+                            moves, change = _moves(bins[splits[s].feature, row], splits[s]), 0
+                            for k in range(width):
+                                change += changes[s, moves, k] * directions[row, k]
+                            contributions[row, columns[splits[s].feature]] += change
+                            leaf = s + 1 if moves else leaf
+
+    cdef void _score_block(
+        self, const uint8_t* bins, Py_ssize_t stride, Py_ssize_t count, double* scores
+    ) noexcept nogil:
+        cdef uint8_t leaves[BLOCK]
+        cdef Py_ssize_t tree, s, i, k, width = self.values.shape[2]
+        cdef const Split* splits
+        cdef const float* values
+        memset(scores, 0, count * width * sizeof(double))
+        for tree in range(self.splits.shape[0]):
+            splits, values = <const Split*> &self.splits[tree, 0, 0], &self.values[tree, 0, 0]
+            memset(leaves, 0, BLOCK)
+            for s in range(self.splits.shape[1]):
+                if splits[s].leaf < 0:
+                    break
+                _apply_split(splits[s], s + 1, bins + splits[s].feature * stride, leaves, BLOCK)
+            if width == 1:
+                for i in range(count):
+                    scores[i] += values[leaves[i]]
+            else:
+                for i in range(count):
+                    for k in range(width):
+                        scores[i * width + k] += values[leaves[i] * width + k]
+        for i in range(count):
+            for k in range(width):
+                scores[i * width + k] = self.intercept[k] + self.scale * scores[i * width + k]

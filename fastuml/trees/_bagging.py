@@ -1,0 +1,147 @@
+"""Bags: models of one set of bins, each stopped early on rows of its own, whose mean is the fit."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from fastuml._core.estimator import State
+from fastuml._core.threads import count_threads
+from fastuml._data import check_integer, draw_seed, require_memory
+from fastuml._data.dataset import Dataset
+from fastuml._data.parameters import is_auto
+from fastuml._data.types import Array
+from fastuml._kernels.trees import Loss
+from fastuml.trees._boosting import Rows, boost
+from fastuml.trees._categories import Categories
+from fastuml.trees._features import Features, bin_rows, cut_columns, empty_bins, pad
+from fastuml.trees._forest import FEATURE, Forest
+from fastuml.trees._plan import make_plan
+from fastuml.trees._targets import Targets
+
+MAX_WEIGHT = 1e12  # times the median; float32 holds the square of a sum of these
+
+
+@dataclass(frozen=True)
+class Bag:
+    """One model. `losses` (rounds + 1, 2) are those of its training and its stopping rows."""
+
+    forest: Forest
+    gains: Array  # by column
+    losses: Array
+    bagging: "Bagging"
+    own_bins: Array
+
+    @property
+    def n_trees(self) -> int:
+        return len(self.forest.values)
+
+    def scores(self, rows: Array) -> Array:
+        """The scores (rows, classes), or predictions, of any of the rows that were binned."""
+        places = np.resize(self.bagging.place_of[rows], pad(len(rows)))
+        bins = np.concatenate([each.take(places, axis=1) for each in (self.bagging.bins, self.own_bins)])
+        outputs = np.empty((len(rows), len(self.forest.intercept)))
+        self.forest.kernel.score(bins, outputs)
+        return self.bagging.targets.to_scores(outputs)
+
+
+class Bagging:
+    """Bins the rows of `data` once, for any number of bags of the unfitted `model`.
+
+    Rows are always given by their positions in the whole of ``data.X``, a float matrix. `n_levels`
+    has the number of categories of each column that holds their codes, and 0 for other columns.
+    """
+
+    def __init__(self, model: Any, data: Dataset, n_levels: Array | None = None) -> None:
+        self.model, self.data, X = model, data, data.X
+        self.targets: Targets = model._read_targets(data)
+        self.seed, self.n_threads = draw_seed(model.random_state), count_threads(model.n_jobs)
+        n_bags = 5 if len(data) < 100_000 else 1
+        self.n_bags = n_bags if is_auto(model.n_bags) else check_integer(model.n_bags, "n_bags")
+        self.place_of = np.zeros(X.shape[0], np.intp)
+        self.place_of[data.rows] = np.arange(len(data))
+        weights = data.pick(data.weights)
+        self.weights = None if weights is None else np.minimum(weights / np.median(weights), MAX_WEIGHT)
+
+        n_levels = np.zeros(X.shape[1], np.intp) if n_levels is None else np.asarray(n_levels)
+        numeric = np.flatnonzero(n_levels == 0)
+        if sparse.issparse(X):
+            numeric = numeric[np.bincount(X.indices, minlength=X.shape[1])[numeric] > 1]
+        require_memory(len(numeric) * len(data), "A byte for each cell of X", "Use fewer columns.")
+        self.features = cut_columns(X, data.rows, numeric, self.n_threads)
+        self.bins = bin_rows(self.features, X, data.subset, self.n_threads)
+        self.has_gaps = self.bins.min(axis=1) == 0
+        if not (varies := (self.features.sizes > 1) | self.has_gaps).all():
+            self.features, self.bins = self.features.select(varies), self.bins[varies]
+            self.has_gaps = self.has_gaps[varies]
+        self.categories = None
+        if len(columns := np.flatnonzero(n_levels)):
+            codes = X.T[columns] if data.subset is None else X[data.rows, columns[:, None]]
+            codes = np.where((codes >= 0) & (codes < n_levels[columns, None]), codes, -2 + (np.isnan(codes) | (codes == -1)))
+            units = data.rows if data.groups is None else data.pick(data.groups)
+            self.categories = Categories(codes.astype(np.int32), columns, n_levels[columns], units)
+
+    def fit_bag(
+        self,
+        train_rows: Array,
+        stop_rows: Array | None,
+        number: int,
+        deadline: float | None = None,
+        n_trees: int | None = None,
+        report: Callable[[int, float], None] = lambda n_trees, loss: None,
+    ) -> Bag:
+        """Fit one bag. Threads may do so at the same time.
+
+        `number` sets its seed, and `deadline` is a time of `time.perf_counter`. With `n_trees`,
+        it grows that many, and needs no `stop_rows`.
+        """
+        targets, n_rows = self.targets, len(self.data)
+        vectors = np.zeros((3, pad(n_rows)), np.float32)
+        vectors[0, :n_rows] = targets.values
+        for line, rows in zip(vectors[1:], (train_rows, stop_rows), strict=True):
+            if rows is not None:
+                places = self.place_of[rows]
+                line[places] = 1 if self.weights is None else self.weights[places]
+        weights = vectors[1, :n_rows].astype(np.float64)
+        features, own_bins = self.features, empty_bins(0, n_rows)
+        n_bins, has_gaps = self.features.sizes + 1, self.has_gaps
+        if self.categories is not None:
+            ranked, own_bins, n_ranks = self.categories.rank(targets.summarise(weights), weights)
+            features, n_bins = Features.join([features, ranked]), np.concatenate([n_bins, n_ranks])
+            has_gaps = np.concatenate([has_gaps, np.zeros(len(ranked), bool)])
+        plan = make_plan(self.model, targets, len(train_rows), len(features))
+        if n_trees is not None:
+            plan = replace(plan, max_rounds=n_trees // plan.kernel["trees_per_round"], patience=None)
+        intercept = targets.best_constant(weights)
+        fitted = boost(
+            Rows(self.bins, own_bins, n_bins.astype(np.int32), has_gaps, *vectors),
+            intercept, plan, (self.seed + (number << 32)) % 2**64, self.n_threads, deadline, report,
+        )
+        intercept = targets.centre + targets.scale * intercept
+        forest = Forest(features, *fitted[:3], intercept, targets.scale)
+        columns = features.columns[fitted.splits[..., FEATURE].ravel()]
+        gains = np.bincount(columns, fitted.gains[:, 1:].ravel(), self.data.n_features)
+        losses = fitted.losses * targets.scale
+        if targets.loss == Loss.SQUARED:
+            losses *= targets.scale
+        return Bag(forest, gains, losses, self, own_bins)
+
+    def describe(self, bags: Sequence[Bag]) -> State:
+        """The fitted attributes of the mean of `bags`."""
+        forests = [bag.forest for bag in bags]
+        gains = np.sum([bag.gains for bag in bags], axis=0)
+        return self.model._describe_task(self.data) | {  # type: ignore[no-any-return]
+            "_forest": Forest.average(forests, np.ones(len(bags)), len(self.features)),
+            "feature_importances_": gains / (gains.sum() or 1),
+            "n_trees_": np.array([bag.n_trees for bag in bags]),
+            "history_": [
+                {"training_loss": bag.losses[:, 0].copy(), "validation_loss": bag.losses[:, 1].copy()}
+                for bag in bags
+            ],
+        }
+
+    def assemble(self, bags: Sequence[Bag]) -> Any:
+        """A fitted copy of the model: the mean of `bags`, with no further fitting."""
+        return self.model._unfitted_copy()._as_fold_model(self.describe(bags), self.data)

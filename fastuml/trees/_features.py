@@ -1,0 +1,141 @@
+"""What the trees split on: columns of X, reduced to one byte a cell."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from fastuml._core.storage import Versioned, require_array
+from fastuml._core.threads import chunks, ordered_map
+from fastuml._data.types import Array, Matrix
+from fastuml._kernels.trees import BLOCK, MAX_CUTS, Binner, find_cuts
+
+MAX_ROWS_FOR_CUTS = 1 << 15
+CELLS_PER_CHUNK = 1 << 17
+
+
+@dataclass(eq=False, repr=False)
+class Features(Versioned):
+    """The rules that turn columns into bins, from 0 to 255.
+
+    The table of a numeric feature holds its rising cuts, then infinity. A gap has bin 0, and any
+    other value has 1 plus the number of cuts below it. So for t >= 1, "bin > t" means
+    ``value > table[t - 1]``, compared in float64.
+
+    The table of a categorical feature holds the bin of each category code, then that of an unseen
+    category, then that of a gap. The codes -2 and -1 therefore index it as in Python.
+
+    Attributes
+    ----------
+    columns : int32 (features,), the column that each reads. Several may read the same one.
+    is_categorical : bool (features,)
+    starts : int64 (features + 1,). Feature j has the table ``tables[starts[j]:starts[j + 1]]``.
+    tables : float64
+    """
+
+    columns: Array
+    is_categorical: Array
+    starts: Array
+    tables: Array
+
+    def __len__(self) -> int:
+        return len(self.columns)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in super().__getstate__().items() if name != "kernel"}
+
+    @cached_property
+    def kernel(self) -> Binner:
+        return Binner(self.columns, self.is_categorical, self.starts, self.tables)
+
+    @classmethod
+    def of(cls, columns: Array, is_categorical: Any, sizes: Array, tables: Array) -> "Features":
+        kinds, starts = np.empty(len(sizes), bool), np.zeros(len(sizes) + 1, np.int64)
+        kinds[:], starts[1:] = is_categorical, sizes.cumsum()
+        return cls(columns.astype(np.int32), kinds, starts, tables.astype(np.float64))
+
+    @classmethod
+    def join(cls, parts: Sequence["Features"]) -> "Features":
+        fields = ((each.columns, each.is_categorical, each.sizes, each.tables) for each in parts)
+        return cls.of(*map(np.concatenate, zip(*fields, strict=True)))
+
+    @property
+    def sizes(self) -> Array:
+        return self.starts[1:] - self.starts[:-1]
+
+    def select(self, mask: Array) -> "Features":
+        tables = self.tables[mask.repeat(self.sizes)]
+        return self.of(self.columns[mask], self.is_categorical[mask], self.sizes[mask], tables)
+
+    def bin(self, X: Matrix, out: Array | None = None) -> Array:
+        """The bins (features, padded rows) of the rows of `X`."""
+        bins = empty_bins(len(self), X.shape[0]) if out is None else out
+        if isinstance(X, np.ndarray):
+            self.kernel.fill(X, bins)
+        else:
+            X = X[:, self.columns].tocsc()
+            self.kernel.fill_sparse(X.indptr, X.indices, X.data, bins)
+        return bins
+
+    def check(self, n_columns: int) -> None:
+        require_array(self.columns, "columns", (None,), np.int32, within=(0, n_columns))
+        require_array(self.is_categorical, "is_categorical", (len(self),), bool)
+        require_array(self.tables, "tables", (None,), np.float64)
+        limits = 0, len(self.tables) + 1
+        require_array(self.starts, "starts", (len(self) + 1,), np.int64, within=limits)
+        if (self.sizes <= self.is_categorical).any():
+            raise ValueError("starts leaves a feature without a table.")
+
+
+def pad(n_rows: int) -> int:
+    """The kernels work on whole blocks of rows."""
+    return -(-n_rows // BLOCK) * BLOCK
+
+
+def empty_bins(n_features: int, n_rows: int) -> Array:
+    """The padding is bin 1, which every feature has and which is not a gap."""
+    bins = np.empty((n_features, pad(n_rows)), np.uint8)
+    bins[:, n_rows:] = 1
+    return bins
+
+
+def cut_columns(X: Matrix, rows: Array, columns: Array, n_threads: int) -> Features:
+    """A numeric feature for each of `columns`, with cuts from an even sample of `rows`."""
+    step = -(-len(rows) // MAX_ROWS_FOR_CUTS)
+    if step > 1:  # one from each run of rows, but not in step with any period of the data
+        rows = rows[_spread(len(rows), step)]
+    is_sparse = sparse.issparse(X)
+    sample = X[rows].tocsc() if is_sparse else X
+
+    def cut(part: slice) -> Features:
+        chosen = columns[part]
+        lines = sample[:, chosen].toarray().T if is_sparse else X[rows, chosen[:, None]]
+        lines = np.ascontiguousarray(lines)
+        lines.sort()
+        cuts, n_cuts = np.full((len(lines), MAX_CUTS + 1), np.inf), np.empty(len(lines), np.int32)
+        find_cuts(lines, cuts, n_cuts)
+        return Features.of(chosen, False, n_cuts + 1, cuts[np.arange(MAX_CUTS + 1) <= n_cuts[:, None]])
+
+    parts = list(chunks(len(columns), len(rows), CELLS_PER_CHUNK)) or [slice(0)]
+    return Features.join(ordered_map(cut, parts, n_threads))
+
+
+def _spread(n: int, step: int) -> Array:
+    starts = np.arange(0, n - step + 1, step)
+    return starts + np.random.default_rng(0).integers(step, size=len(starts))
+
+
+def bin_rows(features: Features, X: Matrix, rows: Array | None, n_threads: int) -> Array:
+    """The bins of `rows` of `X` (all, by default), of which only a chunk at a time is copied."""
+    n_rows = X.shape[0] if rows is None else len(rows)
+    bins = empty_bins(len(features), n_rows)
+
+    def fill(part: slice) -> None:
+        features.bin(X[part if rows is None else rows[part]], bins[:, part])
+
+    size = max(CELLS_PER_CHUNK, BLOCK * len(features))
+    ordered_map(fill, list(chunks(n_rows, len(features), size)), n_threads)
+    return bins
