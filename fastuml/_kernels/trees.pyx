@@ -9,6 +9,7 @@ from libc.math cimport INFINITY, fabsf, isnan
 from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
+from fastuml._kernels.compiler cimport keep_in_order
 from fastuml._kernels.types cimport index, mix, real
 
 import numpy as np

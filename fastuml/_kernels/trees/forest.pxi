@@ -19,9 +19,11 @@ cdef inline void _apply_split(
     Split split, uint8_t new_leaf, const uint8_t* bins, uint8_t* leaves, Py_ssize_t count
 ) noexcept nogil:
     cdef Py_ssize_t i
-    cdef uint8_t leaf = split.leaf
+    cdef uint8_t target, leaf = split.leaf
+    keep_in_order()  # or the compiler fuses the loops of two splits into a scalar one
     for i in range(count):
-        leaves[i] = new_leaf if (leaves[i] == leaf) & _moves(bins[i], split) else leaves[i]
+        target = new_leaf & -((leaves[i] == leaf) & _moves(bins[i], split))
+        leaves[i] = max(leaves[i], target)
 
 
 @cython.final

@@ -3,6 +3,10 @@
 cdef enum:
     MAX_LEAVES = 256
 
+ctypedef fused item:
+    uint8_t
+    float
+
 cdef struct Leaf:
     Py_ssize_t start  # its rows are order[start:stop]
     Py_ssize_t stop
@@ -111,6 +115,9 @@ cdef class Grower:
         )
         cdef int32_t taken[BLOCK]
         cdef int32_t* rows = &self.rows[0]
+        cdef int32_t* order = &self.order[0]
+        cdef float* factors = &self.weights[0]
+        cdef float* gathered = &self.sketch[0, 0]
         cdef Py_ssize_t block, start, i, count = 0
         cdef uint32_t bits, first
         for block in range(self.booster.totals.shape[0]):
@@ -126,19 +133,19 @@ cdef class Grower:
             for i in range(BLOCK):
                 rows[count] = start + i
                 count += taken[i]
+        _gather(weights, rows, count, factors)
+        _gather(sizes, rows, count, gathered)
         for i in range(count):
-            self.weights[i] = max(weights[rows[i]], one / ((sizes[rows[i]] + least) * rate))
-        for i in range(count):
-            self.order[i] = i
+            factors[i] = max(factors[i], one / ((gathered[i] + least) * rate))
+            order[i] = i
         self.n_sampled = count
 
     cdef void _sketch_residuals(self, Py_ssize_t tree) noexcept nogil:
         """Project the sample's residuals, and round them so that no sum can overflow."""
-        cdef Py_ssize_t i, k, slot, count = self.n_sampled
+        cdef Py_ssize_t i, k, slot, count = self.n_sampled, stride = self.capacity
         cdef bint is_probability = self.settings.loss <= SOFTMAX
         cdef const int32_t* rows = &self.rows[0]
         cdef const float* weights = &self.weights[0]
-        cdef const float* residuals
         cdef float* curvatures = &self.sketch[0, 0]
         cdef float* gathered = <float*> &self.spare[0]
         cdef float* line
@@ -147,10 +154,10 @@ cdef class Grower:
         for slot in range(2 * self.n_words):
             memset(&self.sketch[slot, 0], 0, count * sizeof(float))
         for k in range(self.booster.scores.shape[0]):
-            residuals = &self.booster.residuals[k, 0]
+            _gather(&self.booster.residuals[k, 0], rows, count, gathered)
             for i in range(count):
-                curvatures[i] += weights[i] * _curvature(residuals[rows[i]], is_probability)
-                gathered[i] = weights[i] * residuals[rows[i]]
+                curvatures[i] += weights[i] * _curvature(gathered[i], is_probability)
+                gathered[i] *= weights[i]
             for slot in range(1, 2 * self.n_words):
                 line, factor = &self.sketch[slot, 0], self.booster.sketches[tree, slot - 1, k]
                 for i in range(count):
@@ -164,12 +171,14 @@ cdef class Grower:
             else:
                 largest = max(largest, total)
         scale = (1 << 30) / largest
-        for i in range(count):
-            statistics[i * self.n_words] = _pack(
-                curvatures[i] * curvature_scale, self.sketch[1, i] * scale
-            )
-        for i in range(count if self.n_words == 2 else 0):
-            statistics[2 * i + 1] = _pack(self.sketch[2, i] * scale, self.sketch[3, i] * scale)
+        line = &self.sketch[1, 0]
+        if self.n_words == 1:
+            for i in range(count):
+                statistics[i] = _pack(curvatures[i] * curvature_scale, line[i] * scale)
+        else:
+            for i in range(count):
+                statistics[2 * i] = _pack(curvatures[i] * curvature_scale, line[i] * scale)
+                statistics[2 * i + 1] = _pack(line[stride + i] * scale, line[2 * stride + i] * scale)
         self.scales = Scales(
             self.settings.split_l2 * curvature_scale,
             max(self.settings.min_curvature * curvature_scale, <float> 1),
@@ -190,8 +199,7 @@ cdef class Grower:
         for j in range(self.n_columns):
             column.feature = self.booster.features[tree, j]
             source, bins = self.booster._bins(column.feature), &self.bins[j * count]
-            for i in range(count):
-                bins[i] = source[rows[i]]
+            _gather(source, rows, count, bins)
             column.n_bins, shift = self.booster.n_bins[column.feature], 0
             while column.n_bins > self.settings.max_bins << shift:
                 shift += 1
@@ -344,6 +352,14 @@ cdef class Grower:
                     H[out[i]] += self.booster.weights[i] * _curvature(self.booster.residuals[k, i], self.settings.loss <= SOFTMAX)
                 for s in range(self.n_leaves):
                     self.booster.values[tree, s, k] = self.settings.learning_rate * min(max(G[s] / H[s], -self.settings.max_step), self.settings.max_step)
+
+
+cdef inline void _gather(
+    const item* source, const int32_t* rows, Py_ssize_t count, item* out
+) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(count):
+        out[i] = source[rows[i]]
 
 
 cdef float _weighted_quantile(

@@ -21,13 +21,13 @@ cdef inline void _logistic(
 ) noexcept nogil:
     """log(1 + exp(-margin)), for a target of 0 or 1 and a score that is the log-odds."""
     cdef Py_ssize_t i
-    cdef float sign, margin, odds, one = 1, zero = 0
+    cdef float sign, margin, odds, one = 1
     for i in range(BLOCK):
         sign = y[i] + y[i] - one
         margin = sign * scores[i]
-        odds = _exp(-fabsf(margin))
-        out.losses[i] = _log(one + odds) - min(margin, zero)
-        out.sizes[i] = (odds if margin > 0 else one) / (one + odds)
+        odds = _decay(margin)
+        out.losses[i] = _log(one + odds) + (fabsf(margin) - margin) * <float> 0.5
+        out.sizes[i] = max(odds, <float> (margin < 0)) / (one + odds)
         residuals[i] = sign * out.sizes[i]
 
 
@@ -50,12 +50,12 @@ cdef inline void _softmax(
             out.losses[i] += score if y[i] == label else zero
     for k in range(n_classes):
         for i in range(BLOCK):
-            score = _exp(scores[k * stride + i] - top[i])
+            score = _decay(scores[k * stride + i] - top[i])
             residuals[k * stride + i] = score
             total[i] += score
     for i in range(BLOCK):
         out.losses[i] = _log(total[i]) + (top[i] - out.losses[i])
-        out.sizes[i] = one - _exp(-out.losses[i])
+        out.sizes[i] = one - _decay(out.losses[i])
         total[i] = one / total[i]
     for k in range(n_classes):
         label = k
@@ -94,10 +94,12 @@ cdef inline float _curvature(float residual, bint is_probability) noexcept nogil
 
 
 # The C library's exp and log would keep the loops above from vectorising.
-cdef inline float _exp(float x) noexcept nogil:
-    """For x <= 0, to six digits. It stops at exp(-30), so that no product becomes subnormal."""
+cdef inline float _decay(float x) noexcept nogil:
+    """exp(-|x|), to six digits. It stops at exp(-30), so that no product becomes subnormal."""
     cdef FloatBits power
-    x = max(x, <float> -30)
+    power.value = x
+    power.bits = min(power.bits & 0x7FFFFFFF, <int32_t> 0x41F00000)  # a float's max would branch
+    x = -power.value
     cdef int32_t exponent = <int32_t> (x * <float> 1.442695041 - <float> 0.5)
     x -= exponent * <float> 0.6931471806
     power.bits = (exponent + 127) << 23
