@@ -2,15 +2,17 @@
 
 from fastuml._data.columns import check_columns, describe_columns
 from fastuml._data.features import check_features, working_dtype
-from fastuml._data.labelling import Labelling, check_labelling, declared_classes
-from fastuml._data.labels import encode_labels, factorize, locate_labels
+from fastuml._data.labelling import Labelling, check_labelling
+from fastuml._data.labels import declared_classes, encode_labels, factorize, locate_labels
 from fastuml._data.memory import require_memory
 from fastuml._data.numbers import check_length, check_numbers
 from fastuml._data.parameters import check_choice, check_flag, check_integer, check_real, draw_seed
+from fastuml._data.rows import check_aligned
 from fastuml._data.weights import check_sample_weight, weigh_classes
 
 __all__ = [
     "Labelling",
+    "check_aligned",
     "check_choice",
     "check_columns",
     "check_features",

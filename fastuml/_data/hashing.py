@@ -8,9 +8,9 @@ import numpy as np
 from scipy import sparse
 
 from fastuml._data.features import check_features
+from fastuml._data.numbers import to_key
 from fastuml._data.rows import count_rows, take_rows
-from fastuml._data.table import Column, Table
-from fastuml._data.table.notation import to_key
+from fastuml._data.table import Cells, Column, Table
 from fastuml._data.types import Array, Matrix, MatrixLike
 from fastuml._kernels import gate
 
@@ -38,7 +38,10 @@ def cell_numbers(X: MatrixLike) -> Matrix:
     """A number for each cell, the same in every container. Text gets a hash."""
     if sparse.issparse(X):
         return check_features(X)
-    if (table := Table(X)).is_numeric:
+    if isinstance(X, Cells):
+        texts = [_cell_hashes(documents).take(codes) for documents, codes in X.texts]
+        numbers = np.column_stack([X.numbers, X.codes, *texts])
+    elif (table := X if isinstance(X, Table) else Table(X)).is_numeric:
         numbers = table.numbers()
     else:
         numbers = np.column_stack([_column_numbers(table.column(j)) for j in range(table.shape[1])])
@@ -48,12 +51,17 @@ def cell_numbers(X: MatrixLike) -> Matrix:
 
 
 def _column_numbers(column: Column) -> Array:
-    def number(cell: Any) -> float:
-        if isinstance(cell, Real):
-            return float(cell)
-        text = cell if isinstance(cell, str) else to_key(cell)
-        return zlib.crc32(text.encode(errors="surrogatepass"))
+    return (
+        _cell_hashes(column.cells).take(column.codes) if column.numbers is None else column.numbers
+    )
 
-    if column.numbers is not None:
-        return column.numbers
-    return np.array(list(map(number, column.cells)), np.float64).take(column.codes)
+
+def _cell_hashes(cells: list[Any]) -> Array:
+    def number(cell: Any) -> float:
+        if not isinstance(cell, str):
+            if isinstance(cell, Real):
+                return float(cell)
+            cell = to_key(cell)
+        return zlib.crc32(cell.encode(errors="surrogatepass"))
+
+    return np.array(list(map(number, cells)), np.float64)

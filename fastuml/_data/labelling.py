@@ -12,7 +12,7 @@ from fastuml._data.weights import check_sample_weight, weigh_classes
 
 
 @dataclass(frozen=True)
-class Labelling:
+class Labelling:  # TRANSITIONAL: use Dataset
     """Checked labels and weights. Rows of weight zero are as if absent.
 
     Attributes
@@ -53,19 +53,3 @@ def check_labelling(
         present = np.bincount(codes[rows], minlength=len(named)) > 0
         classes, codes = named[present], np.maximum(present.cumsum() - 1, 0).astype(np.int32)[codes]
     return Labelling(classes, named, codes, weights, rows)
-
-
-def declared_classes(classes: VectorLike, fitted: Array | None) -> Array:
-    """The classes of a `partial_fit` call: required at first, and never changed afterwards."""
-    if classes is None:
-        if fitted is None:
-            raise ValueError("classes must be passed on the first call to partial_fit.")
-        return fitted
-    given = encode_labels(
-        classes if hasattr(classes, "__array__") else list(classes), name="classes"
-    )[0]
-    if fitted is not None and given.tolist() != fitted.tolist():
-        raise ValueError(
-            f"classes={given} is not the same as on the last call, which had {fitted}."
-        )
-    return given if fitted is None else fitted

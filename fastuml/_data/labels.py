@@ -1,12 +1,13 @@
 """Labels of any type, to consecutive codes and back."""
 
+import unicodedata
 import warnings
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from fastuml._data.numbers import is_missing, refuse_cell, to_array
+from fastuml._data.numbers import is_missing, refuse_cell, to_array, to_key
 from fastuml._data.types import Array, VectorLike
 from fastuml._kernels import gate
 
@@ -24,7 +25,45 @@ def encode_labels(y: VectorLike, *, name: str = "y") -> tuple[Array, Array]:
     except TypeError:
         kinds = " and ".join(sorted({type(label).__name__ for label in labels}))
         raise ValueError(f"Unknown label type: {name} mixes {kinds}. Use one type.") from None
+    if labels.dtype.kind in "OSTU":
+        _refuse_misspelt(labels.tolist(), codes, name)
     return labels[order], order.argsort().astype(np.int32).take(codes)
+
+
+def _refuse_misspelt(labels: list[Any], codes: Array, name: str) -> None:
+    """A single character is itself, as a space or a capital is among the classes of letters."""
+    seen: dict[str, Any] = {}
+    for code, label in enumerate(labels):
+        if not isinstance(label, str | bytes):
+            continue
+        text = label if isinstance(label, str) else label.decode(errors="backslashreplace")
+        letter = unicodedata.normalize("NFC", text.strip() or text)
+        key = letter if len(letter) == 1 else to_key(text)
+        if not key or (key.isspace() and max(map(len, labels)) > 1):
+            refuse_cell(name, codes, ((codes == code).argmax(),), f"an empty label ({label!r})")
+        if (twin := seen.setdefault(key, label)) != label:
+            raise ValueError(
+                f"{name} has both {twin!a} and {label!a}. Spell them alike or, if they are "
+                "different classes, tell them apart by more than case, spaces and Unicode form."
+            )
+
+
+def declared_classes(classes: VectorLike, fitted: Array | None) -> Array:
+    """The classes of a `partial_fit` call. They are required at first, and may later grow."""
+    if classes is None:
+        if fitted is None:
+            raise ValueError("classes must be passed on the first call to partial_fit.")
+        return fitted
+    listed = classes if hasattr(classes, "__array__") else list(classes)
+    given = encode_labels(listed, name="classes")[0]
+    if fitted is None:
+        return given
+    if not set(fitted.tolist()) <= set(given.tolist()):
+        raise ValueError(
+            f"classes={given} is not the same as on the last call, which had {fitted}. Classes "
+            "may be added, but not dropped."
+        )
+    return fitted if len(given) == len(fitted) else given
 
 
 def locate_labels(y: VectorLike, known: Array, *, name: str = "y", among: str = "classes") -> Array:

@@ -1,6 +1,7 @@
 """Anything that holds numbers, as a finite floating array, or an error that names the cell."""
 
 import sys
+import unicodedata
 from collections.abc import Sized
 from typing import Any, NoReturn
 
@@ -86,8 +87,20 @@ def is_polars(values: Any) -> bool:
 
 def is_missing(value: Any) -> bool:
     """None, NaN, NaT or pandas' NA: the values that do not equal themselves, and None."""
-    equal = value == value
-    return value is None or not (isinstance(equal, bool | np.bool_ | np.ndarray) and np.all(equal))
+    if (equal := value == value) is True:
+        return value is None
+    return not (isinstance(equal, np.bool_ | np.ndarray) and np.all(equal))
+
+
+def to_key(cell: Any) -> str:
+    """A cell as text, without the differences of case, spacing and type that nobody means."""
+    if not isinstance(cell, str):
+        if not isinstance(cell, bytes):
+            return "" if is_missing(cell) else str(cell).lower().removesuffix(".0")
+        cell = cell.decode(errors="backslashreplace")
+    if not cell.isascii():
+        cell = unicodedata.normalize("NFKC", cell).replace("\u200b", "").replace("\ufeff", "")
+    return " ".join(cell.casefold().split())
 
 
 def require_finite(array: Array, source: Any, name: str) -> None:

@@ -1,6 +1,7 @@
 """The scans behind `fastuml._data`. These are the only kernels that see unchecked input."""
 
 from cpython.buffer cimport PyBUF_ANY_CONTIGUOUS, PyBuffer_Release, PyObject_GetBuffer
+from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport calloc, free
 from libc.string cimport memcmp, memcpy
@@ -130,9 +131,47 @@ def number_records(const uint8_t[:, ::1] records, int32_t[::1] codes, Py_ssize_t
         free(keys)
 
 
-cdef inline uint64_t _hash_cell(uint64_t key, float value) noexcept nogil:
-    """Zero for a zero. `key` is random for each column."""
+def find_extremes(
+    const real[:, :] X, double[:, ::1] lows, double[:, ::1] highs, Py_ssize_t[::1] n_gaps
+):
+    """Find the four least and the four greatest distinct values of each column, extreme first.
+
+    `lows` and `highs` are (columns, 4), and are padded with infinities. NaN adds to `n_gaps`.
+    """
+    cdef Py_ssize_t band, i, j, gaps
+    cdef double value
+    cdef double *low
+    cdef double *high
+    lows[:, :], highs[:, :] = INFINITY, INFINITY
+    with nogil:
+        for band in range((X.shape[0] + 127) // 128):  # a band stays in cache in either order
+            for j in range(X.shape[1]):
+                low, high, gaps = &lows[j, 0], &highs[j, 0], 0
+                for i in range(128 * band, min(128 * band + 128, X.shape[0])):
+                    value = X[i, j]
+                    gaps += value != value
+                    _keep_least(low, value)
+                    _keep_least(high, -value)
+                n_gaps[j] += gaps
+        for j in range(X.shape[1]):
+            for i in range(4):
+                highs[j, i] = -highs[j, i]
+
+
+cdef inline void _keep_least(double* least, double value) noexcept nogil:
+    """The test has one branch, which is rarely taken even in a column of few values."""
+    cdef int place = 3
+    if (value < least[3]) & (value != least[0]) & (value != least[1]) & (value != least[2]):
+        while place and value < least[place - 1]:
+            least[place] = least[place - 1]
+            place -= 1
+        least[place] = value
+
+
+cdef inline uint64_t _hash_cell(uint64_t key, real cell) noexcept nogil:
+    """Zero for a zero, a gap or an infinity. `key` is random for each column."""
     cdef uint32_t bits
+    cdef float value = <float> cell if cell - cell == 0 else 0
     memcpy(&bits, &value, 4)
     bits = bits if bits << 1 else 0  # -0.0 is a zero too
     return key * (bits ^ bits >> 23)  # round numbers end in zeros, which would waste the key
@@ -151,7 +190,7 @@ def hash_dense(const real[:, :] X, const Py_ssize_t[::1] rows, uint64_t[::1] out
         for i in range(rows.shape[0]):
             total = 0
             for j in range(X.shape[1]):
-                total += _hash_cell(keys[j], <float> X[rows[i], j])
+                total += _hash_cell(keys[j], X[rows[i], j])
             out[i] += total
     free(keys)
 
@@ -168,4 +207,4 @@ def hash_sparse(
     with nogil:
         for i in range(rows.shape[0]):
             for p in range(indptr[rows[i]], indptr[rows[i] + 1]):
-                out[i] += _hash_cell(mix(<uint64_t> indices[p] + 1), <float> data[p])
+                out[i] += _hash_cell(mix(<uint64_t> indices[p] + 1), data[p])

@@ -1,51 +1,68 @@
 """`TableEncoder`: raw text and mixed frames, as features for a linear model."""
 
-from collections.abc import Mapping
-from dataclasses import replace
-from typing import Any, Self, TypeAlias
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
+from sklearn import get_config
 from sklearn.base import TransformerMixin
 
-from fastuml import _data
-from fastuml._core.estimator import Estimator
-from fastuml._data.table import Column, Table, kinds
+from fastuml._core.estimator import Estimator, State
+from fastuml._core.storage import require_array
+from fastuml._data import require_memory
+from fastuml._data.dataset import Dataset
+from fastuml._data.table import GAP, UNSEEN, Cells, Field, Schema, Table
+from fastuml._data.table.kinds import MIN_ROWS_PER_CATEGORY
 from fastuml._data.types import Array, Matrix, MatrixLike, VectorLike
-from fastuml._kernels.gate import all_finite
-from fastuml.preprocessing._scaling import LEAST_ROWS, Cells, Scaling, fit_scaling, to_features
-from fastuml.text import BagOfWords
+from fastuml.preprocessing._scaling import DATE_PARTS, Scaling, fit_scaling, standardise
+from fastuml.preprocessing._text import TextFeatures
 
-Plan: TypeAlias = dict[str, Any]
-"""How one column is read: its "kind", and its "notation", "currency", "categories" or "words"."""
-
-_SHORT_TEXT = 200  # characters; in longer texts, pairs of words cost far more than they add
-_ONE_WORD = 20  # characters; such texts may have no word in common
-_MANY_TEXTS, _MUCH_TEXT = 5000, 1_000_000  # texts, characters; beyond both, lone words add little
-_PAIR_WEIGHT = 0.5  # pairs are rare, so at full weight they would drown the words
-_MOST_WORDS = 1 << 18
-_WEEKDAYS = ("Thursday", "Friday", "Saturday", "Sunday", "Monday", "Tuesday", "Wednesday")
-_DATE_PARTS = ("days", "year sine", "year cosine", "day sine", "day versine", *_WEEKDAYS)
+_MAX_DENSE_CATEGORIES = 100
 
 
-class TableEncoder(TransformerMixin, Estimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
+class TableEncoder(TransformerMixin, Estimator):
     """Turn raw text, or a table of numbers, categories, text and dates, into features.
 
-    It is the preprocessing of `learn`, and never looks at `y`. docs/learn.md lists how each kind of
-    column is recognised and encoded. The result is sparse if there is text or many categories.
+    The encoder recognises what each column holds, and never looks at `y`. Numbers are standardised,
+    a date becomes its trend, season, weekday and time of day, a category becomes an indicator, and
+    a text becomes the tf-idf of its words and characters. The result is sparse if there is text or
+    there are over 100 categories. :doc:`/tables` gives the rules.
 
     Parameters
     ----------
-    kinds : dict, optional
-        For any column, by name or else by position: "number", "date", "category", "text" or
-        "ignore". The others are recognised from their cells and names.
+    kinds : dict, default=None
+        The kind of any column, by its name, or by its position if the table has no names:
+        "number", "date", "category", "text", "vector" or "ignore". The other columns are recognised
+        from their cells.
 
     Attributes
     ----------
     kinds_ : dict
         The kind of every column.
+    left_out_ : dict
+        The reason why each ignored column is left out.
+    sentinels_ : dict
+        The values, such as -999, that a column was found to use for a gap.
+    texts_ : dict
+        The vocabulary and the tf-idf weights of each text column.
+    feature_columns_ : ndarray of shape (features,)
+        The position of the column that each feature comes from.
+    schema_ : Schema
+        All that is remembered of each column, such as its notation, unit, zone and categories.
+    n_features_in_ : int
+        The number of columns.
+    feature_names_in_ : ndarray of shape (columns,)
+        Their names, if they are all strings.
+
+    See Also
+    --------
+    fastuml.workflow.learn : Reads tables in the same way, and chooses a model for them.
+    fastuml.text.BagOfWords : Counts the words or characters of texts.
 
     Examples
     --------
+    >>> from fastuml import TableEncoder
     >>> rows = [["$1,200", "red"], ["$800", "Red "], ["n/a", "blue"], ["$1,000", "blue"]]
     >>> encoder = TableEncoder().fit(rows)
     >>> encoder.kinds_
@@ -57,96 +74,203 @@ class TableEncoder(TransformerMixin, Estimator, auto_wrap_output_keys=None):  # 
            [0., 1., 0., 1.]])
     """
 
-    kinds_: dict[Any, str]
-    _plans: list[Plan]
-    _all_numbers: bool
+    schema_: Schema
+    texts_: dict[Any, TextFeatures]
     _scaling: Scaling
+    # Code c of categorical column j sets the indicator `_indicators[_offsets[j] + c]`, unless -1.
+    _indicators: Array
+    _offsets: Array
+    _n_indicators: int
 
     def __init__(self, kinds: Mapping[Any, str] | None = None) -> None:
         self.kinds = kinds
 
+    @staticmethod
+    def _check_features(X: MatrixLike) -> Table | Cells:
+        return X if isinstance(X, Table | Cells) else Table(X)
+
     def fit(self, X: MatrixLike, y: VectorLike = None) -> Self:
-        """Recognise the columns, and learn their means, categories and words. `y` is not used."""
-        self._fit_cells(X)
-        return self
+        """Recognise the columns, and learn their means, categories and words.
+
+        Parameters
+        ----------
+        X : frame, array, or list of rows, dicts or texts
+            The training rows.
+        y : None
+            Not used.
+
+        Returns
+        -------
+        self
+            The fitted encoder.
+        """
+        return self._check_and_fit(X, None)
 
     def fit_transform(self, X: MatrixLike, y: VectorLike = None) -> Matrix:
-        """`fit` and `transform`, reading `X` once."""
-        return to_features(self._fit_cells(X), self._scaling)
+        """Fit the encoder and encode the same rows, reading them once.
+
+        Parameters
+        ----------
+        X : frame, array, or list of rows, dicts or texts
+            The training rows.
+        y : None
+            Not used.
+
+        Returns
+        -------
+        ndarray or CSR matrix of shape (rows, features)
+            Numbers, indicators of gaps, categories and terms, in that order.
+        """
+        features: list[Matrix] = []
+        return self._check_and_fit(X, None, out=features)._for_output(features[0])
 
     def transform(self, X: MatrixLike) -> Matrix:
-        """Encode rows. Unseen categories and words are left out, and any cell may be missing."""
-        self._require_fit()
-        table = _open(X)
-        _data.check_columns(self, table.source, table.shape[1])
-        if self._all_numbers and table.is_numeric:
-            return to_features(_only_numbers(table), self._scaling)
-        parts = [
-            None if plan["kind"] == "ignore" else _read(table.column(position), plan)
-            for position, plan in enumerate(self._plans)
-        ]
-        return to_features(_gather(parts, self._plans, table.shape[0]), self._scaling)
+        """Encode rows. Unseen categories and words are left out, and any cell may be missing.
+
+        Parameters
+        ----------
+        X : frame, array, one dict, or list of rows, dicts or texts
+            Rows with the columns that were fitted. The keys of a dict may come in any order.
+
+        Returns
+        -------
+        ndarray or CSR matrix of shape (rows, features)
+            Numbers, indicators of gaps, categories and terms, in that order.
+        """
+        model = self._fitted()
+        if len(getattr(X, "shape", ())) == 2 and not isinstance(X, list | Cells):
+            X = model._check_query(X)  # as in scikit-learn, a frame keeps the order of its columns
+        return model._for_output(model._encode(model.schema_.read(X)))
 
     def get_feature_names_out(self, input_features: VectorLike = None) -> Array:
-        """The name of each feature. The words of a lone text column stand by themselves."""
-        self._require_fit()
-        names = vars(self)["_column_names"] or [f"x{j}" for j in range(len(self._plans))]
-        numbers, categories, words = [], [], []
-        for name, plan in zip(names, self._plans, strict=True):
-            if plan["kind"] == "number":
-                numbers.append(name)
-            elif plan["kind"] == "date":
-                numbers += [f"{name}: {part}" for part in _DATE_PARTS]
-            elif plan["kind"] == "category":
-                categories += [f"{name}={key}" for key in plan["categories"]]
-            elif plan["kind"] == "text":
-                prefix = f"{name}: " if len(names) > 1 else ""
-                words += [prefix + word for word in plan["words"].get_feature_names_out()]
-        gaps = [f"{numbers[j]} is missing" for j in self._scaling["gappy"]]
-        return np.array([*numbers, *gaps, *categories, *words], object)
+        """Name each feature. The terms of a lone text column stand by themselves.
 
-    def _fit_cells(self, X: MatrixLike) -> Cells:
-        """`fit`, and return the cells that were read on the way."""
-        table = _open(X)
-        declared = self._check_kinds(table)
-        plans: list[Plan]
-        if table.is_numeric and not declared and not any(map(kinds.may_be_code, table.names)):
-            plans = [{"kind": "number", "notation": "number:."}] * table.shape[1]
-            cells = _only_numbers(table)
-        else:
-            plans, parts = [], []
-            for position in range(table.shape[1]):
-                column = table.column(position)
-                kind = declared.get(position) or kinds.infer_kind(column, alone=table.shape[1] == 1)
-                plan, part = _plan(column, kind)
-                plans.append(plan)
-                parts.append(part)
-            if all(part is None for part in parts):
-                raise ValueError(
-                    "X has nothing to learn from: each column is an identifier or empty."
-                )
-            emphases = [_emphasis(plan["words"]) for plan in plans if "words" in plan]
-            cells = replace(_gather(parts, plans, table.shape[0]), emphases=emphases)
-        self._replace_fit(
-            kinds_={name: plan["kind"] for name, plan in zip(table.names, plans, strict=True)},
-            _plans=plans,
-            _all_numbers=all(plan["kind"] == "number" for plan in plans),
-            _scaling=fit_scaling(cells),
-            **_data.describe_columns(table.source, table.shape[1]),
-        )
+        Parameters
+        ----------
+        input_features : sequence of str, default=None
+            The names of the columns, if the training table had none.
+
+        Returns
+        -------
+        ndarray of shape (features,)
+            The names, as objects of type str.
+        """
+        model = self._fitted()
+        names = model.schema_.columns or [f"x{j}" for j in range(model.n_features_in_)]
+        if input_features is not None:
+            if len(input_features) != len(names):
+                raise ValueError(f"input_features should have length equal to {len(names)}.")
+            if model.schema_.columns and list(map(str, input_features)) != list(map(str, names)):
+                raise ValueError("input_features is not equal to feature_names_in_.")
+            names = list(input_features)
+        found = [f"{names[field.position]}{part}" for field, part in model._describe_features()]
+        for field in model.schema_.texts:
+            prefix = f"{names[field.position]}: " * (len(names) > 1)
+            found += [prefix + term for term in model.texts_[field.name].names()]
+        return np.array(found, object)
+
+    @property
+    def kinds_(self) -> dict[Any, str]:
+        return self._fitted().schema_.kinds
+
+    @property
+    def left_out_(self) -> dict[Any, str]:
+        return self._fitted().schema_.left_out
+
+    @property
+    def sentinels_(self) -> dict[Any, tuple[Any, ...]]:
+        return self._fitted().schema_.sentinels
+
+    @property
+    def feature_columns_(self) -> Array:
+        model = self._fitted()
+        own = np.array([field.position for field, _ in model._describe_features()], np.intp)
+        terms = (np.full(model.texts_[f.name].n_features, f.position) for f in model.schema_.texts)
+        return np.concatenate([own, *terms])
+
+    def _fit(self, data: Dataset, out: list[Matrix] | None = None, **options: Any) -> State:
+        """`out` receives the features of the rows, as those of a text come with its vocabulary."""
+        cells = Schema.fit_read(data.X, self.kinds, data.subset)
+        columns = zip(cells.schema.texts, cells.texts, strict=True)
+        learnt = {field.name: TextFeatures.learn(texts.tolist()) for field, texts in columns}
+        texts = {name: found for name, found in learnt.items() if found is not None}
+        if wordless := learnt.keys() - texts.keys():
+            cells = cells.schema.without(wordless, "it has no words").read(cells)
+            cells.schema.require_columns()
+        sizes = np.array([len(field.categories) - UNSEEN for field in cells.schema.categories], int)
+        offsets = sizes.cumsum() - sizes - UNSEEN
+        uses = np.bincount((cells.codes + offsets).ravel("K"), minlength=sizes.sum())
+        uses[offsets + UNSEEN] = 0
+        is_kept = uses >= MIN_ROWS_PER_CATEGORY
+        state = {
+            "schema_": cells.schema,
+            "texts_": {name: features for name, (features, _) in texts.items()},
+            "_scaling": fit_scaling(cells),
+            "_indicators": np.where(is_kept, is_kept.cumsum() - 1, -1),
+            "_offsets": offsets,
+            "_n_indicators": int(is_kept.sum()),
+        }
+        if out is not None:
+            model = self._unfitted_copy()._as_fold_model(state, data)
+            out.append(model._encode(cells, [matrix for _, matrix in texts.values()]))
+        return state
+
+    def _encode(self, cells: Cells, terms: Sequence[Matrix] | None = None) -> Matrix:
+        """The features of `cells`, whatever container `set_output` asks for."""
+        n_rows, n_indicators = len(cells), self._n_indicators
+        is_dense = not cells.texts and n_indicators <= _MAX_DENSE_CATEGORIES
+        numbers = standardise(cells.numbers, self._scaling, n_indicators * is_dense)
+        indicators = self._indicators.take(np.add(cells.codes, self._offsets, order="C"))
+        is_known = indicators >= 0
+        if is_dense:
+            numbers[is_known.nonzero()[0], indicators[is_known] - n_indicators] = 1
+            return numbers
+        blocks = [sparse.csr_array(numbers.astype(np.float32))] if numbers.size else []
+        if n_indicators:
+            starts = np.append(0, is_known.sum(axis=1).cumsum())
+            parts = np.ones(starts[-1], np.float32), indicators[is_known], starts
+            blocks.append(sparse.csr_array(parts, (n_rows, n_indicators)))
+        if terms is None:
+            columns = zip(self.texts_.values(), cells.texts, strict=True)
+            terms = [features.transform(texts.tolist()) for features, texts in columns]
+        blocks += terms
+        return blocks[0] if len(blocks) == 1 else sparse.hstack(blocks, "csr")
+
+    def _for_output(self, features: Matrix) -> Any:
+        """A frame cannot be sparse. `set_output` records its choice in this attribute."""
+        if sparse.issparse(features):
+            chosen = vars(self).get("_sklearn_output_config", {})
+            if chosen.get("transform", get_config()["transform_output"]) != "default":
+                remedy = 'Keep them sparse, with set_output(transform="default").'
+                require_memory(4 * np.prod(features.shape), "A frame of these features", remedy)
+                return features.toarray()
+        return features
+
+    def _describe_features(self) -> Iterator[tuple[Field, str]]:
+        """Each feature but the terms of texts: its column, and what follows that one's name."""
+        numbers: list[tuple[Field, str]] = []
+        for field in self.schema_.fields:
+            if field.kind == "date":
+                numbers += [(field, f": {part}") for part in DATE_PARTS]
+            elif field.kind == "vector":
+                numbers += [(field, f"[{j}]") for j in range(field.width)]
+            elif field.kind == "number":
+                numbers.append((field, ""))
+        yield from numbers
+        yield from ((numbers[j][0], f"{numbers[j][1]} is missing") for j in self._scaling["gappy"])
+        for field, offset in zip(self.schema_.categories, self._offsets.tolist(), strict=True):
+            keys = enumerate(("", *field.categories), offset + GAP)
+            yield from ((field, f"={key}") for slot, key in keys if self._indicators[slot] >= 0)
+
+    def _check_fit(self) -> None:
+        """These positions go into a sparse matrix unchecked."""
+        require_array(self._indicators, "_indicators", (None,), within=(-1, self._n_indicators))
+        require_array(self._offsets, "_offsets", (len(self.schema_.categories),))
+
+    def _fit_cells(self, X: MatrixLike) -> Cells:  # TRANSITIONAL
+        cells = self.fit(X).schema_.read(X)
+        self._scaling["encoder"] = _Unstored(self)  # type: ignore[typeddict-unknown-key]
         return cells
-
-    def _check_kinds(self, table: Table) -> dict[int, str]:
-        """The declared kinds, by position."""
-        if self.kinds is not None and not isinstance(self.kinds, Mapping):
-            raise ValueError(f"kinds must be a dict from columns to kinds, not {self.kinds!r}.")
-        declared = {}
-        for name, kind in (self.kinds or {}).items():
-            if name not in table.names:
-                raise ValueError(f"kinds names the column {name!r}, which X does not have.")
-            position = table.names.index(name)
-            declared[position] = _data.check_choice(kind, f"kinds[{name!r}]", kinds.KINDS)
-        return declared
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -154,105 +278,9 @@ class TableEncoder(TransformerMixin, Estimator, auto_wrap_output_keys=None):  # 
         return tags
 
 
-def _open(X: MatrixLike) -> Table:
-    if hasattr(X, "tocsr"):
-        raise TypeError("TableEncoder does not take sparse input, which models can read as it is.")
-    return Table(X)
+class _Unstored:  # TRANSITIONAL
+    def __init__(self, encoder: TableEncoder) -> None:
+        self._encode = encoder._encode
 
-
-def _plan(column: Column, kind: str) -> tuple[Plan, Any]:
-    """How to read `column` as this `kind`, and what that gives."""
-    plan: Plan = {"kind": kind}
-    if kind in ("number", "date"):
-        plan["notation"] = kinds.choose_notation(column, kind)
-        if kind == "number" and (currency := kinds.find_currency(column)):
-            plan["currency"] = currency
-    elif kind == "category":
-        keys, codes = _data.factorize(np.array(kinds.category_keys(column), object))
-        uses = np.bincount(codes[column.codes])
-        common = sorted(keys[uses >= LEAST_ROWS].tolist())
-        plan["categories"] = {key: position for position, key in enumerate(common)}
-    elif kind == "text" and any(map(_has_word, documents := kinds.documents(column))):
-        plan["words"], counts = _learn_words(documents)
-        return plan, _each_row(counts, column)
-    if not (plan.get("notation") or plan.get("categories")):
-        return {"kind": "ignore"}, None
-    return plan, _read(column, plan)
-
-
-def _has_word(text: str | bytes) -> bool:
-    return any(map(str.isalnum, text if isinstance(text, str) else text.decode()))
-
-
-def _learn_words(documents: list[Any]) -> tuple[BagOfWords, Matrix]:
-    total = sum(map(len, documents))
-    length = total / len(documents)
-    is_plenty = len(documents) >= _MANY_TEXTS and total >= _MUCH_TEXT
-    words = BagOfWords(
-        ngram_range=(1, 2 if length <= _SHORT_TEXT else 1),
-        min_df=LEAST_ROWS if is_plenty and length > _ONE_WORD else 1,
-        max_features=_MOST_WORDS,
-    )
-    return words, words.fit_transform(documents)
-
-
-def _emphasis(words: BagOfWords) -> Array:
-    if words.ngram_range == (1, 1):
-        return np.ones(1)
-    return np.where([" " in term for term in words.get_feature_names_out()], _PAIR_WEIGHT, 1)
-
-
-def _read(column: Column, plan: Plan) -> Any:
-    if plan["kind"] == "text":
-        return _each_row(plan["words"].transform(kinds.documents(column)), column)
-    if plan["kind"] == "category":
-        positions = kinds.locate_categories(column, plan["categories"])
-        return np.array(positions, np.int32).take(column.codes)
-    if currency := plan.get("currency"):
-        kinds.find_currency(column, currency)
-    values = kinds.read_numbers(column, plan["notation"])
-    _refuse_infinity(values[:, None], [column.name])
-    return values if plan["kind"] == "number" else _date_parts(values)
-
-
-def _each_row(counts: Matrix, column: Column) -> Matrix:
-    """From a row of `counts` for each distinct cell, one for each row of `column`."""
-    codes = column.codes
-    return counts if np.array_equal(codes, np.arange(len(codes))) else counts[codes]
-
-
-def _date_parts(days: Array) -> Array:
-    """A row for each of `_DATE_PARTS`. Only the first shows a gap, so that it is flagged once."""
-    known = ~np.isnan(days)
-    whole, fraction = np.divmod(np.where(known, days, 0), 1)
-    season, hour = 2 * np.pi / 365.2425 * whole, 2 * np.pi * fraction
-    cycles = [np.sin(season), np.cos(season), np.sin(hour), 1 - np.cos(hour)]
-    return np.vstack(
-        [days, np.multiply(cycles, known), (whole % 7 == np.arange(7)[:, None]) & known]
-    )
-
-
-def _gather(parts: list[Any], plans: list[Plan], n_rows: int) -> Cells:
-    def of(*wanted: str) -> list[Any]:
-        return [part for part, plan in zip(parts, plans, strict=True) if plan["kind"] in wanted]
-
-    sizes = np.array([len(plan["categories"]) for plan in plans if "categories" in plan], np.int32)
-    total = int(sizes.sum())
-    positions = np.array(of("category"), np.int32).reshape(len(sizes), n_rows).T
-    categories = np.where(positions < 0, total, positions + (sizes.cumsum() - sizes))
-    numbers = np.vstack([np.empty((0, n_rows)), *of("number", "date")])
-    return Cells(np.ascontiguousarray(numbers.T), categories, total, of("text"))
-
-
-def _only_numbers(table: Table) -> Cells:
-    numbers = table.numbers()
-    _refuse_infinity(numbers, table.names)
-    return Cells(numbers, np.empty((len(numbers), 0), np.intp), 0, [])
-
-
-def _refuse_infinity(numbers: Array, names: list[Any]) -> None:
-    if not all_finite(numbers) and (infinite := np.isinf(numbers).any(axis=0)).any():
-        raise ValueError(
-            f"X contains infinity in column {names[infinite.argmax()]!r}. For a missing value, "
-            "use NaN."
-        )
+    def __reduce__(self) -> Any:
+        return list, ()

@@ -1,138 +1,162 @@
-"""From the cells of a table to features: everything that is estimated from the training rows.
+"""From the numbers and dates of a table to standardised features."""
 
-Reading a table is slow and uses no statistics; scaling is quick. So cross-validation reads once,
-and scales anew in each fold. A word or category that the fold's training rows lack is zeroed, as
-if it were unknown.
-"""
-
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Self, TypedDict
+from typing import Any, TypedDict
 
 import numpy as np
-from scipy import sparse
-from sklearn.base import BaseEstimator
 
-from fastuml._data.types import Array, Matrix, VectorLike
+from fastuml._data.table import Cells
+from fastuml._data.types import Array
 from fastuml._kernels.gate import all_finite
-from fastuml._linear.moments import measure
 
-LEAST_ROWS = 2  # a category that one row alone has teaches nothing
-_DENSE_CATEGORIES = 100
-
-
-@dataclass(frozen=True)
-class Cells:
-    """A table as read: `numbers` with NaN for gaps, and the word counts of each text column.
-
-    `categories` has each row's one-hot position for each such column, or `n_categories` for none.
-    `emphases`, needed only for fitting, has a factor for the weight of each word of each text.
-    """
-
-    numbers: Array
-    categories: Array
-    n_categories: int
-    texts: list[Matrix]
-    emphases: Sequence[Array] = ()
-
-    @property
-    def shape(self) -> tuple[int]:
-        return (len(self.numbers),)
-
-    def __getitem__(self, rows: Array) -> "Cells":
-        texts = [counts[rows] for counts in self.texts]
-        return replace(
-            self, numbers=self.numbers[rows], categories=self.categories[rows], texts=texts
-        )
+_WEEKDAYS = ("Thursday", "Friday", "Saturday", "Sunday", "Monday", "Tuesday", "Wednesday")
+DATE_PARTS = ("days", "year sine", "year cosine", "day sine", "day versine", *_WEEKDAYS)
+_DAYS_PER_YEAR = 365.2425
+_FAR = 10  # ranges of the other values
 
 
 class Scaling(TypedDict):
+    dates: Array  # the columns of `Cells.numbers` that are dates
+    spans: Array  # the first and last training day of each
+    # The rest is about the features, in which a date has become its parts.
+    clipped: Array  # those that are kept within `limits`
+    limits: Array  # (2, clipped)
     mean: Array
     scale: Array
-    gappy: Array  # the numeric columns that get an indicator of gaps
-    is_known: Array  # of each category, and False for none
-    word_weights: list[Array]
-
-
-class Scaler(BaseEstimator):
-    """The step that stands for `TableEncoder` within a fold."""
-
-    def fit(self, X: Cells, y: VectorLike = None) -> Self:
-        self.scaling_ = fit_scaling(X)
-        return self
-
-    def transform(self, X: Cells) -> Matrix:
-        return to_features(X, self.scaling_)
+    gappy: Array  # those that get an indicator of gaps
 
 
 def fit_scaling(cells: Cells) -> Scaling:
-    mean, deviation, gappy = _moments(cells.numbers)
-    uses = np.bincount(cells.categories.ravel(), minlength=cells.n_categories + 1)
-    uses[-1] = 0
+    fields = cells.schema.numbers
+    dates = np.flatnonzero([field.kind == "date" for field in fields])
+    spans = np.array([_inlier_range(cells.numbers[:, j]) for j in dates]).reshape(-1, 2)
+    numbers = _expand_dates(cells.numbers, dates, spans)
+    n_parts = np.ones(len(fields), np.intp)
+    n_parts[dates] = len(DATE_PARTS)
+    low, high = np.array([(f.low, f.high) for f in fields]).reshape(-1, 2).repeat(n_parts, axis=0).T
+    mean, deviation, gappy = _moments(numbers)
+    # Only a column whose deviation is mostly due to its extremes can have outliers.
+    reach = np.maximum(high - mean, mean - low) / np.sqrt(min(len(numbers), 256) / 4)
+    is_date = (n_parts > 1).repeat(n_parts)
+    clipped, limits = [], []
+    for j in np.flatnonzero(is_date | (reach > deviation) | np.isinf(deviation)).tolist():
+        values = numbers[:, j]
+        lowest, highest = _range(values) if is_date[j] else _inlier_range(values, open_ended=True)
+        if np.isfinite([lowest, highest]).any():
+            clipped.append(j)
+            limits.append((lowest, highest))
+            if not is_date[j]:
+                (mean[j],), (deviation[j],), _ = _moments(
+                    values.clip(lowest, highest)[:, None].copy()
+                )
     varies = deviation > 1e-13 * np.abs(mean)
     return Scaling(
+        dates=dates,
+        spans=spans,
+        clipped=np.array(clipped, np.intp),
+        limits=np.array(limits).reshape(-1, 2).T,
         mean=mean,
         scale=np.divide(1, deviation, out=np.zeros_like(mean), where=varies),
         gappy=gappy,
-        is_known=uses >= LEAST_ROWS,
-        word_weights=list(map(_word_weights, cells.texts, cells.emphases)),
     )
 
 
-def to_features(cells: Cells, scaling: Scaling) -> Matrix:
-    """Numbers, gap indicators, categories and words, in that order. Sparse if there are many."""
-    dtype = cells.numbers.dtype
-    numbers = cells.numbers - scaling["mean"].astype(dtype)
-    numbers *= scaling["scale"].astype(dtype)
-    gaps = np.isnan(numbers[:, scaling["gappy"]])
-    if not all_finite(numbers):
-        numbers[np.isnan(numbers)] = 0
-    if not (gaps.size or cells.n_categories or cells.texts):
+def standardise(numbers: Array, scaling: Scaling, n_spare: int = 0) -> Array:
+    """The scaled features, then the indicators of gaps, then `n_spare` columns of zeros."""
+    numbers = _expand_dates(numbers, scaling["dates"], scaling["spans"])
+    (n_rows, width), dtype = numbers.shape, numbers.dtype
+    clipped, gappy, mean = scaling["clipped"], scaling["gappy"], scaling["mean"].astype(dtype)
+    features = np.zeros((n_rows, width + len(gappy) + n_spare), dtype)
+    scaled = np.subtract(numbers, mean, out=features[:, :width])
+    if len(clipped):
+        low, high = scaling["limits"]
+        scaled[:, clipped] = np.minimum(np.maximum(numbers[:, clipped], low), high) - mean[clipped]
+    scaled *= scaling["scale"].astype(dtype)
+    if not all_finite(features):
+        gaps = np.isnan(scaled)
+        scaled[gaps] = 0
+        features[:, width : width + len(gappy)] = gaps[:, gappy]
+    return features
+
+
+def _expand_dates(numbers: Array, dates: Array, spans: Array) -> Array:
+    if not len(dates):
         return numbers
-    known = scaling["is_known"][cells.categories]
-    if not cells.texts and cells.n_categories <= _DENSE_CATEGORIES:
-        start = numbers.shape[1] + gaps.shape[1]
-        features = np.zeros((len(numbers), start + cells.n_categories), dtype)
-        features[:, : numbers.shape[1]], features[:, numbers.shape[1] : start] = numbers, gaps
-        features[known.nonzero()[0], start + cells.categories[known]] = 1
-        return features
-    blocks = [sparse.csr_array(np.hstack([numbers, gaps], dtype="f"))] if numbers.size else []
-    if cells.n_categories:
-        starts = np.append(0, known.sum(axis=1).cumsum())
-        parts = np.ones(starts[-1], np.float32), cells.categories[known], starts
-        blocks.append(sparse.csr_array(parts, (len(numbers), cells.n_categories)))
-    blocks += map(_tf_idf, cells.texts, scaling["word_weights"])
-    return blocks[0] if len(blocks) == 1 else sparse.hstack(blocks, "csr")
+    blocks, start = [], 0
+    for j, (first, last) in zip(dates.tolist(), spans.tolist(), strict=True):
+        blocks += [numbers[:, start:j].T, _date_parts(numbers[:, j], first, last)]
+        start = j + 1
+    return np.concatenate([*blocks, numbers[:, start:].T]).T
+
+
+def _date_parts(days: Array, first: float, last: float) -> Array:
+    """A row for each of `DATE_PARTS`. Only the first shows a gap, so that it is flagged once.
+
+    A day outside the training span has the trend of the nearest day in it. It has that day's season
+    too, unless the span covers every season.
+    """
+    known = days == days
+    whole, fraction = np.divmod(np.where(known, days, 0), 1)
+    in_year = whole if last - first >= 364 else np.minimum(np.maximum(whole, first // 1), last // 1)
+    season, hour = 2 * np.pi / _DAYS_PER_YEAR * in_year, 2 * np.pi * fraction
+    parts = np.empty((len(DATE_PARTS), len(days)))
+    parts[0] = np.minimum(np.maximum(days, first), last)
+    parts[1:5] = np.sin(season), np.cos(season), np.sin(hour), 1 - np.cos(hour)
+    parts[5:] = whole.astype(np.int64) % 7 == np.arange(7)[:, None]
+    parts[1:] *= known
+    return parts
 
 
 def _moments(numbers: Array) -> tuple[Array, Array, Array]:
     """Each column's mean and deviation, gaps aside, and the columns that have gaps."""
-    if not numbers.size:
-        return np.zeros(0), np.zeros(0), np.zeros(0, np.intp)
-    if all_finite(numbers):
-        moments = measure(numbers, np.arange(len(numbers)), None)
-        return moments["mean"], np.sqrt(moments["scatter"] / len(numbers)), np.zeros(0, np.intp)
-    values = numbers.astype(np.float64)
-    gaps = np.isnan(values)
-    n_gaps = gaps.sum(axis=0)
-    counts = np.maximum(len(numbers) - n_gaps, 1)
-    values[gaps] = 0
-    mean = values.sum(axis=0) / counts
-    values -= mean
-    values[gaps] = 0
-    return mean, np.sqrt(np.einsum("ij,ij->j", values, values) / counts), np.flatnonzero(n_gaps)
+    bands = np.array_split(numbers, numbers.size // (1 << 17) + 1)  # each fits in cache
+    totals, n_gaps, squares = np.zeros((3, numbers.shape[1]))
+    is_complete = all_finite(numbers)
+    with np.errstate(over="ignore"):
+        for band in bands:
+            if not is_complete:
+                gaps = np.isnan(band)
+                band, n_gaps = np.where(gaps, 0, band), n_gaps + gaps.sum(axis=0)
+            totals += band.sum(axis=0, dtype=np.float64)
+        counts = np.maximum(len(numbers) - n_gaps, 1)
+        mean = totals / counts
+        for band in bands:
+            centred = band - mean
+            if not is_complete:
+                centred[np.isnan(centred)] = 0
+            squares += np.einsum("ij,ij->j", centred, centred)
+    return mean, np.sqrt(squares / counts), np.flatnonzero(n_gaps)
 
 
-def _word_weights(counts: Matrix, emphasis: Array) -> Array:
-    uses = np.bincount(counts.indices, minlength=counts.shape[1])
-    inverse_frequencies = 1 + np.log((1 + counts.shape[0]) / (1 + uses))
-    return np.asarray(emphasis * inverse_frequencies * (uses > 0), np.float32)
+def _range(values: Array) -> tuple[float, float]:
+    return np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)
 
 
-def _tf_idf(counts: Matrix, weights: Array) -> Matrix:
-    """(1 + log count) × weight, with each row scaled to length one."""
-    values = (1 + np.log(counts.data)) * weights.take(counts.indices)
-    lengths = np.diff(counts.indptr)
-    norms = np.sqrt(np.add.reduceat(values * values, counts.indptr[:-1][lengths > 0]))
-    values /= np.where(norms, norms, 1).repeat(lengths[lengths > 0])
-    return sparse.csr_array((values, counts.indices, counts.indptr), counts.shape)
+def _inlier_range(values: Array, *, open_ended: bool = False) -> tuple[float, float]:
+    """The range of `values` without the hundredth at each end that lies far from all the others.
+
+    If `open_ended`, an end that has no such outliers has no limit.
+    """
+    known = np.sort(values[values == values])
+    if not len(known):
+        return -np.inf, np.inf
+    n_tail = min(len(known) // 100 + 1, (len(known) - 1) // 2)
+
+    def upper_limit(ordered: Array) -> float:
+        tail = ordered[len(ordered) - n_tail - 1 :]
+        widths = tail[:-1] - ordered[n_tail]
+        is_far = (np.diff(tail) > _FAR * widths) & (widths > 0) & (len(ordered) >= 20)
+        return float(tail[is_far.argmax()] if is_far.any() else np.inf if open_ended else tail[-1])
+
+    return -upper_limit(-known[::-1]), upper_limit(known)
+
+
+def to_features(cells: Cells, encoder: Any) -> Any:  # TRANSITIONAL
+    return encoder["encoder"]._encode(cells)
+
+
+def __getattr__(name: str) -> Any:  # TRANSITIONAL
+    if name != "Scaler":
+        raise AttributeError(name)
+    from fastuml.preprocessing._encoder import TableEncoder
+
+    return TableEncoder

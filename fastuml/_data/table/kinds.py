@@ -1,229 +1,310 @@
-"""What a column holds, judged by its cells and its name, and its cells as numbers."""
+"""What a training column holds, and how it is written, judged by its cells."""
 
 import re
-from datetime import date, datetime, time, timedelta
-from decimal import Decimal
-from numbers import Real
-from typing import Any, NoReturn
+from collections import Counter
+from collections.abc import Callable, Sequence
+from datetime import date, time, timedelta
+from functools import partial
+from statistics import median
+from typing import Any
 
 import numpy as np
 
-from fastuml._data.table.notation import (
-    GAPS,
-    MISSING,
-    doubt_about_years,
-    fitting_notations,
-    parser,
-    to_days,
-    to_key,
+from fastuml._data.numbers import to_key
+from fastuml._data.table import dates, numerals
+from fastuml._data.table.column import GAPS, Column, sample
+from fastuml._data.table.field import NUMBER_TYPES, Field, category_key
+
+MIN_ROWS_PER_CATEGORY = 2  # a category that one row alone has teaches nothing
+EMPTY = "it has no values"
+
+_FEW = 20  # up to so many distinct cells are categories, unless every one is a number or a date
+_MOSTLY = 0.9  # among many numbers a stray word is a fault to report, not a sign of categories
+_KEY_LENGTH = 100  # characters that are enough to judge a cell by
+# Thai, Lao, Burmese, Khmer, kana and Han, in which a word has about two characters and no space.
+_UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
+
+# Only a name can tell a number that labels a thing from one that measures it.
+_NAME_OF_INDEX = re.compile(r"[_\ufeff]*(Unnamed: 0(\.\d)*|index|level_0|index_level_0|#|)_*")
+_NAME_OF_ID = re.compile(
+    r"(?:^|[\W_])(?i:(?:[gu]u)?id)(?:$|[\W_\d])|^[Ii]d[A-Z]|[a-z]I[Dd]$"
+    r"|(?i:(?:[eo]r|ent|[rd]ow|item|uct)id$)"
 )
-from fastuml._data.table.table import Column
-from fastuml._data.types import Array
-
-KINDS = ("number", "date", "category", "text", "ignore")
-
-_SAMPLE = 512
-_FEW = 20  # up to so many distinct cells are categories, whatever they look like
-_MOSTLY = 0.9
-_LAST_WORD = re.compile(r"[A-Z]?[a-z]+$|[A-Z]+$")
-_NAMES_OF_CODES = {"id", "uuid", "guid", "key", "zip", "zipcode", "postcode", "code", "sku"}
-_NAMES_OF_COUNTERS = {"index", "idx", "row", "rownames", "no", "nr", "num", "number", "serial"}
-_WRITTEN_INDEX = re.compile(r"(Unnamed: 0(\.\d)*|index|level_0|index_level_0)?")
-_WHOLE = re.compile(r"0*(0|[1-9]\d*)(?:\.0+)?")
-_STARTS_WITH_ID = re.compile(r"(?i:id)[\W_\d]|[Ii]d[A-Z]")
-_OWNERS = {"user", "customer", "client", "patient", "passenger", "order", "item", "product", "row"}
-
-
-def infer_kind(column: Column, *, alone: bool = False) -> str:
-    """One of `KINDS`. A column of words that is `alone` in its table is always text."""
-    if column.numbers is not None and np.isnan(column.numbers).all():
-        return "ignore"
-    if column.storage in ("date", "category"):
-        return column.storage
-    if (role := _role(column.name)) and not alone and (kind := _coded_kind(column, role)):
-        return kind
-    if column.storage == "number":
-        return "number"
-    cells = [cell for cell in _sample(column.cells) if _short_key(cell) not in GAPS]
-    if not cells:
-        return "category"
-    if not any(isinstance(cell, str | bytes) for cell in cells):
-        if all(isinstance(cell, date | np.datetime64) for cell in cells):
-            return "date"
-        if all(isinstance(cell, Real | Decimal | np.bool_ | time | timedelta) for cell in cells):
-            return "number"
-    keys = list(map(_short_key, cells))
-    padded = sum(key.isdigit() and key[0] == "0" and len(key) > 2 for key in keys)
-    for family, kind in [("truth", "number"), ("date", "date"), ("number", "number")]:
-        # Among many numbers a stray word is a fault to report, not a sign of categories.
-        needed = len(keys) * (1 if len(keys) <= _FEW else _MOSTLY)
-        if fitting_notations(keys, family)[1] >= needed and not padded:  # as in a postal code
-            return kind
-    if len(keys) > _FEW and not padded and _lack_a_unit_in_places(keys):
-        return "number"  # so that a doubtful cell is named, and the column not quietly dropped
-    n_words = np.mean([key.count(" ") + 1 for key in keys])
-    is_varied = len(column.cells) > max(_FEW, len(column.codes) / 2)
-    if alone or (n_words >= 3 and len(keys) > _FEW) or (n_words >= 1.5 and is_varied):
-        return "text"
-    return "ignore" if _all_differ(column) else "category"
-
-
-def choose_notation(column: Column, kind: str) -> str:
-    """How the text among the cells of a column of numbers or dates is written."""
-    usual = "number:." if kind == "number" else "date:"
-    if not (keys := [key for key in column.text_keys if key not in GAPS]):
-        return usual
-    if kind == "number" and len(keys) <= _FEW and fitting_notations(keys, "truth")[1] == len(keys):
-        return "truth"
-    notations = fitting_notations(_sample(keys), kind)[0]
-    if len(notations) > 1:
-        notations = fitting_notations(keys, kind)[0]
-    if kind == "date" and len(notations) > 1:
-        first, second = map(parser, notations[:2])
-        if doubtful := [key for key in keys if first(key) != second(key)]:
-            raise ValueError(
-                f"Column {column.name!r} of X has dates like {doubtful[0]!r}, and none shows "
-                "whether the day or the month comes first. Convert the column to dates, as with "
-                "pandas.to_datetime(column, dayfirst=True)."
-            )
-    if notations and (doubt := doubt_about_years(keys, notations[0])):
-        raise ValueError(
-            f"Column {column.name!r} of X has dates like {keys[0]!r}, which leave open {doubt}. "
-            "Convert the column to dates, or write the years in full."
-        )
-    return notations[0] if notations else usual
-
-
-def find_currency(column: Column, fitted: str = "") -> str:
-    """The one currency that the cells name, or "". It must agree with any that was `fitted`."""
-    if len(found := sorted({*column.currencies, fitted} - {""})) > 1:
-        raise ValueError(
-            f"Column {column.name!r} of X mixes the currencies {found}"
-            f"{f', as it was fitted on {fitted!r}' if fitted else ''}. Convert the amounts to one, "
-            "or give the currency a column of its own."
-        )
-    return "".join(found)
-
-
-def read_numbers(column: Column, notation: str) -> Array:
-    """Each row's number, or days since 1970, with NaN for a gap."""
-    wants_dates = notation.startswith("date")
-    if column.numbers is not None:
-        if wants_dates != (column.storage == "date") and not np.isnan(column.numbers).all():
-            _refuse(column, f"{column.storage}s", wants_dates)
-        return column.numbers
-    parse = parser(notation)
-
-    def read(cell: Any) -> float:
-        if isinstance(cell, float) and not wants_dates:
-            return cell
-        try:
-            if (key := to_key(cell)) in GAPS:
-                return np.nan
-            return parse(key) if isinstance(cell, str | bytes) else _convert(cell, wants_dates)
-        except (TypeError, ValueError):
-            _refuse(column, repr(cell)[:60], wants_dates)
-
-    return np.array(list(map(read, column.cells)))[column.codes]
-
-
-def category_keys(column: Column) -> list[str]:
-    """The category of each distinct cell. A gap is the category ""."""
-    return ["" if key in MISSING else key for key in column.keys]
-
-
-def locate_categories(column: Column, categories: dict[str, int]) -> list[int]:
-    """The position among `categories` of each distinct cell, or -1.
-
-    A CSV reader or a spreadsheet turns the code "02134" into 2134 or "2134.0", as the other cells
-    of its batch allow. So an unknown code is the known one of equal value, if there is just one.
-    """
-    keys = category_keys(column)
-    by_value: dict[str, int] = {}
-    if any(key not in categories and _WHOLE.fullmatch(key) for key in keys):
-        for key, position in categories.items():
-            if whole := _WHOLE.fullmatch(key):
-                by_value[whole[1]] = -1 if whole[1] in by_value else position
-
-    def locate_by_value(key: str) -> int:
-        match = _WHOLE.fullmatch(key)
-        return by_value.get(match[1], -1) if match else -1
-
-    return [categories[key] if key in categories else locate_by_value(key) for key in keys]
-
-
-def documents(column: Column) -> list[str | bytes]:
-    """The text of each distinct cell. A gap is an empty text."""
-    return [cell if isinstance(cell, str | bytes) else to_key(cell) for cell in column.cells]
+_NAME_OF_CODE = re.compile(r"(?i:zip|code|(?:^|[\W_])(?:key|sku))$")
+_NAME_OF_COUNTER = re.compile(r"(?i:^(?:row|unnamed)|(?:^|[\W_])(?:row|n[or]|num|number|idx)\.?$)")
 
 
 def may_be_code(name: Any) -> bool:
     """Whether a numeric column of this name might not hold quantities."""
-    return _role(name) is not None
+    return isinstance(name, str) and bool(
+        _NAME_OF_INDEX.fullmatch(name)
+        or _NAME_OF_ID.search(name)
+        or _NAME_OF_CODE.search(name)
+        or _NAME_OF_COUNTER.search(name)
+    )
 
 
-def _role(name: Any) -> str | None:
-    if not isinstance(name, str):
-        return None
-    name = name.strip(" .#_\ufeff")
-    if _WRITTEN_INDEX.fullmatch(name):
-        return "index"
-    word = match[0].lower() if (match := _LAST_WORD.search(name)) else ""
-    if word in _NAMES_OF_CODES or (word.endswith("id") and word[:-2] in _OWNERS):
-        return "code"
-    may_count = name.startswith("Unnamed: ") or _STARTS_WITH_ID.match(name)
-    return "counter" if may_count or word in _NAMES_OF_COUNTERS else None
+def infer_kind(column: Column, *, alone: bool = False) -> str:  # TRANSITIONAL: use Schema
+    return fit_field(column, 0, None, alone=alone, reads_text=True).kind
 
 
-def _coded_kind(column: Column, role: str) -> str | None:
-    """Identifiers often follow the order of the file, and so give away labels sorted with it."""
+def fit_field(
+    column: Column, position: int, kind: str | None, *, alone: bool, reads_text: bool
+) -> Field:
+    """How to read `column`, as `kind` if that is declared. Words that are `alone` are text."""
+    blank = Field(column.name, position, kind or "category")
+    if column.storage == "vector":
+        if kind not in (None, "vector", "number"):
+            raise ValueError(f"Column {column.name!r} of X holds vectors, not a {kind}.")
+        return blank._replace(kind="vector", width=np.shape(column.numbers)[1])
+    if kind == "text":
+        return blank
+    if kind == "category" or (kind is None and column.storage == "category"):
+        return _fit_categories(column, blank)
+    field = _fit_quantity(column, blank, kind)
+    if kind is not None:
+        return field if field is not None and field.kind == kind else blank
+    if field is None:
+        return _fit_words(column, blank, alone, reads_text)
+    is_bare = field.kind == "number" and field.notation in ("", ".") and not field.units
+    if is_bare and not alone and may_be_code(column.name):
+        return _fit_codes(column, field)
+    return field
+
+
+def _fit_quantity(column: Column, blank: Field, kind: str | None) -> Field | None:
+    """The field of a column of numbers or dates. With a `kind`, one such cell is enough."""
+    if column.storage == "date":
+        return blank._replace(kind="date", zone=column.zone)
+    if column.storage == "duration":
+        return blank._replace(kind="number", notation="clock", takes_plain_numbers=False)
     if column.numbers is not None:
-        known = column.numbers[~np.isnan(column.numbers)]
-        if (known != np.floor(known)).any():
-            return None
-    elif any(" " in _short_key(cell) for cell in _sample(column.cells)):
+        return blank._replace(kind="number", notation="truth" * (column.storage == "truth"))
+    cells = sample(column.cells)
+    known = [(cell, key) for cell in cells if (key := _short_key(cell)) not in GAPS]
+    keys = [key for cell, key in known if isinstance(cell, str | bytes)]
+    others = [cell for cell, _ in known if not isinstance(cell, str | bytes)]
+    if not known or (kind is None and any(map(_is_padded, keys))):
         return None
-    # The index of frames that were stacked or resampled repeats, but still tells them apart.
-    is_index = role == "index" and column.storage == "number" and len(column.cells) > _FEW
-    if is_index or _all_differ(column):
-        return "ignore"
-    return "category" if role == "code" else None
+    n_needed = 1 if kind else len(known) * (1 if len(known) <= _FEW else _MOSTLY)
+
+    def count(*types: Any) -> int:
+        return sum(isinstance(cell, types) for cell in others)
+
+    n_truths = count(bool, np.bool_) + sum(key in numerals.TRUTHS for key in keys)
+    if n_truths == len(known) and (others or not all(map(str.isdigit, keys))):
+        return blank._replace(kind="number", notation="truth")
+    if count(time, timedelta) + len(_parse_all(dates.parse_time, keys)) >= n_needed:
+        return blank._replace(kind="number", notation="clock", takes_plain_numbers=False)
+    if kind != "number":
+        moments = [cell for cell in others if isinstance(cell, date | np.datetime64)]
+        if field := _fit_dates(column, blank, keys, moments, n_needed):
+            return field
+    return _fit_numerals(column, blank, keys, count(*NUMBER_TYPES), n_needed)
 
 
-def _lack_a_unit_in_places(keys: list[str]) -> bool:
-    """Whether these are numbers, of which some end in one and the same letter or sign."""
-    endings = {key[-1] for key in keys if key[-1].isalpha() or key[-1] == "%"}
-    if len(endings) != 1:
+def _fit_dates(
+    column: Column, blank: Field, keys: list[str], moments: list[Any], n_needed: float
+) -> Field | None:
+    keys = [key for key in keys if len(key) > 5 and not key.replace(".", "", 1).isdigit()]
+    if len(moments) + len(keys) < n_needed:
+        return None
+    matches = filter(None, map(dates.NUMERIC_DATE.match, keys))
+    marks = Counter(match[2] for match in matches if len(match[1]) < 4 and match[4])
+    orders = [mark.join(order) for mark, _ in marks.most_common(1) for order in ("dmy", "mdy")]
+
+    def parse(order: str, keys: Sequence[str]) -> list[Any]:
+        return _parse_all(partial(dates.parse_date, order=order), keys)
+
+    parsed = {order: parse(order, keys) for order in orders or [""]}
+    if len(moments) + max(map(len, parsed.values())) < n_needed:
+        return None
+    if orders and len(parsed[orders[0]]) == len(parsed[orders[1]]):
+        parsed = {order: parse(order, _text_keys(column)) for order in orders}
+    order = max(parsed, key=lambda order: len(parsed[order]))
+    if orders and len(parsed[orders[0]]) == len(parsed[orders[1]]):
+        if parsed[orders[0]] != parsed[orders[1]]:
+            _refuse_dates(column, keys, "whether the day or the month comes first")
+        parsed[order := ""] = parsed[orders[0]]
+    _check_short_years(column, keys, parsed[order])
+    return blank._replace(
+        kind="date", notation=order, zone=dates.find_zone(moments + parsed[order])
+    )
+
+
+def _check_short_years(column: Column, keys: list[str], moments: list[Any]) -> None:
+    short = [key for key in keys if not re.search(r"(?<![-+.\d])\d{4}|^\S*\d{4}", key)]
+    fields = [match.groups() for match in map(dates.NUMERIC_DATE.match, short) if match]
+    firsts, lasts = {field[0] for field in fields}, {field[3] or "" for field in fields}
+    # Days vary more than years do, so few firsts and many lasts look like 24-01-15.
+    if 3 * len(firsts) < len(lasts) and all(
+        len(first) == 2 and int(month) <= 12 and "01" <= (last or "") <= "31"
+        for first, _, month, last in fields
+    ):
+        _refuse_dates(column, short, "whether the day or the year comes first")
+    if short and any(2040 <= moment.year <= 2068 for moment in moments):  # or born 1940 to 1968?
+        _refuse_dates(column, short, "the century")
+
+
+def _refuse_dates(column: Column, keys: list[str], doubt: str) -> None:
+    raise ValueError(
+        f"Column {column.name!r} of X has dates like {keys[0]!r}, which leave open {doubt}. "
+        "Write them as 2024-01-31, or convert them, as with pandas.to_datetime(column, format=...)."
+    )
+
+
+def _fit_numerals(
+    column: Column, blank: Field, keys: list[str], n_stored: int, n_needed: float
+) -> Field | None:
+    if not keys:
+        return blank._replace(kind="number") if n_stored >= n_needed else None
+    split = {point: numerals.split_numerals(keys, point) for point in ".,"}
+    counts = {point: len(found) for point, found in split.items()}
+    if n_stored + max(counts.values()) < n_needed:
+        return None
+    every_key = _text_keys(column)
+    if counts["."] == counts[","]:
+        marked = [key for key in every_key if "." in key or "," in key]
+        counts = {point: len(numerals.split_numerals(marked, point)) for point in ".,"}
+    is_tie = counts["."] == counts[","]
+    point = max(
+        ",." if is_tie and numerals.groups_by_points(every_key) else ".,", key=counts.__getitem__
+    )
+    multiplies = numerals.shows_multiplier(every_key)
+    sizes: dict[tuple[str, ...], list[float]] = {}
+    for value, prefix, suffix in split[point]:
+        sizes.setdefault(numerals.read_marks(prefix, suffix, multiplies)[1], []).append(abs(value))
+    bare = sizes.pop((), [])
+    units = max(sizes, key=lambda marks: len(sizes[marks]), default=())
+    if _is_label(column, keys, split[point]):
+        return None
+    parse = partial(numerals.parse_number, point=point, units=units, multiplies=multiplies)
+    # Reading will name the cell at fault, where the column would otherwise be lost in silence.
+    is_money = bool(sizes) and all(map(numerals.is_currency, sum(sizes, ())))
+    is_doubtful = is_money or (len(keys) > _FEW and _has_one_or_two_units(list(sizes)))
+    if not is_doubtful and n_stored + len(_parse_all(parse, keys)) < n_needed:
+        return None
+    if units and bare and not (is_money or multiplies) and median(bare) > 100 * max(sizes[units]):
+        raise ValueError(
+            f"Column {column.name!r} of X has numbers in {' '.join(units)!r} beside far larger "
+            "ones with no unit. Write them all in one unit."
+        )
+    return blank._replace(
+        kind="number",
+        notation=point,
+        units=units,
+        multiplies=multiplies,
+        takes_plain_numbers=bool(n_stored) or "%" not in units,
+    )
+
+
+def _has_one_or_two_units(units: list[tuple[str, ...]]) -> bool:
+    """As in "5 kg" beside "3 lb", but not in the seats "12a" and "12b"."""
+    return len(units) == 1 or (len(units) == 2 and all(len("".join(u)) > 1 for u in units))
+
+
+def _is_label(column: Column, keys: list[str], split: list[tuple[float, str, str]]) -> bool:
+    """Whether letters before the numerals make labels, as "A12" and "store 7", and not amounts."""
+    marks = {mark for _, prefix, _ in split for mark in numerals.read_marks(prefix, "", False)[1]}
+    if all(numerals.is_currency(mark) or mark == "%" for mark in marks):
         return False
-    bare = [key.removesuffix(*endings).strip() for key in keys]
-    return fitting_notations(bare, "number")[1] >= _MOSTLY * len(keys)
+    if len(marks) > 1 and all(
+        re.match(r"[A-Z]{3} [\d,.]*[,.]\d", str(c)) for c in sample(column.cells)
+    ):
+        return False  # several currencies, which are refused
+    values = [value for value, _, _ in split]
+    is_spaced = any(re.match(r"\D+ -?\d", key) for key in keys)
+    if any(re.search(r"\d[., '’]\d", key) for key in keys):
+        return not is_spaced and min(map(len, marks)) == 1
+    is_iso_code = any(re.match(r"[A-Z]{3} ", str(cell)) for cell in column.cells[:_FEW])
+    is_scattered = max(values) - min(values) > 3 * len(column.cells)
+    return not (is_spaced and (is_iso_code or is_scattered))
+
+
+def _fit_codes(column: Column, field: Field) -> Field:
+    """Identifiers often follow the order of the file, and so give away labels sorted with it."""
+    values = column.numbers
+    if values is None:
+        values = np.array(_parse_all(float, list(map(_short_key, column.cells))))
+    values = values[np.isfinite(values)]
+    if not len(values) or (values != np.floor(values)).any():
+        return field
+    name, n_distinct = column.name, len(column.cells)
+    is_consecutive = np.ptp(values) < 3 * n_distinct  # with room for the rows that are held out
+    # The index of frames that were stacked or resampled repeats, but still tells them apart.
+    if _NAME_OF_INDEX.fullmatch(name):
+        return field.left_out("it is a row number") if n_distinct > _FEW else field
+    if _all_differ(column) and (is_consecutive or _NAME_OF_ID.search(name)):
+        return field.left_out("it is an identifier, as every row has its own")
+    if _NAME_OF_ID.search(name) or (_NAME_OF_CODE.search(name) and 2 * n_distinct <= len(column)):
+        return _fit_categories(column, Field(name, field.position, "category"))
+    return field
+
+
+def _fit_words(column: Column, blank: Field, alone: bool, reads_text: bool) -> Field:
+    keys = [key for key in map(_short_key, sample(column.cells)) if key not in GAPS]
+    text, n_distinct = " ".join(keys), len(column.cells)
+    n_words = (text.count(" ") + 1 + len(_UNSPACED.findall(text)) / 2) / max(len(keys), 1)
+    is_varied = n_distinct > max(_FEW, len(column) / 2)
+    # Phrases from a fixed list, such as the names of degrees, all recur.
+    is_open = n_distinct > _FEW and (
+        n_distinct > len(column) / 10 or np.mean(np.bincount(column.codes) == 1) > 0.2
+    )
+    if keys and (alone or (n_words >= 3 and is_open) or (n_words >= 1.5 and is_varied)):
+        if reads_text:
+            return blank._replace(kind="text")
+        if is_varied and n_words >= 1.5:
+            return blank.left_out("it is text, which this model does not read")
+    if _all_differ(column):
+        return blank.left_out("it is an identifier, as every row has its own")
+    return _fit_categories(column, blank)
+
+
+def _fit_categories(column: Column, blank: Field) -> Field:
+    keys = [_safe_key(cell) for cell in column.cells]
+    uses: Counter[str] = Counter()
+    for key, n_rows in zip(keys, np.bincount(column.codes).tolist(), strict=True):
+        uses[key] += n_rows
+    n_gaps = uses.pop("", 0)
+    categories = sorted(key for key, n_rows in uses.items() if n_rows >= MIN_ROWS_PER_CATEGORY)
+    if not uses or (not categories and n_gaps < MIN_ROWS_PER_CATEGORY):
+        return blank.left_out("none of its values occurs twice" if uses else EMPTY)
+    codes = {key: code for code, key in enumerate(categories)}
+    pairs = zip(column.cells, keys, strict=True)
+    spellings = {cell: codes[key] for cell, key in pairs if type(cell) is str and key in codes}
+    return blank._replace(categories=tuple(categories), spellings=spellings, n_gaps=n_gaps)
+
+
+def _safe_key(cell: Any) -> str:
+    try:
+        return category_key(cell)
+    except ValueError:
+        return ""  # reading the column will refuse this cell, and give its row
 
 
 def _all_differ(column: Column) -> bool:
-    return len(column.cells) > max(_FEW, 0.98 * len(column.codes))
+    return len(column.cells) > max(_FEW, 0.98 * len(column))
 
 
-def _sample(cells: list[Any]) -> list[Any]:
-    return cells[:: len(cells) // _SAMPLE + 1]
+def _is_padded(key: str) -> bool:
+    """As a postal code is."""
+    return key.isdigit() and key[0] == "0" and len(key) > 2
 
 
 def _short_key(cell: Any) -> str:
-    return to_key(cell[:100] if isinstance(cell, str) else cell)
+    return to_key(cell[:_KEY_LENGTH] if isinstance(cell, str | bytes) else cell)
 
 
-def _convert(cell: Any, wants_dates: bool) -> float:
-    if wants_dates and isinstance(cell, np.datetime64):
-        return float((cell - np.datetime64(0, "D")) / np.timedelta64(1, "D"))
-    if wants_dates:
-        return to_days(cell if isinstance(cell, datetime) else datetime.combine(cell, time()))
-    if isinstance(cell, time):
-        cell = timedelta(hours=cell.hour, minutes=cell.minute, seconds=cell.second)
-    return cell / timedelta(days=1) if isinstance(cell, timedelta) else float(cell)
+def _text_keys(column: Column) -> list[str]:
+    return [_short_key(cell) for cell in column.cells if isinstance(cell, str | bytes)]
 
 
-def _refuse(column: Column, what: str, wants_dates: bool) -> NoReturn:
-    raise ValueError(
-        f"Column {column.name!r} of X has {what} among its {'dates' if wants_dates else 'numbers'}."
-        " Correct it, or say what the column holds, as with "
-        f"TableEncoder(kinds={{{column.name!r}: 'category'}})."
-    ) from None
+def _parse_all(parse: Callable[[str], Any], keys: Sequence[str]) -> list[Any]:
+    """The values of those of `keys` that `parse` can read."""
+    values = []
+    for key in keys:
+        try:
+            values.append(parse(key))
+        except ValueError:
+            continue
+    return values

@@ -1,7 +1,6 @@
-"""Any frame, array or list of rows or documents, as typed columns."""
+"""Any frame, array, or list of rows, records or documents, as columns."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from os import PathLike
 from typing import Any
@@ -9,107 +8,100 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from fastuml._data import check_features
+from fastuml._data.features import check_features
 from fastuml._data.numbers import is_pandas, to_array, to_floats
-from fastuml._data.table.notation import currencies, to_key
+from fastuml._data.rows import Records, as_frame, as_records, take_rows
+from fastuml._data.table.column import VECTOR_TYPES, Column, Storage, find_storage
 from fastuml._data.types import Array, MatrixLike
-from fastuml._kernels import gate
-
-_DAY = np.timedelta64(1, "D")
-_EXACT = 2.0**53
-
-
-@dataclass(frozen=True)
-class Column:
-    """Either `numbers`, with NaN for a gap, or the distinct `cells` and each row's position there.
-
-    `storage` is "number", "date" (days since 1970), "category" (declared so) or "object".
-    Numbers that `are_truths` have True and False as cells, as they would beside a gap. A column
-    stored as `integers` keeps them, since codes of 16 digits or more would merge as floats.
-    """
-
-    name: Any
-    storage: str
-    numbers: Array | None = None
-    coded: tuple[list[Any], Array] | None = None
-    are_truths: bool = False
-    integers: Any = None
-
-    @cached_property
-    def _distinct(self) -> tuple[list[Any], Array]:
-        if self.coded is not None:
-            return self.coded
-        values, codes = np.unique(np.asarray(self.numbers), return_inverse=True)
-        if self.integers is not None and (np.abs(values) >= _EXACT).any():
-            return _from_array(self.name, np.fromiter(self.integers, object))._distinct
-        cells = values.tolist()
-        if self.are_truths:
-            cells = [None if np.isnan(cell) else bool(cell) for cell in cells]
-        return cells, codes
-
-    @property
-    def cells(self) -> list[Any]:
-        return self._distinct[0]
-
-    @property
-    def codes(self) -> Array:
-        return self._distinct[1]
-
-    @cached_property
-    def keys(self) -> list[str]:
-        return list(map(to_key, self.cells))
-
-    @cached_property
-    def text_keys(self) -> list[str]:
-        """The keys of the cells that are text."""
-        if self.numbers is not None:
-            return []
-        return [to_key(cell) for cell in self.cells if isinstance(cell, str | bytes)]
-
-    @cached_property
-    def currencies(self) -> list[str]:
-        return currencies(self.text_keys)
 
 
 class Table:
-    """A view of `X`, which is not sparse. A flat sequence of text is one column."""
+    """A view of `X`, which is not sparse. A flat sequence of texts is one column.
+
+    Attributes
+    ----------
+    source : `X`, as `as_rows` returns it
+    columns : the names of the columns, or None if they have none
+    names : those names, or else the positions
+    """
 
     def __init__(self, X: MatrixLike) -> None:
-        self.source = X = as_rows(X)
-        self.shape: tuple[int, int] = X.shape[0], X.shape[1] if len(X.shape) > 1 else 1
-        self.is_frame = hasattr(X, "columns")
-        self.names = list(X.columns if self.is_frame else range(self.shape[1]))
+        if sparse.issparse(X):
+            raise TypeError(
+                "X is sparse, but a table is needed. Models read sparse input as it is."
+            )
+        self._rows: Array | None = X._rows if isinstance(X, Table) else None
+        self.source: Any = X.source if isinstance(X, Table) else as_rows(X)
+        self._frame = as_frame(self.source)
+        named = self.source if self._frame is None else self._frame
+        self.columns: list[Any] | None = getattr(named, "columns", None)
+        self.shape: tuple[int, int] = named.shape[0], (*named.shape, 1)[1]
+        self.names = self.columns or list(range(self.shape[1]))
+        self._read: dict[int, Column] = {}
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, rows: Array) -> "Table":
+        taken = Table(take_rows(self.source, rows))
+        taken._rows = rows if self._rows is None else self._rows[rows]
+        return taken
+
+    def original_row(self, row: int) -> int:
+        """Where `row` stands in the user's own table, of which this may be a part."""
+        return int(row if self._rows is None else self._rows[row])
+
+    @cached_property
+    def storages(self) -> list[Storage]:
+        """What the container says of each column, without a look at its cells."""
+        if self._frame is None:
+            return [find_storage(getattr(self.source, "dtype", np.dtype(object)))] * self.shape[1]
+        return list(map(find_storage, self._frame.schema.dtypes()))
 
     @cached_property
     def is_numeric(self) -> bool:
-        """Whether every column is stored as numbers."""
-        X = self.source
-        if is_pandas(X, "DataFrame"):
-            return all(dtype.kind in "biuf" for dtype in set(X.dtypes))
-        if self.is_frame:
-            return all(dtype.is_numeric() or dtype.to_python() is bool for dtype in set(X.dtypes))
-        return bool(X.dtype.kind in "biuf")
+        """Whether every column is stored as numbers or booleans."""
+        return set(self.storages) <= {"number", "truth"}
 
-    def numbers(self) -> Array:
-        """All of a numeric table, with NaN for a gap."""
-        X = self.source
-        if is_pandas(X, "DataFrame") and not all(isinstance(t, np.dtype) for t in set(X.dtypes)):
-            X = X.to_numpy(np.float64, na_value=np.nan)
-        elif self.is_frame and (X := X.to_numpy()).dtype == object:
-            X = X.astype(np.float64)
-        return to_floats(X.astype(np.float32) if X.dtype.itemsize == 1 else X, "X")
+    def numbers(self, positions: Sequence[int] | None = None) -> Array:
+        """Numeric columns, by default all, in one contiguous array with NaN for a gap."""
+        is_whole = positions is None or list(positions) == list(range(self.shape[1]))
+        block = self.source if self._frame is None else self._frame
+        block = block if is_whole else block[:, positions]
+        if self._frame is not None:
+            block = _frame_numbers(block)
+        exact = block.astype(np.float32) if block.dtype.itemsize == 1 else block
+        return to_floats(exact, "X", allow_fortran=True)
 
     def column(self, position: int) -> Column:
+        if position not in self._read:
+            self._read[position] = Column(self.names[position], self._values(position))
+        return self._read[position]
+
+    def _values(self, position: int) -> Any:
         X, name = self.source, self.names[position]
-        if is_pandas(X, "DataFrame"):
-            return _from_pandas(name, X.iloc[:, position])
-        if self.is_frame:
-            return _from_polars(name, X.to_series(position))
-        return _from_array(name, X if X.ndim == 1 else X[:, position])
+        if isinstance(X, Records):
+            return np.fromiter(X.cells(name), object, len(X))
+        if self._frame is None:
+            return X if X.ndim == 1 else X[:, position]
+        series = self._frame.get_column(name)
+        if self.storages[position] == "object" and hasattr(series.to_native().dtype, "freq"):
+            return series.to_native().dt.to_timestamp().to_numpy()  # narwhals has no periods
+        return series
+
+
+def _frame_numbers(frame: Any) -> Array:
+    if is_pandas(native := frame.to_native(), "DataFrame"):  # narwhals would box mixed types
+        dtypes = set(native.dtypes)
+        if len(dtypes) > 1 or not isinstance(dtypes.pop(), np.dtype):
+            return native.to_numpy(np.float64, na_value=np.nan)  # type: ignore[no-any-return]
+        return native.to_numpy()  # type: ignore[no-any-return]
+    block: Array = frame.to_numpy()
+    return block.astype(np.float64) if block.dtype == object else block
 
 
 def as_rows(X: MatrixLike) -> MatrixLike:
-    """`X` as a pandas or polars frame, an array or a CSR matrix, from which rows can be taken."""
+    """`X` as a frame, an array, `Records` or a CSR matrix, from which rows can be taken."""
     if sparse.issparse(X):
         return check_features(X)
     if X is None or isinstance(X, str | bytes | PathLike | Mapping):
@@ -117,81 +109,31 @@ def as_rows(X: MatrixLike) -> MatrixLike:
             f"X must hold rows or documents, not a {type(X).__name__}. Read a file, or a dict of "
             "columns, into a data frame; for one document, pass [text]."
         )
-    if hasattr(X, "collect"):
-        raise ValueError("X is a lazy frame. Pass X.collect().")
-    if hasattr(X, "to_pandas") and hasattr(type(X), "column_names"):  # Arrow
-        X = X.to_pandas()
-    elif not hasattr(X, "columns"):
-        X = to_array(X, "X") if hasattr(X, "__array__") else _from_list(list(X))
-        if X.ndim not in (1, 2) or (X.ndim == 1 and X.dtype.kind in "biuf" and len(X)):
+    if not isinstance(X, Records | Table) and as_frame(X) is None:
+        X = X if hasattr(X, "__array__") else list(X)
+        X = as_records(X) or (_from_list(X) if isinstance(X, list) else to_array(X, "X"))
+        is_flat = len(X.shape) == 1
+        if len(X.shape) not in (1, 2) or (is_flat and X.dtype.kind in "biuf" and len(X)):
             raise ValueError(
-                f"X must be rows of features, or documents, but has shape {X.shape}. If it is "
-                "one feature, use reshape(-1, 1)."
+                f"X must be rows of features, or documents, but has shape {X.shape}. Reshape your "
+                "data with reshape(-1, 1) if it is one feature."
             )
     if 0 in X.shape:
-        raise ValueError(f"X is empty: it has shape {X.shape}.")
+        raise ValueError(
+            f"X is empty: it has 0 {'feature' if X.shape[0] else 'sample'}(s) (shape={X.shape}) "
+            "while a minimum of 1 is required."
+        )
     return X
 
 
 def _from_list(rows: list[Any]) -> Array:
-    if rows and isinstance(rows[0], Mapping):
-        raise ValueError("X is a list of dicts. Make a data frame of it.")
-    if not rows or rows[0] is None or np.isscalar(rows[0]):
-        has_text = any(isinstance(row, str | bytes) for row in rows)
-        return np.fromiter(rows, object, len(rows)) if has_text else np.array(rows, np.float64)
-    if len(set(map(len, rows))) > 1:
+    if not rows or not isinstance(rows[0], (*VECTOR_TYPES, range)):
+        is_numeric = all(row is None or isinstance(row, int | float | np.number) for row in rows)
+        return np.array(rows, np.float64) if is_numeric else np.fromiter(rows, object, len(rows))
+    if len({len(row) if hasattr(row, "__len__") else None for row in rows}) > 1:
         raise ValueError("X is not a rectangular table: its rows differ in length.")
-    has_text = any(isinstance(cell, str | bytes) for cell in rows[0])
-    if not has_text and (array := np.array(rows)).dtype.kind in "biuf":
+    is_plain = not any(isinstance(cell, (str, bytes, *VECTOR_TYPES)) for cell in rows[0])
+    if is_plain and (array := np.array(rows)).dtype.kind in "biuf":
         return array
-    return np.array(rows, object)  # NumPy would turn the numbers beside text into text
-
-
-def _from_pandas(name: Any, series: Any) -> Column:
-    dtype = series.dtype
-    if dtype.kind in "biuf":
-        numbers = series.to_numpy(np.float64, na_value=np.nan)
-        return _from_numbers(name, numbers, series, dtype.kind)
-    if dtype.kind == "M" and getattr(dtype, "tz", None) is not None:
-        series = series.dt.tz_localize(None)
-    elif dtype.name.startswith("period"):
-        series = series.dt.to_timestamp()
-    if isinstance(series.dtype, np.dtype) or len(series) < 256:
-        return _from_array(name, series.to_numpy(), declared=dtype.name == "category")
-    codes, cells = series.factorize(use_na_sentinel=False)
-    storage = "category" if dtype.name == "category" else "object"
-    return Column(name, storage, coded=(cells.to_numpy(object).tolist(), codes))
-
-
-def _from_polars(name: Any, series: Any) -> Column:
-    dtype = series.dtype
-    if (is_bool := dtype.to_python() is bool) or dtype.is_numeric():
-        kind = "b" if is_bool else "i" if dtype.is_integer() else "f"
-        return _from_numbers(name, series.cast(float).to_numpy(), series, kind)
-    if getattr(dtype, "time_zone", None):
-        series = series.dt.replace_time_zone(None)
-    declared = type(dtype).__name__ in ("Categorical", "Enum")
-    return _from_array(name, series.to_numpy(), declared=declared)
-
-
-def _from_numbers(name: Any, numbers: Array, stored: Any, kind: str) -> Column:
-    integers = stored if kind in "iu" else None
-    return Column(name, "number", numbers, are_truths=kind == "b", integers=integers)
-
-
-def _from_array(name: Any, values: Array, *, declared: bool = False) -> Column:
-    kind = "O" if declared else values.dtype.kind
-    if kind in "biuf":
-        return _from_numbers(name, values.astype(np.float64), values, kind)
-    if kind == "M":
-        return Column(name, "date", (values - np.datetime64(0, "D")) / _DAY)
-    if kind == "m":
-        return Column(name, "number", values / _DAY)
-    codes = np.empty(len(values), np.int32)
-    try:
-        cells = gate.number_objects(values.tolist(), codes)
-    except TypeError as error:
-        raise ValueError(
-            f"Column {name!r} of X must hold one number, date or text a row ({error})."
-        ) from None
-    return Column(name, "category" if declared else "object", coded=(cells, codes))
+    # NumPy would turn the numbers beside text into text.
+    return np.fromiter((cell for row in rows for cell in row), object).reshape(len(rows), -1)

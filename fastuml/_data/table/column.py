@@ -1,0 +1,140 @@
+"""One column of a table, in a form that does not depend on its container."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, Literal, TypeAlias
+
+import narwhals.stable.v2 as nw
+import numpy as np
+
+from fastuml._data.numbers import is_missing
+from fastuml._data.table.dates import find_zone
+from fastuml._data.types import Array
+from fastuml._kernels.gate import number_objects
+
+Storage: TypeAlias = Literal["number", "truth", "duration", "date", "vector", "category", "object"]
+
+MISSING = frozenset(
+    {"", "-", "--", "–", "—", "?", ".", "na", "n/a", "n.a.", "nan", "nat", "<na>", "null", "\\n"}
+    | {"#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
+)
+# As a category these words say something, but among numbers and dates they mark a gap.
+GAPS = MISSING | {"none", "nil", "missing", "unknown", "not available", "tbd"}
+VECTOR_TYPES = (list, tuple, np.ndarray)
+
+_SAMPLE_SIZE = 256
+_DAY = np.timedelta64(1, "D")
+
+
+def sample(cells: Sequence[Any]) -> Sequence[Any]:
+    return cells[:: len(cells) // _SAMPLE_SIZE + 1]
+
+
+class Column:
+    """A narwhals series or a flat array, as `numbers` or as distinct `cells` with `codes`.
+
+    Whatever must be parsed is parsed once for each distinct cell.
+
+    Attributes
+    ----------
+    storage : what the container says that the column holds
+    numbers : float64 with NaN for a gap, or None if the cells must be read one by one. Dates are
+        days since 1970 on their own clock, durations are days, and vectors are rows.
+    zone : the time zone of stored dates, or ""
+    """
+
+    def __init__(self, name: Any, values: Any) -> None:
+        self.name, self._values, self.zone = name, values, ""
+        self.storage = find_storage(values.dtype)
+        self.numbers: Array | None = None
+        if isinstance(values, nw.Series):
+            if getattr(values.dtype, "time_zone", None):
+                self.zone = find_zone(sample(values.drop_nulls()).to_list())  # type: ignore[arg-type, attr-defined]
+                values = values.dt.replace_time_zone(None)
+            if self.storage in ("category", "vector") or values.dtype == nw.String:
+                values = None
+        if self.storage in ("number", "truth"):
+            self.numbers = _to_floats(values)
+        elif self.storage == "duration":
+            self.numbers = np.asarray(values) / _DAY
+        elif self.storage == "date":
+            self.numbers = (np.asarray(values, "M8[us]") - np.datetime64(0, "D")) / _DAY
+        elif self.storage == "vector" or (values is not None and self._starts_with_vector()):
+            self.storage, self.numbers = "vector", self._stack_vectors()
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def tolist(self) -> list[Any]:
+        """Each row's cell."""
+        if isinstance(values := self._values, nw.Series):
+            return values.to_list()  # type: ignore[no-any-return]
+        unit = {"M": "M8[us]", "m": "m8[us]"}.get(values.dtype.kind)  # finer ones become integers
+        return (values.astype(unit) if unit else values).tolist()  # type: ignore[no-any-return]
+
+    @property
+    def cells(self) -> list[Any]:
+        """The distinct cells, in order of appearance."""
+        return self._distinct[0]
+
+    @property
+    def codes(self) -> Array:
+        """Each row's position among `cells`."""
+        return self._distinct[1]
+
+    @cached_property
+    def _distinct(self) -> tuple[list[Any], Array]:
+        native = nw.to_native(self._values, pass_through=True)
+        if hasattr(native, "factorize") and native.dtype != object:  # pandas, with no boxing
+            codes, cells = native.factorize(use_na_sentinel=False)
+            return cells.tolist(), codes
+        codes = np.empty(len(self), np.int32)
+        try:
+            return number_objects(self.tolist(), codes), codes
+        except TypeError as error:
+            raise ValueError(
+                f"Column {self.name!r} of X must hold one number, date or text a row ({error})."
+            ) from None
+
+    def _starts_with_vector(self) -> bool:
+        values = nw.to_native(self._values, pass_through=True)
+        known = (cell for cell in values if isinstance(cell, VECTOR_TYPES) or not is_missing(cell))
+        return isinstance(next(known, None), VECTOR_TYPES)
+
+    def _stack_vectors(self) -> Array:
+        cells = self.tolist() if self.storage == "object" else self._values.to_numpy()
+        is_known = [isinstance(cell, VECTOR_TYPES) or not is_missing(cell) for cell in cells]
+        try:
+            known = np.array([cell for cell, kept in zip(cells, is_known, strict=True) if kept])
+            if known.size and (known.ndim != 2 or known.dtype.kind in "SU"):
+                raise ValueError("they are not lists of numbers")
+            vectors = np.full((len(cells), known.shape[-1]), np.nan)
+            vectors[is_known] = known
+        except (TypeError, ValueError) as error:
+            raise ValueError(
+                f"Column {self.name!r} of X must hold one number, date or text a row, or vectors "
+                "of numbers that all have one length."
+            ) from error
+        return vectors
+
+
+def find_storage(dtype: Any) -> Storage:
+    """What a NumPy or narwhals type holds."""
+    if isinstance(dtype, np.dtype):
+        return "number" if dtype.kind in "iuf" else _STORAGES.get(dtype.kind, "object")
+    return "number" if dtype.is_numeric() else _STORAGES.get(type(dtype).__name__, "object")
+
+
+_STORAGES: dict[str, Storage] = {
+    **dict.fromkeys(("b", "Boolean"), "truth"),
+    **dict.fromkeys(("m", "Duration"), "duration"),
+    **dict.fromkeys(("M", "Date", "Datetime"), "date"),
+    **dict.fromkeys(("Categorical", "Enum"), "category"),
+    **dict.fromkeys(("List", "Array"), "vector"),
+}
+
+
+def _to_floats(values: Any) -> Array:
+    if isinstance(values, nw.Series):
+        values = (values.cast(nw.Float64) if values.dtype == nw.Boolean else values).to_numpy()
+    return np.asarray(values, np.float64)
