@@ -13,6 +13,7 @@ from . import selection as selection
 from . import streaming as streaming
 from . import structured as structured
 from . import text as text
+from . import trees as trees
 from . import validation as validation
 from . import workflow as workflow
 from ._core.config import show_config as show_config
@@ -57,6 +58,8 @@ from .structured import StructuredSGD as StructuredSGD
 from .structured import block_map as block_map
 from .structured import taxonomy_map as taxonomy_map
 from .text import BagOfWords as BagOfWords
+from .trees import BoostedClassifier as BoostedClassifier
+from .trees import BoostedRegressor as BoostedRegressor
 from .validation import Diagnosis as Diagnosis
 from .validation import RiskSearchCV as RiskSearchCV
 from .validation import StructuralRiskSearch as StructuralRiskSearch

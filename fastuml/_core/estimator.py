@@ -12,6 +12,7 @@ from sklearn.exceptions import NotFittedError
 from fastuml._core.decisions import decide, softmax
 from fastuml._core.storage import Versioned, require_array
 from fastuml._data import (
+    check_aligned,
     check_columns,
     check_features,
     check_length,
@@ -83,6 +84,7 @@ class Estimator(Versioned, BaseEstimator):
         **options: Any,
     ) -> Self:
         """`fit`, for a subclass that takes further arguments. `options` go to `_fit`."""
+        check_aligned(X, y=y, sample_weight=sample_weight, groups=groups)
         data = self._check_dataset(self._check_features(X), y, sample_weight, groups)
         if getattr(cost := vars(self).get("cost"), "column", None) is not None:
             cost.amounts(X)  # type: ignore[union-attr]
@@ -98,6 +100,7 @@ class Estimator(Versioned, BaseEstimator):
         **options: Any,
     ) -> Self:
         """`partial_fit`, for a subclass that has `_partial_fit`."""
+        check_aligned(X, y=y, sample_weight=sample_weight)
         is_fitted = self.__sklearn_is_fitted__()
         features = self._check_query(X) if is_fitted else self._check_features(X)
         if self._find_task(y) == "classification":
@@ -271,6 +274,7 @@ class Classifier(ClassifierMixin, Estimator):
         --------
         fastuml.costs.expected_cost : The mean cost of the same decisions.
         """
+        check_aligned(X, y=y, sample_weight=sample_weight)
         guesses, guess_codes = factorize(self.predict(X), name="The prediction")
         truths, true_codes = factorize(y)
         check_length(true_codes, len(guess_codes), "y")

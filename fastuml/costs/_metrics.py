@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from fastuml._data import check_aligned
 from fastuml._data.labels import encode_labels, factorize, locate_labels, to_label_array
 from fastuml._data.numbers import check_length, check_numbers
 from fastuml._data.types import Array, CostLike, MatrixLike, VectorLike
@@ -45,6 +46,7 @@ def row_costs(
     >>> row_costs(["a", "a", "b"], ["a", "b", "a"], [[0, 1], [5, 0]])
     array([0., 1., 5.])
     """
+    check_aligned(X, y_true=y_true, y_pred=y_pred)
     truths, true_codes = encode_labels(y_true, name="y_true")
     guesses, guess_codes = factorize(y_pred, name="y_pred")
     check_length(guess_codes, len(true_codes), "y_pred")
