@@ -13,7 +13,18 @@ KERNELS = Path("fastuml/_kernels")
 
 # Arithmetic-bound modules. Their sums may be reordered so that they vectorise, and on x86-64 each
 # is compiled twice; fastuml/_kernels/__init__.py picks one. The others keep strict IEEE order.
-VECTORISED = {"bayes", "chain", "dual", "gate", "greedy", "lasso", "rows", "sgd", "trees"}
+VECTORISED = {
+    "bayes",
+    "chain",
+    "dual",
+    "gate",
+    "greedy",
+    "lasso",
+    "products",
+    "rows",
+    "sgd",
+    "trees",
+}
 IS_X86_64 = sysconfig.get_platform().endswith(("x86_64", "amd64"))
 BUILDS = ["portable", "avx2"] if IS_X86_64 else ["portable"]
 

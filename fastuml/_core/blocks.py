@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from itertools import accumulate
+from operator import add
 from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar
 
 import numpy as np
@@ -99,10 +100,10 @@ class Blocks:
         total = combine(self.pool, results, partial(merge_described, merge))
         return self.pool.fetch(total)[0]  # type: ignore[no-any-return]
 
-    def total(self, work: Callable[..., Array], value: Any, *each: Sequence[Deferred]) -> Array:
+    def total(self, work: Callable[..., T], value: Any, *each: Sequence[Deferred]) -> T:
         """The sum over the blocks of ``work(data, value, ...)``."""
         terms = self.map(work, [self.pool.share(value)] * len(self.X), *each)
-        return np.asarray(self.pool.fetch(combine(self.pool, terms, np.add))[0])
+        return self.pool.fetch(combine(self.pool, terms, add))[0]  # type: ignore[no-any-return]
 
     def _map(
         self, work: Callable[..., Any], each: Sequence[Sequence[Deferred]], describes: bool

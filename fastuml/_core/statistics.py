@@ -65,7 +65,8 @@ class StatisticsEstimator(Estimator, Generic[S]):
             return self._summarise(data)
 
         def summarise(piece: Dataset) -> S:
-            return self._summarise(replace(piece, keeps_labels=True))
+            has_classes = piece.labels is not None
+            return self._summarise(replace(piece, keeps_labels=True) if has_classes else piece)
 
         key = type(self), family
         parts = (piece.memo.remember(key, partial(summarise, piece)) for piece in data.pieces)
@@ -91,8 +92,8 @@ class StatisticsEstimator(Estimator, Generic[S]):
         description, statistics = blocks.summarise(model._summarise_batch, model._merge)
         n_features, labels = description["n_features_in_"], blocks.label_totals
         if labels is None:
-            return description | self._state(statistics, _without_rows(n_features))
-        data = _without_rows(n_features, labels.labels, labels.classes)
+            return description | self._state(statistics, without_rows(n_features))
+        data = without_rows(n_features, labels.labels, labels.classes)
         return description | self._state(statistics, data)
 
     def _partial_fit(self, data: Dataset, **options: Any) -> State:
@@ -101,7 +102,7 @@ class StatisticsEstimator(Estimator, Generic[S]):
         statistics = self._summarise_batch(data)
         if self.__sklearn_is_fitted__():
             statistics = self._merge(self._statistics_for(data.labels), statistics)
-        return self._state(statistics, _without_rows(data.n_features, data.labels, data.labels))
+        return self._state(statistics, without_rows(data.n_features, data.labels, data.labels))
 
     def partial_fit(self, X: MatrixLike, y: VectorLike, sample_weight: VectorLike = None) -> Self:
         """Add rows, with the result of one `fit` on all the rows so far.
@@ -141,7 +142,7 @@ class StatisticsEstimator(Estimator, Generic[S]):
         classes = _all_classes(models)
         statistics = reduce(first._merge, (model._statistics_for(classes) for model in models))
         fingerprint = reduce(merge_fingerprints, (vars(model)["_fingerprint"] for model in models))
-        state = first._state(statistics, _without_rows(first.n_features_in_, classes, classes))
+        state = first._state(statistics, without_rows(first.n_features_in_, classes, classes))
         first._update_fit(**state, _fingerprint=fingerprint)  # `first` is a snapshot, not `self`
         return first
 
@@ -167,8 +168,8 @@ class StatisticsEstimator(Estimator, Generic[S]):
         """The stored statistics, laid out for `classes`, which include the fitted ones."""
         if self._statistics is None:
             raise ValueError(
-                f"This {type(self).__name__} kept no statistics of its {self.n_features_in_:,} "
-                "features, so no rows can be added to it. Fit it with partial_fit from the start."
+                f"This {type(self).__name__} of {self.n_features_in_:,} features kept no "
+                "statistics, so no rows can be added to it. Use partial_fit from the first batch."
             )
         return self._align(self._statistics, vars(self).get("classes_"), classes)
 
@@ -200,7 +201,8 @@ def _are_equal(first: Any, second: Any) -> bool:
     return bool(np.array_equal(np.asarray(first, object), np.asarray(second, object)))
 
 
-def _without_rows(n_features: int, labels: Any = None, classes: Any = None) -> Dataset:
+def without_rows(n_features: int, labels: Any = None, classes: Any = None) -> Dataset:
+    """What `_solve` is given once the rows are gone."""
     data = Dataset(np.empty((0, n_features)), np.empty(0, np.int32), labels)
     vars(data)["classes"] = classes  # there are no rows to find them in
     return data

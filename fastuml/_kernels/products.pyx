@@ -5,9 +5,6 @@ A sparse S is the three arrays of CSR, with no repeated entries.
 
 from fastuml._kernels.types cimport index, real
 
-cdef enum:
-    LANES = 8  # independent sums, so that no addition waits for the one before
-
 
 def normal_product(
     const double[::1] data,
@@ -67,63 +64,42 @@ def add_half_gram(
                     line[indices[f]] += value * data[f]
 
 
-def checked_times(
-    const real[::1] data,
-    const index[::1] indices,
-    const index[::1] indptr,
-    const double[::1] vector,
-    double[::1] out,
+def project(
+    const real[:, ::1] X, const Py_ssize_t[:] rows, const double[::1] vector, double[::1] out
 ):
-    """Write ``S @ vector``. S need not be sound: return False at an index that is out of range."""
-    cdef Py_ssize_t i, e, start, stop, n_entries = min(data.shape[0], indices.shape[0])
-    cdef double total
-    if indptr.shape[0] != out.shape[0] + 1 or indptr[0] != 0:
-        return False
-    with nogil:
-        for i in range(out.shape[0]):
-            start, stop, total = indptr[i], indptr[i + 1], 0
-            if not start <= stop <= n_entries:
-                with gil:
-                    return False
-            for e in range(start, stop):
-                if <size_t> indices[e] >= <size_t> vector.shape[0]:
-                    with gil:
-                        return False
-                total += data[e] * vector[indices[e]]
-            out[i] = total
-    return True
-
-
-def single_project(const float[:, ::1] X, const double[::1] vector, double[::1] out):
-    """Add ``vector @ X`` to `out`."""
+    """Add ``vector @ X[rows]`` to `out`."""
     cdef Py_ssize_t i, j
     cdef double factor
-    cdef const float* row
+    cdef const real* row
     cdef double* totals = &out[0]
     with nogil:
-        for i in range(X.shape[0]):
-            row, factor = &X[i, 0], vector[i]
+        for i in range(rows.shape[0]):
+            row, factor = &X[rows[i], 0], vector[i]
             for j in range(X.shape[1]):
                 totals[j] += factor * row[j]
 
 
-def single_times(const float[:, ::1] X, const double[::1] vector, double[::1] out):
-    """Write ``X @ vector``, which BLAS could only do in float32 or on a copy."""
-    cdef Py_ssize_t i, j, k, width = X.shape[1], whole = width - width % LANES
-    cdef double[LANES] sums
-    cdef double total
+def project_residuals(
+    const float[:, ::1] X,
+    const Py_ssize_t[:] rows,
+    const double[::1] roots,
+    const double[::1] mean,
+    const double[:] y,
+    const double[::1] coef,
+    double[::1] out,
+):
+    """Add ``Aᵀ(y − A·coef)`` to `out`, for ``A = roots·(X[rows] − mean)``, in one pass."""
+    cdef Py_ssize_t i, j, width = X.shape[1]
+    cdef double fitted, factor
     cdef const float* row
-    cdef const double* factors = &vector[0]
+    cdef const double* centre = &mean[0]
+    cdef const double* weights = &coef[0]
+    cdef double* totals = &out[0]
     with nogil:
-        for i in range(X.shape[0]):
-            row, total = &X[i, 0], 0
-            for k in range(LANES):
-                sums[k] = 0
-            for j in range(whole // LANES):
-                for k in range(LANES):
-                    sums[k] += row[j * LANES + k] * factors[j * LANES + k]
-            for j in range(whole, width):
-                total += row[j] * factors[j]
-            for k in range(LANES):
-                total += sums[k]
-            out[i] = total
+        for i in range(rows.shape[0]):
+            row, fitted = &X[rows[i], 0], 0
+            for j in range(width):
+                fitted += (row[j] - centre[j]) * weights[j]
+            factor = roots[i] * (y[i] - roots[i] * fitted)
+            for j in range(width):
+                totals[j] += factor * (row[j] - centre[j])

@@ -16,14 +16,14 @@ import distributed  # noqa: F401  # it must add its settings before one is overr
 from dask.highlevelgraph import HighLevelGraph
 from dask.sizeof import sizeof
 
-from fastuml.ridge._statistics import Root, Scatter
+from fastuml.ridge import Gram, RFactor
 
 # Scattered values die with their worker, while those in a graph can be sent again. So a model
 # travels in a graph, once, however large it is.
 _LARGE_GRAPHS = {"distributed.admin.large-graph-warning-threshold": "1 TB"}
 
 # The scheduler places tasks and spills results by their size, and cannot see into a dataclass.
-sizeof.register((Scatter, Root), lambda statistic: sizeof(vars(statistic)))
+sizeof.register((Gram, RFactor), lambda statistic: sizeof(vars(statistic)))
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,8 +10,9 @@ import dask.array as da
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from fastuml._core.blocks import count_rows, in_block
+from fastuml._core.blocks import in_block
 from fastuml._data import check_choice
+from fastuml._data.rows import count_rows
 from fastuml._data.types import Array, MatrixLike
 from fastuml.distributed._collections import cut, known_sizes
 from fastuml.distributed._pool import DaskPool, build_graph
@@ -40,7 +41,7 @@ def predict(model: Any, X: Any, *, method: str = "predict") -> Any:
     getattr(model, check_choice(method, "method", _METHODS))
     if hasattr(model, "__sklearn_tags__"):
         check_is_fitted(model)
-    if getattr(model[-1] if hasattr(model, "named_steps") else model, "_couples_rows", False):
+    if getattr(model[-1] if hasattr(model, "named_steps") else model, "predicts_jointly", False):
         raise TypeError(
             "A tagger labels whole sequences, which blocks of rows would cut. Map its predict "
             "over whole sequences instead."

@@ -1,5 +1,20 @@
-"""Regularized least squares: one fit, the whole path over `alpha`, and the choice along it."""
+"""Penalised least squares: ridge, the lasso, and the choice of `alpha` for each."""
 
-from fastuml.ridge._estimators import Ridge, RidgeCV, ridge_path
+from fastuml.ridge._design import Design as Design
+from fastuml.ridge._design import require_memory_for_columns as require_memory_for_columns
+from fastuml.ridge._folds import factors_by_fold as factors_by_fold
+from fastuml.ridge._lasso import Lasso, LassoCV
+from fastuml.ridge._ridge import Ridge, ridge_path
+from fastuml.ridge._ridge_cv import RidgeCV
+from fastuml.ridge._ridge_cv import information_criterion as information_criterion
+from fastuml.ridge._ridge_cv import require_spare_rows as require_spare_rows
+from fastuml.ridge._spectrum import FULL_LEVERAGE as FULL_LEVERAGE
+from fastuml.ridge._spectrum import RANK_TOLERANCE as RANK_TOLERANCE
+from fastuml.ridge._spectrum import noise_level as noise_level
+from fastuml.ridge._statistics import Gram as Gram
+from fastuml.ridge._statistics import Means as Means
+from fastuml.ridge._statistics import RFactor as RFactor
+from fastuml.ridge._statistics import cholesky as cholesky
+from fastuml.ridge._statistics import triangular_factor as triangular_factor
 
-__all__ = ["Ridge", "RidgeCV", "ridge_path"]
+__all__ = ["Lasso", "LassoCV", "Ridge", "RidgeCV", "ridge_path"]

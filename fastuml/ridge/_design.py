@@ -6,13 +6,16 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
+from fastuml._core.threads import chunks
 from fastuml._data import require_memory
+from fastuml._data.dataset import Dataset
 from fastuml._data.types import Array, Matrix
 from fastuml._kernels import products
 
-_BLOCK_CELLS = 1 << 20
-_BAND_ROWS = 1536  # enough for BLAS, and few enough that narrow results stay in the cache
-_SPARSE_DENSITY = 0.06  # above it, BLAS on dense blocks beats a sparse product
+MAX_THIN_ORDER = 2000  # a larger sparse problem is solved sooner on its rows
+_CELLS_PER_BLOCK = 1 << 20
+_ROWS_PER_BAND = 1536  # enough for BLAS, and few enough that narrow results stay in the cache
+_MAX_THIN_DENSITY = 0.06  # above it, BLAS on dense blocks beats a sparse product
 
 
 class Design:
@@ -24,6 +27,7 @@ class Design:
     ----------
     n_rows, weight : the number and the total weight of the `rows` that count
     roots : the square root of each one's weight, which is the intercept's column
+    is_thin : whether X is so sparse that sparse products beat BLAS
     """
 
     def __init__(
@@ -41,13 +45,25 @@ class Design:
         self.weight = float(self._own.sum())
         self.roots = np.sqrt(self._own)
         self.is_sparse = sparse.issparse(X)
-        self.is_thin = self.is_sparse and X.nnz < _SPARSE_DENSITY * X.shape[0] * X.shape[1]
-        own_y = self._take(Y)
+        self.is_thin = is_thin(X)
+        own_y = self._take(Y).reshape(self.n_rows, -1)
         self.y_mean = own_y[0] + self._own @ (own_y - own_y[0]) / self.weight
         self.y_mean *= centred
         self.y = (own_y - self.y_mean) * self.roots[:, None]
 
-    def restrict(self, rows: Array) -> "Design":
+    @classmethod
+    def of(cls, data: Dataset, centred: bool) -> "Design":
+        require_memory_for_columns(data.n_features, data.y[0].size)
+        return cls(data.X, data.y, data.weights, data.subset, centred=centred)
+
+    def about(self, weight: float, x_mean: Array, y_mean: Array) -> "Design":
+        """These rows as part of a larger problem, which has this total `weight` and these means."""
+        part = self.restrict(self.rows)
+        part.y += np.outer(part.roots, part.y_mean - y_mean)
+        vars(part).update(weight=weight, x_mean=x_mean, y_mean=y_mean)
+        return part
+
+    def restrict(self, rows: Array | None) -> "Design":
         """The problem on `rows` of X alone, with their own means."""
         return Design(self.X, self.Y, self.weights, rows, centred=self.centred)
 
@@ -64,18 +80,18 @@ class Design:
             mean = self._own @ self._take(self.X) / self.weight
         else:
             mean = self._raw_product(self._own) / self.weight
-        first = dense(self.X[[0 if self.rows is None else self.rows[0]]])[0]
+        first = dense(self.X[self.positions[:1]])[0]
         if len(flat := np.flatnonzero(abs(mean - first) < 1e-8 * abs(first))):
             deviations = dense(self._take(self.X[:, flat])) - first[flat]
             mean[flat] = first[flat] + self._own @ deviations / self.weight
         return np.asarray(mean)
 
-    def blocks(self, at_least: int = 1) -> Iterator[tuple[slice, Array]]:
+    def blocks(self, at_least: int = 1, dtype: type = np.float64) -> Iterator[tuple[slice, Array]]:
         """Dense bands of rows of A, with their places. Each overwrites the one before."""
         buffer = None
         for span, raw in self._raw_blocks(at_least):
-            buffer = np.empty_like(raw, np.float64) if buffer is None else buffer
-            block = np.subtract(raw, self.x_mean, out=buffer[: len(raw)])
+            buffer = np.empty_like(raw, dtype) if buffer is None else buffer
+            block = np.subtract(raw, self.x_mean.astype(dtype), out=buffer[: len(raw)])
             if self.weights is not None:
                 block *= self.roots[span, None]
             yield span, block
@@ -90,7 +106,7 @@ class Design:
 
     def bands(self, count: int) -> Iterator[slice]:
         """Cut `count` columns into runs that are small enough for `columns`."""
-        return spans(count, max(16, _BLOCK_CELLS // self.X.shape[0]))
+        return spans(count, max(16, _CELLS_PER_BLOCK // self.X.shape[0]))
 
     @cached_property
     def split(self) -> tuple[Matrix, Array]:
@@ -138,15 +154,16 @@ class Design:
         if self.is_thin:
             S, mean = self.split
             shift = mean @ basis
-            for span in spans(self.n_rows, _BAND_ROWS):
+            for span in spans(self.n_rows, _ROWS_PER_BAND):
                 yield span, S[span] @ basis - np.outer(self.roots[span], shift)
             return
         shift = self.x_mean @ basis
-        buffer = np.empty((min(self.n_rows, _BAND_ROWS), basis.shape[1]))
-        for span, block in self._raw_blocks() if self.is_plain else self.blocks():
-            for part in spans(len(block), _BAND_ROWS):
+        buffer = np.empty((min(self.n_rows, _ROWS_PER_BAND), basis.shape[1]))
+        is_plain = self.X.dtype == np.float64 and self.is_plain
+        for span, block in self._raw_blocks() if is_plain else self.blocks():
+            for part in spans(len(block), _ROWS_PER_BAND):
                 band = np.matmul(block[part], basis, out=buffer[: part.stop - part.start])
-                if self.is_plain:
+                if is_plain:
                     band -= shift
                 yield slice(span.start + part.start, span.start + part.stop), band
 
@@ -171,16 +188,20 @@ class Design:
     def is_plain(self) -> bool:
         """Whether X is large, and BLAS can take it whole, with the means corrected afterwards."""
         whole = not self.is_sparse and self.rows is None and self.weights is None
-        large = self.n_rows * self.n_features > _BLOCK_CELLS
-        return whole and large and self.X.dtype == np.float64 and self.is_near_origin
+        return whole and self.n_rows * self.n_features > _CELLS_PER_BLOCK and self.is_near_origin
 
     @cached_property
     def is_near_origin(self) -> bool:
         """Whether dense X can be centred after a product, at the price of a digit or so."""
         sample = np.arange(0, self.n_rows, max(1, self.n_rows // 32))
-        deviations = self.X[sample if self.rows is None else self.rows[sample]] - self.x_mean
+        deviations = self.X[self.positions[sample]] - self.x_mean
         spread = np.sqrt(self._own[sample] / self._own[sample].sum()) @ abs(deviations)
         return bool((abs(self.x_mean) * np.sqrt(len(sample)) <= 5 * spread).all())
+
+    @cached_property
+    def positions(self) -> Array:
+        """Where the rows that count lie in X."""
+        return np.arange(self.n_rows, dtype=np.intp) if self.rows is None else self.rows
 
     @cached_property
     def _by_column(self) -> Matrix:
@@ -190,16 +211,16 @@ class Design:
         return values if self.rows is None else values[self.rows]
 
     def _raw_product(self, vectors: Array) -> Array:
-        if self.rows is None and self.X.dtype == np.float64:
+        if self.X.dtype == np.float64 and self.rows is None:
             return np.asarray(vectors @ self.X)
-        if self.rows is None and self.X.flags.c_contiguous and vectors.size == self.n_rows:
-            totals = np.zeros(self.n_features)  # BLAS would need X converted first
-            products.single_project(self.X, vectors.ravel(), totals)
+        if self.X.flags.c_contiguous and vectors.size == self.n_rows:
+            totals = np.zeros(self.n_features)  # BLAS would need the rows copied or converted
+            products.project(self.X, self.positions, vectors.ravel(), totals)
             return totals.reshape(*vectors.shape[:-1], -1)
         return np.asarray(sum(vectors[..., span] @ block for span, block in self._raw_blocks()))
 
     def _raw_blocks(self, at_least: int = 1) -> Iterator[tuple[slice, Array]]:
-        height = max(at_least, 32, _BLOCK_CELLS // self.n_features)
+        height = max(at_least, 32, _CELLS_PER_BLOCK // self.n_features)
         for span in spans(self.n_rows, height):
             yield span, self._only_block if height >= self.n_rows else self._read(span)
 
@@ -216,7 +237,11 @@ class Design:
 
 
 def spans(count: int, length: int) -> Iterator[slice]:
-    return (slice(start, min(start + length, count)) for start in range(0, count, length))
+    return chunks(count, 1, length)
+
+
+def is_thin(X: Matrix) -> bool:
+    return bool(sparse.issparse(X) and X.nnz < _MAX_THIN_DENSITY * X.shape[0] * X.shape[1])
 
 
 def dense(X: Matrix, dtype: type | None = np.float64) -> Array:
@@ -236,7 +261,7 @@ def _column_squares(S: Matrix, weights: Array) -> Array:
     return totals
 
 
-def require_room_for_columns(n_columns: int, n_targets: int = 1) -> None:
+def require_memory_for_columns(n_columns: int, n_targets: int = 1) -> None:
     """Sparse X can be tiny, and yet have too many columns for a few vectors of that length."""
     size, what = n_columns * (70 + 30 * n_targets), f"A model of {n_columns:,} features"
     require_memory(size, what, "Hash them into fewer buckets, or drop the empty ones.")
@@ -246,3 +271,6 @@ def require_no_overflow(squares: Matrix) -> Array:
     if not np.isfinite(squares).all():
         raise ValueError("X or y holds numbers so large that their squares overflow. Rescale them.")
     return np.asarray(squares)
+
+
+require_room_for_columns = require_memory_for_columns  # TRANSITIONAL

@@ -1,74 +1,253 @@
-"""Ridge on a fold at many values of `alpha`, from merged statistics and one decomposition."""
+"""The held-out errors along a path of `alpha`, on rows in memory or in blocks elsewhere.
 
-from collections.abc import Iterator, Sequence
-from functools import partial, reduce
-from typing import Any
+`LocalFolds` and `BlockFolds` have one interface, so that `RidgeCV` and `LassoCV` are written once.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property, partial, reduce
+from numbers import Integral
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from fastuml._core.parts import Answer, Part, Request
-from fastuml._data import check_flag, check_real
-from fastuml._data.types import Array, Matrix
-from fastuml.ridge._design import Design, spans
-from fastuml.ridge._solve import solve, solve_scatter
-from fastuml.ridge._spectrum import decompose
-from fastuml.ridge._statistics import Means, Scatter
+from fastuml._core.blocks import Blocks, Deferred, Description
+from fastuml._core.estimator import State
+from fastuml._core.statistics import without_rows
+from fastuml._core.threads import ordered_map
+from fastuml._data.dataset import Dataset
+from fastuml._data.folds import draw_folds, split_dataset
+from fastuml._data.risk import Layout
+from fastuml._data.types import Array, MatrixLike, VectorLike
+from fastuml.ridge._base import LinearRegressor, PenalisedLeastSquares, Solutions
+from fastuml.ridge._design import Design
+from fastuml.ridge._statistics import Gram, Means, RFactor
 
-_MOST_FACTORISATIONS = 4  # an eigendecomposition costs about this many of Cholesky's
-_MOST_THIN_ORDER = 2000  # a larger sparse problem is quicker by conjugate gradients
-_CELLS_A_PRODUCT = 1 << 23
+T = TypeVar("T")
 
-
-def answer_folds(models: Sequence[Any], request: Request) -> Iterator[list[Answer]]:
-    alphas = np.array([check_real(model.alpha, "alpha", at_least=0) for model in models])
-    centred = check_flag(models[0].fit_intercept, "fit_intercept")
-    coefs, means = _solve_all(request.train, alphas, centred)
-    shape = np.asarray(request.train.sample.y).shape[1:]
-    most_cells = max(map(len, request.queries)) * coefs.shape[2]
-    for span in spans(len(alphas), max(1, _CELLS_A_PRODUCT // most_cells)):
-        predict = partial(_predict, coefs[:, span], means)
-        outputs = [query.map_rows(predict, query.sample.features()) for query in request.queries]
-        for position in range(span.stop - span.start):
-            yield [Answer(output[:, position].reshape(-1, *shape)) for output in outputs]
+_MIN_UNCANCELLED = 1e-6  # the share of a sum of squares that still has ten digits
 
 
-def _solve_all(train: Part, alphas: Array, centred: bool) -> tuple[Array, Means]:
-    """The coefficients (features, alphas, targets)."""
-    design = _design(train, centred)
-    is_large = min(design.n_rows, design.n_features) > _MOST_THIN_ORDER
-    if (design.is_thin and is_large) or (design.is_wide and len(alphas) == 1):
-        return np.stack([solve(design, alpha) for alpha in alphas], axis=1), Means.of(design)
-    scatter = None if design.is_wide else _scatter(train, centred)
-    if scatter is not None and len(alphas) <= _MOST_FACTORISATIONS:
-        found = [coef for alpha in alphas if (coef := solve_scatter(scatter, alpha)) is not None]
-        if len(found) == len(alphas):
-            return np.stack(found, axis=1), scatter.means
-    spectrum = decompose(design, alphas.min(), scatter)
-    return spectrum.coefficients(alphas[:, None]), spectrum.means
+class PathSearch(LinearRegressor):
+    """Chooses `alpha` for a `_model`. A subclass supplies that and `_search`."""
+
+    cv: Any
+
+    @property
+    def _cv(self) -> Any:
+        return self.cv
+
+    def _model(self) -> PenalisedLeastSquares:
+        """The model at the least `alpha` that will be tried, if that is known."""
+        raise NotImplementedError
+
+    def _search(self, folds: "LocalFolds | BlockFolds") -> State:
+        raise NotImplementedError
+
+    def fit(
+        self,
+        X: MatrixLike,
+        y: VectorLike,
+        sample_weight: VectorLike = None,
+        groups: VectorLike = None,
+    ) -> Self:
+        """Choose `alpha_`, and fit all the rows with it.
+
+        Parameters
+        ----------
+        X : array, frame or sparse matrix of shape (rows, features)
+            The training rows.
+        y : array of shape (rows,) or (rows, targets)
+            The targets.
+        sample_weight : sequence of float, optional
+            The weight of each row, in the fits and in the risks.
+        groups : sequence of shape (rows,), optional
+            The rows of one group are held out together. This needs folds in `cv`.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
+        if groups is not None and self._cv is None:
+            raise ValueError("groups need folds: give cv a number or a splitter.")
+        return self._check_and_fit(X, y, sample_weight, groups)
+
+    def _fit(self, data: Dataset, **options: Any) -> State:
+        return self._search(LocalFolds(self._model(), data, self._cv))
+
+    def _fit_blocks(self, blocks: Blocks) -> State:
+        folds = BlockFolds(self._model(), blocks, self._cv)
+        return folds.description | self._search(folds)
 
 
-def _design(part: Part, centred: bool) -> Design:
-    sample = part.sample
-    X = sample.features()
-    rows = None if np.array_equal(part.rows, np.arange(X.shape[0])) else part.rows
-    return Design(
-        X, np.asarray(sample.y).reshape(X.shape[0], -1), sample.weights, rows, centred=centred
-    )
+class LocalFolds:
+    """`statistics` and `data` are what `model._solve_path` needs for all the rows."""
+
+    def __init__(self, model: PenalisedLeastSquares, data: Dataset, cv: Any) -> None:
+        self.model, self.data, self.n_rows = model, data, len(data)
+        if cv is not None:
+            self.folds = split_dataset(cv, data)
+            self.tests = [data.view(rows) for rows in self.folds.tests]
+            self.data = data.view(data.subset, self.tests if self.folds.is_partition else ())
+        self.statistics = model._summarise_view(self.data)
+
+    @cached_property
+    def design(self) -> Design:
+        return Design.of(self.data, self.model._is_centred)
+
+    def total(self, work: Callable[[Design, Any], T], value: Any) -> T:
+        return work(self.design, value)
+
+    def held_out_errors(self, alphas: Array, n_threads: int = 1) -> Array:
+        """Each fold's mean squared errors, (folds, alphas, targets)."""
+        errors = partial(self._fold_errors, alphas[:, None])
+        return np.array(ordered_map(errors, range(len(self.folds)), n_threads))
+
+    def pool(self, fold_errors: Array) -> Array:
+        layout = Layout.of(self.folds, self.data.weights)
+        return np.reshape(
+            layout.pool(fold_errors.reshape(len(fold_errors), -1)), fold_errors.shape[1:]
+        )
+
+    def _fold_errors(self, alphas: Array, fold: int) -> Array:
+        model, test = self.model, self.tests[fold]
+        train = self.data.view(
+            self.folds.train(fold), [p for p in self.data.pieces if p is not test]
+        )
+        statistics = model._summarise_view(train)
+        path = model._solve_path(statistics, train, alphas)
+        gram = None if statistics is None or len(test) < test.n_features else model._summarise(test)
+        weight = len(test) if test.weights is None else test.pick(test.weights).sum()
+        return np.asarray(_path_errors(test, path, gram) / weight)
 
 
-def _scatter(train: Part, centred: bool) -> Scatter:
-    def measure(part: Part) -> Scatter:
-        return Scatter.of(_design(part, centred))
+class BlockFolds:
+    """The folds are those of a local fit. One pass gathers the statistics of each."""
 
-    if not train.pieces:
-        return measure(train)
-    scatters = (
-        piece.remember(("scatter", centred), partial(measure, piece)) for piece in train.pieces
-    )
-    return reduce(Scatter.merge, scatters)
+    design: Any = None
+
+    def __init__(self, model: PenalisedLeastSquares, blocks: Blocks, cv: Any) -> None:
+        self.model, self.blocks = model, blocks.read(model._check_features, "regression")
+        self.n_rows, self.numbers = sum(self.blocks.counts), _number_folds(self.blocks, cv)
+        self.description, self.parts = _summarise_folds(
+            self.blocks, self.numbers, model._summarise_batch, model._merge
+        )
+        self.statistics = reduce(model._merge, self.parts)
+        self.data = without_rows(self.description["n_features_in_"])
+
+    def total(self, work: Callable[[Design, Any], T], value: Any) -> T:
+        return self.blocks.total(partial(_as_part_of_all, work), (self.statistics.means, value))
+
+    def held_out_errors(self, alphas: Array, n_threads: int = 1) -> Array:
+        def solve(fold: int) -> list[Solutions]:
+            others = reduce(self.model._merge, self.parts[:fold] + self.parts[fold + 1 :])
+            return list(self.model._solve_path(others, self.data, alphas[:, None]))
+
+        paths = ordered_map(solve, range(len(self.parts)), n_threads)
+        errors = self.blocks.total(_errors_by_fold, paths, self.numbers)
+        return np.asarray(errors / self._weights()[:, None, None])
+
+    def pool(self, fold_errors: Array) -> Array:
+        return np.asarray(np.average(fold_errors, 0, self._weights()))
+
+    def _weights(self) -> Array:
+        return np.array([part.means.weight for part in self.parts])
 
 
-def _predict(coefs: Array, means: Means, X: Matrix) -> Array:
+def factors_by_fold(blocks: Blocks, centred: bool, cv: Any) -> tuple[Description, list[RFactor]]:
+    """The `RFactor` of each fold's held-out rows, or of all the rows if `cv` is None."""
+    blocks = blocks.read(LinearRegressor._check_features, "regression")
+    factor = partial(_factor, centred)
+    return _summarise_folds(blocks, _number_folds(blocks, cv), factor, RFactor.merge)
+
+
+def _factor(centred: bool, data: Dataset) -> RFactor:
+    return RFactor.of(Design.of(data, centred))
+
+
+def _path_errors(test: Dataset, path: Iterable[Solutions], gram: Gram | None = None) -> Array:
+    """Sums of squared errors (alphas, targets) on the rows of `test`, which `gram` summarises."""
+    return np.concatenate([_errors(test, solutions, gram) for solutions in path])
+
+
+def _errors(test: Dataset, solutions: Solutions, gram: Gram | None) -> Array:
+    means, coefs = solutions.means, solutions.coefs
     flat = coefs.reshape(len(coefs), -1)
-    fitted = (X @ flat - means.x @ flat).reshape(X.shape[0], *coefs.shape[1:])
-    return np.asarray(fitted + means.y)
+    if gram is not None:
+        explained = 2 * gram.xy[:, None] - (gram.xx @ flat).reshape(coefs.shape)
+        errors = gram.yy - np.einsum("jkt,jkt->kt", coefs, explained)
+        # The held-out rows are centred on their own means, so the error of those is added.
+        bias = gram.means.y - means.y - np.tensordot(gram.means.x - means.x, coefs, 1)
+        terms = np.tensordot(np.sqrt(abs(gram.xx.diagonal())), abs(coefs), 1) ** 2
+        if (errors > _MIN_UNCANCELLED * terms).all():
+            return np.asarray(errors + gram.means.weight * bias**2)
+    design = Design.of(test, means.is_centred).about(means.weight, means.x, means.y)
+    errors = np.zeros(coefs.shape[1:])
+    for span, fitted in design.bands_times(flat):
+        residuals = design.y[span, None] - fitted.reshape(-1, *errors.shape)
+        errors += np.einsum("ikt,ikt->kt", residuals, residuals)
+    return errors
+
+
+def _number_folds(blocks: Blocks, cv: Any) -> Sequence[Deferred]:
+    """For each block, the fold of each of its rows that counts."""
+    if not isinstance(cv, Integral | None):
+        raise ValueError(f"On blocks of rows, cv must be a number of folds, not {cv!r}.")
+    if cv is None:
+        return [None] * len(blocks.X)
+    pool, places = blocks.pool, zip(blocks.starts, blocks.counts, strict=True)
+    drawn = pool.defer(partial(_draw_numbers, int(cv), sum(blocks.counts)))
+    return pool.keep(*(pool.defer(partial(_cut, *place), drawn) for place in places))
+
+
+def _draw_numbers(cv: int, n_rows: int) -> Array:
+    numbers = np.empty(n_rows, np.min_scalar_type(cv))
+    for fold, test in enumerate(draw_folds(cv, n_rows).tests):
+        numbers[test] = fold
+    return numbers
+
+
+def _cut(start: int, count: int, numbers: Array) -> Array:
+    return numbers[start : start + count].copy()
+
+
+def _by_fold(data: Dataset, numbers: Array | None) -> dict[int, Dataset]:
+    if numbers is None:
+        return {0: data}
+    return {fold: data.view(data.rows[numbers == fold]) for fold in np.unique(numbers).tolist()}
+
+
+def _summarise_folds(
+    blocks: Blocks,
+    numbers: Sequence[Deferred],
+    summarise: Callable[[Dataset], T],
+    merge: Callable[[T, T], T],
+) -> tuple[Description, list[T]]:
+    steps = partial(_summarise_each, summarise), partial(_merge_each, merge)
+    description, parts = blocks.summarise(*steps, numbers)
+    return description, [parts[fold] for fold in sorted(parts)]
+
+
+def _summarise_each(
+    summarise: Callable[[Dataset], T], data: Dataset, numbers: Array | None
+) -> dict[int, T]:
+    return {fold: summarise(test) for fold, test in _by_fold(data, numbers).items()}
+
+
+def _merge_each(
+    merge: Callable[[T, T], T], ours: dict[int, T], theirs: dict[int, T]
+) -> dict[int, T]:
+    return ours | theirs | {fold: merge(ours[fold], theirs[fold]) for fold in ours.keys() & theirs}
+
+
+def _errors_by_fold(data: Dataset, paths: list[list[Solutions]], numbers: Array) -> Array:
+    errors = {k: _path_errors(test, paths[k]) for k, test in _by_fold(data, numbers).items()}
+    nothing = 0 * next(iter(errors.values()))
+    return np.array([errors.get(fold, nothing) for fold in range(len(paths))])
+
+
+def _as_part_of_all(
+    work: Callable[[Design, Any], T], data: Dataset, shared: tuple[Means, Any]
+) -> T:
+    means, value = shared
+    return work(Design.of(data, means.is_centred).about(means.weight, means.x, means.y), value)

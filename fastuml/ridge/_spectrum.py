@@ -3,12 +3,12 @@
     w(alpha) = V · (Vᵀ Aᵀy) / (s² + alpha)
 
 An eigendecomposition of the smaller of AᵀA and AAᵀ gives it where that is accurate. Otherwise it
-comes from a `Root`, by Jacobi rotations, whose errors do not depend on the scale of the columns.
+comes from an `RFactor`, by Jacobi rotations, whose errors do not depend on the columns' scales.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from scipy import linalg
@@ -16,7 +16,7 @@ from scipy import linalg
 from fastuml._data import require_memory
 from fastuml._data.types import Array
 from fastuml.ridge._design import Design, require_no_overflow, spans, sparse_gram
-from fastuml.ridge._statistics import MAX_CONDITION, Means, Root, Scatter
+from fastuml.ridge._statistics import MAX_CONDITION, Gram, Means, RFactor, Statistics
 
 # A direction this short, among columns scaled to length one, is rounding noise.
 RANK_TOLERANCE = 1e-13
@@ -36,86 +36,64 @@ class Spectrum:
     basis: Array
 
     @classmethod
-    def from_scatter(cls, scatter: Scatter, least_alpha: float) -> "Spectrum | None":
+    def from_gram(cls, gram: Gram, least_alpha: float) -> "Spectrum | None":
         """None if the normal equations are too ill-conditioned at `least_alpha`."""
-        live = np.flatnonzero(scatter.xx.diagonal())
-        whole = len(live) == len(scatter.xx)
-        squares, vectors = np.linalg.eigh(scatter.xx if whole else scatter.xx[np.ix_(live, live)])
+        live = np.flatnonzero(gram.xx.diagonal())
+        whole = len(live) == len(gram.xx)
+        squares, vectors = np.linalg.eigh(gram.xx if whole else gram.xx[np.ix_(live, live)])
         if len(live) and (squares[0] + least_alpha) * MAX_CONDITION <= squares[-1]:
             return None
         basis = vectors
         if not whole:
-            basis = np.zeros((len(scatter.xx), len(live)))
+            basis = np.zeros((len(gram.xx), len(live)))
             basis[live] = vectors
-        return Spectrum(scatter.means, np.maximum(squares, 0), basis.T @ scatter.xy, basis)
+        return Spectrum(gram.means, np.maximum(squares, 0), basis.T @ gram.xy, basis)
 
     @classmethod
-    def from_root(cls, root: Root) -> "Spectrum":
+    def from_factor(cls, factor: RFactor) -> "Spectrum":
         """Directions that are only rounding noise are dropped, which gives the least norm."""
-        lengths = np.linalg.norm(root.x, axis=0)
+        lengths = np.linalg.norm(factor.x, axis=0)
         lengths[lengths == 0] = 1
-        left, values, _ = np.linalg.svd(root.x / lengths, full_matrices=False)
-        offset = np.sqrt(root.means.weight) * (abs(root.means.x) / lengths).max()
+        left, values, _ = np.linalg.svd(factor.x / lengths, full_matrices=False)
+        offset = np.sqrt(factor.means.weight) * (abs(factor.means.x) / lengths).max()
         left = left[:, values > noise_level(values[0], offset)]
         if not left.size:
-            return Spectrum(root.means, values[:0], root.y[:0], root.x[:0].T)
+            return Spectrum(factor.means, values[:0], factor.y[:0], factor.x[:0].T)
         # 'F': accurate under any scaling of rows and columns.
-        values, basis, rotation, work, _, info = linalg.lapack.dgejsv(root.x.T @ left, joba=2)
+        values, basis, rotation, work, _, info = linalg.lapack.dgejsv(factor.x.T @ left, joba=2)
         if info:
             raise np.linalg.LinAlgError("The singular value decomposition did not converge.")
         values *= work[0] / work[1]
-        cross = values[:, None] * (rotation.T @ (left.T @ root.y))
-        return Spectrum(root.means, values**2, cross, basis)
+        cross = values[:, None] * (rotation.T @ (left.T @ factor.y))
+        return Spectrum(factor.means, values**2, cross, basis)
 
     def coefficients(self, alphas: Array) -> Array:
         """(features, alphas, targets). `alphas` is (alphas, 1), or (alphas, targets)."""
         n_targets = self.cross.shape[1]
-        return self._lift(self._shrink(alphas)).reshape(-1, len(alphas), n_targets)
+        return self._lift(self.shrink(alphas)).reshape(-1, len(alphas), n_targets)
 
     def degrees_of_freedom(self, alphas: Array) -> Array:
         """The trace of the hat matrix at each of `alphas`, the intercept aside."""
         return np.asarray((self.squares / (self.squares + alphas[:, None])).sum(axis=1))
 
-    def training_errors(self, design: Design, alphas: Array, *, leave_out: bool) -> Array:
-        """Sums of squared errors (alphas, targets) on the rows that were decomposed.
-
-        With `leave_out`, each row is predicted without itself: its residual over 1 − leverage.
-        """
-        shrunk = self._shrink(alphas[:, None])
-        gains = 1 / (self.squares[:, None] + alphas)
-        totals = np.zeros((len(alphas), design.y.shape[1]))
-        squared = None
-        for span, scores, fitted in self._bands(design, shrunk, leave_out):
-            errors = design.y[span, None] - fitted.reshape(len(scores), *totals.shape)
-            if leave_out:
-                room = 1 - design.centred * design.roots[span, None] ** 2 / design.weight
-                squared = np.empty(scores.shape) if squared is None else squared
-                room = room - np.square(scores, out=squared[: len(scores)]) @ gains
-                full = room.min() < FULL_LEVERAGE
-                for k in np.flatnonzero(room.min(axis=0) < FULL_LEVERAGE) if full else ():
-                    # Both parts of the ratio vanish with alpha; divide it out of each.
-                    stuck = room[:, k] < FULL_LEVERAGE
-                    real = self.squares > self.squares.max(initial=0) * RANK_TOLERANCE**3
-                    own = scores[stuck][:, real]
-                    weighted = own * (gains[real, k] / self.squares[real])
-                    errors[stuck, k] = weighted @ self.cross[real]
-                    room[stuck, k] = (weighted * own).sum(axis=1)
-                errors /= room[:, :, None]
-            totals += np.einsum("ikt,ikt->kt", errors, errors)
-        return totals
-
-    def _shrink(self, alphas: Array) -> Array:
+    def shrink(self, alphas: Array) -> Array:
+        """The coefficients in the basis V, (directions, alphas × targets)."""
         shrunk = self.cross[:, None] / (self.squares[:, None, None] + alphas)
         return np.asarray(shrunk.reshape(len(shrunk), len(alphas) * self.cross.shape[1]))
 
-    def _lift(self, coordinates: Array) -> Array:
-        return np.asarray(self.basis @ coordinates)
-
-    def _bands(self, design: Design, shrunk: Array, scored: bool) -> Bands:
+    def bands(self, design: Design, shrunk: Array, scored: bool = True) -> Bands:
         """Bands of the rows of A·V, which may be empty unless `scored`, and of A·V·shrunk."""
         width = scored * len(shrunk)
         both = np.hstack([self.basis[:, :width], self._lift(shrunk)])  # one product is quicker
         return ((span, b[:, :width], b[:, width:]) for span, b in design.bands_times(both))
+
+    def rounding_scale(self, coordinates: Array) -> Array:
+        """What rounding errors in each column of ``A·V·coordinates`` are in proportion to."""
+        lengths = np.sqrt(self.basis**2 @ self.squares)
+        return np.asarray(lengths @ abs(self._lift(coordinates)))
+
+    def _lift(self, coordinates: Array) -> Array:
+        return np.asarray(self.basis @ coordinates)
 
 
 @dataclass(frozen=True)
@@ -127,13 +105,13 @@ class DualSpectrum(Spectrum):
     @classmethod
     def of(cls, design: Design, least_alpha: float) -> "DualSpectrum | None":
         """None if AAᵀ is too ill-conditioned at `least_alpha`."""
-        squares, basis = np.linalg.eigh(kernel(design))
-        faint = squares * MAX_CONDITION <= squares[-1]
+        squares, basis = np.linalg.eigh(row_products(design))
+        negligible = squares * MAX_CONDITION <= squares[-1]
         if (squares[0] + least_alpha) * MAX_CONDITION <= squares[-1] or design.centred:
             # Centring and repeated rows leave directions that no column has, which can go.
-            traces = (design.project(basis[:, faint].T) ** 2).max(axis=0, initial=0)
+            traces = (design.project(basis[:, negligible].T) ** 2).max(axis=0, initial=0)
             if (traces <= 1e-18 * design.squares).all():
-                squares, basis = squares[~faint], basis[:, ~faint]
+                squares, basis = squares[~negligible], basis[:, ~negligible]
             elif least_alpha * MAX_CONDITION <= squares[-1]:
                 return None
         squares, basis = squares[squares > 0], basis[:, squares > 0]
@@ -144,23 +122,39 @@ class DualSpectrum(Spectrum):
         dual = self.basis @ (coordinates / np.sqrt(self.squares)[:, None])
         return self.design.project(dual.T).T
 
-    def _bands(self, design: Design, shrunk: Array, scored: bool) -> Bands:
+    def rounding_scale(self, coordinates: Array) -> Array:
+        dual = coordinates / np.sqrt(self.squares)[:, None]
+        return np.asarray(self.squares.max(initial=0) * np.linalg.norm(dual, axis=0))
+
+    def bands(self, design: Design, shrunk: Array, scored: bool = True) -> Bands:
         for span in spans(design.n_rows, 1024):
             scores = self.basis[span] * np.sqrt(self.squares)
             yield span, scores, scores @ shrunk
 
 
-def decompose(design: Design, least_alpha: float, scatter: Scatter | None = None) -> Spectrum:
-    """The quickest decomposition that is accurate from `least_alpha` up."""
+def decompose(statistics: Statistics | None, design: Any, least_alpha: float) -> Spectrum:
+    """The quickest decomposition that is accurate from `least_alpha` up.
+
+    One of `statistics` and the `design` of the rows may be missing.
+    """
     spectrum: Spectrum | None
-    if design.is_wide:
+    if statistics is not None:
+        spectrum = Spectrum.from_gram(statistics.gram(), least_alpha)
+    elif design.is_wide:
         spectrum = DualSpectrum.of(design, least_alpha)
     else:
-        spectrum = Spectrum.from_scatter(scatter or Scatter.of(design), least_alpha)
-    return spectrum or Spectrum.from_root(Root.of(design))
+        spectrum = Spectrum.from_gram(Gram.of(design), least_alpha)
+    return spectrum or Spectrum.from_factor(accurate_factor(statistics, design))
 
 
-def kernel(design: Design) -> Array:
+def accurate_factor(statistics: Any, design: Design | None) -> RFactor:
+    """A `Gram` has lost digits that the rows still have."""
+    if design is None or isinstance(statistics, RFactor):
+        return statistics.factor()  # type: ignore[no-any-return]
+    return RFactor.of(design)
+
+
+def row_products(design: Design) -> Array:
     """AAᵀ."""
     n = design.n_rows
     require_memory(

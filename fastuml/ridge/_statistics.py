@@ -1,14 +1,16 @@
 """Mergeable statistics of rows, from which least squares needs no further look at them.
 
-A `Scatter` is quick to gather but squares the condition number. A `Root` does not, and is itself
+A `Gram` is quick to gather but squares the condition number. An `RFactor` does not, and is itself
 a small problem with the same sums of squares as the rows that it replaces.
 """
 
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
-from scipy.linalg import lapack, solve_triangular
+from scipy.linalg import lapack
 
+from fastuml._core.storage import Versioned, require_array
 from fastuml._data import require_memory
 from fastuml._data.types import Array
 from fastuml.ridge._design import Design, require_no_overflow, sparse_gram
@@ -17,28 +19,39 @@ from fastuml.ridge._design import Design, require_no_overflow, sparse_gram
 MAX_CONDITION = 1e9
 
 
-@dataclass(frozen=True)
-class Means:
+@dataclass(frozen=True, eq=False)
+class Means(Versioned):
     """The total weight of some rows, and their means; zeros if there is no intercept."""
 
     weight: float
     x: Array
     y: Array
+    is_centred: bool = True
+    is_vector: bool = False  # whether y had one dimension, as predictions then should
 
     @classmethod
     def of(cls, design: Design) -> "Means":
-        return cls(design.weight, design.x_mean, design.y_mean)
+        return cls(design.weight, design.x_mean, design.y_mean, design.centred, design.Y.ndim == 1)
 
     def merge(self, other: "Means") -> tuple["Means", Array, Array]:
         """The means of both, and the row (x, y) that accounts for the gap between the two."""
+        if len(self.y) != len(other.y):
+            raise ValueError(f"Some rows have {len(self.y)} target(s), and others {len(other.y)}.")
+        if self.is_centred != other.is_centred:
+            raise ValueError(f"The rows so far had fit_intercept={self.is_centred}. Call fit.")
         weight = self.weight + other.weight
         share, dx, dy = other.weight / weight, other.x - self.x, other.y - self.y
         scale = np.sqrt(self.weight * share)
-        return Means(weight, self.x + share * dx, self.y + share * dy), scale * dx, scale * dy
+        x, y = self.x + share * dx, self.y + share * dy
+        return Means(weight, x, y, self.is_centred, self.is_vector), scale * dx, scale * dy
+
+    def _check_loaded(self) -> None:
+        require_array(self.x, "x", (None,), np.float64)
+        require_array(self.y, "y", (None,), np.float64)
 
 
-@dataclass(frozen=True)
-class Scatter:
+@dataclass(frozen=True, eq=False)
+class Gram(Versioned):
     """``AᵀA``, ``Aᵀy`` and each target's ``yᵀy``, for the A and y of a `Design`."""
 
     means: Means
@@ -47,7 +60,7 @@ class Scatter:
     yy: Array
 
     @classmethod
-    def of(cls, design: Design) -> "Scatter":
+    def of(cls, design: Design) -> "Gram":
         p, y = design.n_features, design.y
         require_memory(
             40 * p**2, f"Least squares on {p:,} features", "Use fewer features, or sparse X."
@@ -57,7 +70,7 @@ class Scatter:
                 S, mean = design.split
                 xx = sparse_gram(S) - np.outer(design.weight * mean, mean)
                 xy = design.project(y.T).T
-            elif design.is_plain:
+            elif design.X.dtype == np.float64 and design.is_plain:
                 xx, xy = design.X.T @ design.X, design.project(y.T).T
                 xx -= np.outer(design.weight * design.x_mean, design.x_mean)
             else:
@@ -69,57 +82,74 @@ class Scatter:
         require_no_overflow(np.append(xx.diagonal(), yy))
         return cls(Means.of(design), xx, xy, yy)
 
-    def merge(self, other: "Scatter") -> "Scatter":
+    def merge(self, other: "Gram") -> "Gram":
         means, dx, dy = self.means.merge(other.means)
         xx = np.outer(dx, dx)
         xx += self.xx
         xx += other.xx
         xy = self.xy + other.xy + np.outer(dx, dy)
-        return Scatter(means, xx, xy, self.yy + other.yy + dy**2)
+        return Gram(means, xx, xy, self.yy + other.yy + dy**2)
+
+    def gram(self) -> "Gram":
+        return self
+
+    def factor(self) -> "RFactor":
+        """By Cholesky's method with pivoting. It is no more accurate than this matrix is."""
+        lengths = np.sqrt(np.maximum(self.xx.diagonal(), 0))
+        scales = np.where(lengths > 0, lengths, 1)
+        upper, pivots, rank, _ = lapack.dpstrf(self.xx / scales / scales[:, None])
+        upper, order = np.triu(upper[:rank]), pivots - 1
+        x, y = np.zeros((rank + 1, len(scales))), np.empty((rank + 1, len(self.yy)))
+        x[:-1, order] = upper * lengths[order]
+        y[:-1] = np.linalg.solve(x[:-1, order[:rank]].T, self.xy[order[:rank]])
+        y[-1] = np.sqrt(np.maximum(self.yy - (y[:-1] ** 2).sum(axis=0), 0))
+        return RFactor(self.means, x, y)
+
+    def _check_loaded(self) -> None:
+        n_features, n_targets = len(self.means.x), len(self.means.y)
+        require_array(self.xx, "xx", (n_features, n_features), np.float64)
+        require_array(self.xy, "xy", (n_features, n_targets), np.float64)
+        require_array(self.yy, "yy", (n_targets,), np.float64)
 
 
-@dataclass(frozen=True)
-class Root:
-    """A few rows `x` and `y` that have the `Scatter` of many."""
+@dataclass(frozen=True, eq=False)
+class RFactor(Versioned):
+    """A few rows `x` and `y` that have the `Gram` of many."""
 
     means: Means
     x: Array
     y: Array
 
     @classmethod
-    def of(cls, design: Design) -> "Root":
-        """By Householder QR, a block of rows at a time. A wide problem is its own root."""
+    def of(cls, design: Design) -> "RFactor":
+        """By Householder QR, a block of rows at a time."""
         n, p = design.n_rows, design.n_features
         what = f"An ill-conditioned problem of {n:,} rows and {p:,} features"
         require_memory(64 * min(n, p) * p, what, "Scale the columns alike, or raise alpha.")
-        if design.is_wide:
-            return cls(Means.of(design), design.columns(slice(None)), design.y)
         factor: Array = np.empty((0, p + design.y.shape[1]))
         for span, block in design.blocks(at_least=4 * p):
             factor = triangular_factor(np.block([[factor], [block, design.y[span]]]))
+        with np.errstate(over="ignore"):
+            require_no_overflow((factor**2).sum(axis=0))
         return cls(Means.of(design), factor[:, :p], factor[:, p:])
 
-    @classmethod
-    def from_scatter(cls, scatter: Scatter) -> "Root | None":
-        """By Cholesky's method; None if that would lose too many digits."""
-        live = np.flatnonzero(scatter.xx.diagonal())
-        whole = len(live) == len(scatter.xx)
-        lower = cholesky(scatter.xx if whole else scatter.xx[np.ix_(live, live)])
-        if lower is None:
-            return None
-        explained = solve_triangular(lower, scatter.xy[live], lower=True, check_finite=False)
-        unexplained = scatter.yy - (explained**2).sum(axis=0)
-        if (unexplained < 1e-6 * scatter.yy).any():
-            return None
-        x = np.zeros((len(live) + 1, len(scatter.xx)))
-        x[:-1, slice(None) if whole else live] = lower.T
-        return cls(scatter.means, x, np.vstack([explained, np.sqrt(unexplained)]))
-
-    def merge(self, other: "Root") -> "Root":
+    def merge(self, other: "RFactor") -> "RFactor":
         means, dx, dy = self.means.merge(other.means)
-        rows = np.block([[self.x, self.y], [other.x, other.y], [dx, dy]])
-        factor = triangular_factor(rows)
-        return Root(means, factor[:, : len(dx)], factor[:, len(dx) :])
+        factor = triangular_factor(np.block([[self.x, self.y], [other.x, other.y], [dx, dy]]))
+        return RFactor(means, factor[:, : len(dx)], factor[:, len(dx) :])
+
+    def gram(self) -> Gram:
+        return Gram(self.means, self.x.T @ self.x, self.x.T @ self.y, (self.y**2).sum(axis=0))
+
+    def factor(self) -> "RFactor":
+        return self
+
+    def _check_loaded(self) -> None:
+        require_array(self.x, "x", (None, len(self.means.x)), np.float64)
+        require_array(self.y, "y", (len(self.x), len(self.means.y)), np.float64)
+
+
+Statistics: TypeAlias = Gram | RFactor
 
 
 def triangular_factor(rows: Array) -> Array:
@@ -144,3 +174,6 @@ def cholesky(gram: Array, alpha: float = 0, *, equilibrate: bool = True) -> Arra
     norm = (abs(gram) @ inverse_scale * inverse_scale).max()
     reciprocal, _ = lapack.dpocon((lower * inverse_scale[:, None]).T, norm)
     return lower if reciprocal * MAX_CONDITION > 1 else None
+
+
+Scatter, Root = Gram, RFactor  # TRANSITIONAL

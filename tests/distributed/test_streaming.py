@@ -13,7 +13,7 @@ from sklearn.preprocessing import StandardScaler
 from benchmarks import datasets
 from fastuml.multiclass import MulticlassSGD
 from fastuml.naive_bayes import GaussianNB, MultinomialNB
-from fastuml.ridge import Ridge
+from fastuml.ridge import RidgeCV
 from fastuml.streaming import fit_chunks
 from fastuml.text import BagOfWords
 from fastuml.workflow import certify
@@ -87,7 +87,7 @@ def test_text_and_other_libraries():
         (GaussianNB(), [(X, Y[1:])], {}, ValueError, "chunk 0: X has 6000 rows and y has 5999"),
         (GaussianNB(), [X], {}, ValueError, r"must be \(X, y\)"),
         (GaussianNB(), [], {}, ValueError, "no rows"),
-        (Ridge(), chunks(X, Y), {}, TypeError, "Ridge has no partial_fit"),
+        (RidgeCV(), chunks(X, Y), {}, TypeError, "RidgeCV has no partial_fit"),
         (make_pipeline(StandardScaler(), GaussianNB()), [], {}, TypeError, "StandardScaler"),
     ],
 )
@@ -115,7 +115,7 @@ def test_memory_maps_are_not_loaded(dtype, order, tmp_path, rng):
     labels = rows[:, :3].argmax(axis=1)
     np.save(tmp_path / "X.npy", rows.astype(dtype, order=order))
     mapped = np.load(tmp_path / "X.npy", mmap_mode="r")
-    for model in (MulticlassSGD(epochs=1, random_state=0), MultinomialNB(), Ridge()):
+    for model in (MulticlassSGD(epochs=1, random_state=0), MultinomialNB(), RidgeCV()):
         # As float64 the rows take 80 MB. Ridge reads them through bands of 8 MB.
         assert peak_bytes(lambda: model.fit(mapped, labels).predict(mapped)) < 25e6  # noqa: B023
         expected = clone(model).fit(np.array(mapped), labels).predict(rows[:100])

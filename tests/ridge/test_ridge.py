@@ -11,10 +11,8 @@ from scipy import sparse
 from sklearn.model_selection import KFold, ShuffleSplit, TimeSeriesSplit
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from fastuml.ridge import Ridge, RidgeCV, _iterative, _solve, ridge_path
-from fastuml.ridge._design import Design
+from fastuml.ridge import Design, Gram, RFactor, Ridge, RidgeCV, _iterative, _solve, ridge_path
 from fastuml.ridge._spectrum import Spectrum
-from fastuml.ridge._statistics import Root, Scatter
 from tests.reference import ridge as reference
 
 SHAPES = {"tall": (40, 6), "wide": (12, 30), "square": (10, 10)}
@@ -178,11 +176,11 @@ def test_large_predictions_refuse_malformed_rows(rng, part, value):
 def test_statistics_merge(rng):
     X, y, weights = problem(rng, (60, 5))
     parts = [Design(X, y, weights, rows) for rows in np.split(np.arange(60), [3, 30])]
-    scatter = reduce(Scatter.merge, map(Scatter.of, parts))
-    roots = reduce(Root.merge, map(Root.of, parts)), Root.from_scatter(scatter)
+    gram = reduce(Gram.merge, map(Gram.of, parts))
+    factors = reduce(RFactor.merge, map(RFactor.of, parts)), gram.factor()
     expected = reference.fit(X, y, 2, weights)[0]
-    assert_allclose(_solve.solve_scatter(scatter, 2), expected)
-    for spectrum in (Spectrum.from_scatter(scatter, 2), *map(Spectrum.from_root, roots)):
+    assert_allclose(_solve.solve_gram(gram, 2), expected)
+    for spectrum in (Spectrum.from_gram(gram, 2), *map(Spectrum.from_factor, factors)):
         assert_allclose(spectrum.coefficients(np.array([[2]]))[:, 0], expected)
 
 

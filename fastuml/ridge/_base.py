@@ -1,0 +1,160 @@
+"""What ridge and the lasso share: the linear prediction, and the statistics of least squares."""
+
+from collections.abc import Hashable, Iterator, Sequence
+from functools import partial
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+from sklearn.base import MultiOutputMixin
+
+from fastuml._core.blocks import Blocks
+from fastuml._core.estimator import Regressor, State
+from fastuml._core.statistics import StatisticsEstimator
+from fastuml._core.storage import require_array
+from fastuml._core.threads import chunks
+from fastuml._data import check_features, check_flag, check_numbers, check_real
+from fastuml._data.dataset import Dataset
+from fastuml._data.features import check_as_stored
+from fastuml._data.types import Array, Matrix, MatrixLike, VectorLike
+from fastuml._linear.scoring import linear_scores
+from fastuml.ridge._design import MAX_THIN_ORDER, Design, is_thin
+from fastuml.ridge._statistics import Gram, Means
+
+CELLS_PER_PRODUCT = 1 << 23
+
+
+class Solutions(NamedTuple):
+    """The fits at some values of `alpha`. `coefs` is (features, alphas, targets)."""
+
+    means: Means
+    coefs: Array
+    details: Sequence[State] = ()  # what else each fit records
+
+    def describe(self, position: int = 0) -> State:
+        """The fitted attributes of one of them."""
+        coef = self.coefs[:, position]
+        intercept = self.means.y - self.means.x @ coef
+        state = self.details[position] if self.details else {}
+        if self.means.is_vector:
+            return state | {"coef_": coef[:, 0].copy(), "intercept_": float(intercept[0])}
+        return state | {"coef_": np.ascontiguousarray(coef.T), "intercept_": intercept}
+
+
+class LinearRegressor(MultiOutputMixin, Regressor):
+    """Predicts ``X @ coef_.T + intercept_``."""
+
+    fit_intercept: bool
+    coef_: Array
+    intercept_: Any
+
+    @staticmethod
+    def _check_features(X: MatrixLike) -> Matrix:
+        return check_features(X, allow_fortran=True)
+
+    @property
+    def _is_centred(self) -> bool:
+        return check_flag(self.fit_intercept, "fit_intercept")
+
+    def _predict(self, X: MatrixLike) -> Array:
+        features = self._check_query(X, check_as_stored)
+        coef = np.ascontiguousarray(self.coef_, np.float64).reshape(-1, features.shape[1])
+        scores = linear_scores(features, coef, np.full(len(coef), self.intercept_, np.float64))
+        return scores[:, 0] if self.coef_.ndim == 1 else scores
+
+    @classmethod
+    def _apply_each(cls, models: Sequence[Self], method: str, X: MatrixLike) -> Iterator[Array]:
+        """One matrix product predicts for many models."""
+        first = models[0]
+        features = first._check_query(X)
+        cells = max(features.shape) * np.size(first.intercept_)
+        for span in chunks(len(models), cells, CELLS_PER_PRODUCT):
+            coefs = np.vstack([model.coef_ for model in models[span]])
+            intercepts = np.hstack([model.intercept_ for model in models[span]])
+            scores = linear_scores(features, coefs, intercepts)
+            yield from scores.reshape(len(scores), -1, *first.coef_.shape[:-1]).swapaxes(0, 1)
+
+    def _check_fit(self) -> None:
+        shape = *np.shape(self.intercept_), self.n_features_in_
+        require_array(self.coef_, "coef_", shape, np.float64)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+
+class PenalisedLeastSquares(LinearRegressor, StatisticsEstimator[Any]):
+    """A subclass supplies `_solve_path`. The statistics are None where the rows serve better."""
+
+    # `fit` keeps the features² statistics up to this width, so that more rows can be added.
+    _MAX_KEPT_FEATURES: ClassVar[int]
+
+    alpha: Any
+
+    def _solve_path(self, statistics: Any, data: Dataset, alphas: Array) -> Iterator[Solutions]:
+        """The fits at `alphas`, in order, some at a time. `alphas` is (alphas, 1 or targets)."""
+        raise NotImplementedError
+
+    def _family(self) -> Hashable | None:
+        return None if np.ndim(self.alpha) else (self._is_centred,)
+
+    def _summarise(self, data: Dataset) -> Gram:
+        """Ridge and the lasso share this on the folds that they are both validated on."""
+        design = partial(Design.of, data, self._is_centred)
+        return data.memo.remember((Gram, self._is_centred), lambda: Gram.of(design()))
+
+    def _merge(self, first: Any, second: Any) -> Any:
+        return first.merge(second)
+
+    def _summarise_view(self, data: Dataset) -> Any:
+        is_large_and_thin = is_thin(data.X) and data.n_features > MAX_THIN_ORDER
+        if not data.pieces or data.n_features >= len(data) or is_large_and_thin:
+            return None
+        return super()._summarise_view(data).gram()
+
+    def _fit(self, data: Dataset, **options: Any) -> State:
+        if data.n_features > self._MAX_KEPT_FEATURES:
+            return self._state(None, data)
+        return self._state(self._summarise_batch(data), data)
+
+    @classmethod
+    def _fit_each(cls, models: Sequence[Self], data: Dataset) -> Iterator[Self]:
+        """A fold's statistics may be too inaccurate to add rows to, so its models keep none."""
+        for model in super()._fit_each(models, data):
+            model._update_fit(_statistics=None)
+            yield model
+
+    def _fit_blocks(self, blocks: Blocks) -> State:
+        state = super()._fit_blocks(blocks)
+        is_kept = state["n_features_in_"] <= self._MAX_KEPT_FEATURES
+        return state if is_kept else state | {"_statistics": None}
+
+    def _solve(self, statistics: Any, data: Dataset) -> State:
+        return next(self._solve_each([self], statistics, data))
+
+    @classmethod
+    def _solve_each(cls, models: Sequence[Self], statistics: Any, data: Dataset) -> Iterator[State]:
+        n_targets = data.y[0].size if statistics is None else len(statistics.means.y)
+        alphas = np.array([model._check_alpha(n_targets) for model in models])
+        for solutions in models[0]._solve_path(statistics, data, alphas):
+            yield from map(solutions.describe, range(solutions.coefs.shape[1]))
+
+    def _check_alpha(self, n_targets: int) -> Array:
+        """One value, or one for each target."""
+        if np.ndim(self.alpha) == 0:
+            return np.array([check_real(self.alpha, "alpha", at_least=0)])
+        if len(alphas := check_alphas(self.alpha, "alpha")) not in (1, n_targets):
+            raise ValueError(f"alpha has {len(alphas)} values for {n_targets} target(s).")
+        return alphas
+
+    def _check_fit(self) -> None:
+        super()._check_fit()
+        if self._statistics is not None:
+            require_array(self._statistics.means.x, "_statistics", (self.n_features_in_,))
+
+
+def check_alphas(alphas: VectorLike, name: str = "alphas") -> Array:
+    grid = np.array(check_numbers(alphas, name), ndmin=1)
+    if grid.ndim != 1 or not len(grid) or grid.min() < 0:
+        raise ValueError(f"{name} must be a sequence of numbers >= 0, not {alphas!r}.")
+    return grid
