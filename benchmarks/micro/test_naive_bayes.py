@@ -9,7 +9,7 @@ from fastuml.naive_bayes import MultinomialNB
 def test_add_counts(benchmark):
     X, y, _, _ = datasets.word_counts(10_000, 100_000, 20)
     labelled = Rows(X, True), y.argsort(kind="stable"), y.astype(np.int32), None
-    benchmark(bayes.add_counts, *labelled, None, 1e38, np.zeros(20), np.zeros((20, 100_000)))
+    benchmark(bayes.add_counts, *labelled, None, 1e38, np.zeros((20, 100_000)))
 
 
 def test_word_weights(benchmark):

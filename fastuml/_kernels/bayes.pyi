@@ -7,8 +7,7 @@ def add_counts(
     codes: Array,
     weights: Array | None,
     threshold: float | None,
-    ceiling: float,
-    class_counts: Array,
+    limit: float,
     counts: Array,
 ) -> bool: ...
 def add_dense_columns(
@@ -18,7 +17,7 @@ def add_dense_columns(
     codes: Array,
     weights: Array | None,
     threshold: float | None,
-    ceiling: float,
+    limit: float,
     counts: Array,
 ) -> bool: ...
 def add_sparse_columns(
@@ -28,10 +27,9 @@ def add_sparse_columns(
     codes: Array,
     weights: Array | None,
     threshold: float | None,
-    ceiling: float,
+    limit: float,
     counts: Array,
 ) -> bool: ...
-def add_scores_by_column(columns: Rows, weights: Array, out: Array) -> None: ...
 def add_moments(
     rows: Rows,
     order: Array,
@@ -72,37 +70,4 @@ def gaussian_scores(
 ) -> None: ...
 def gaussian_choices(
     rows: Rows, means: Array, scales: Array, intercept: Array, out: Array
-) -> None: ...
-def list_cells(
-    rows: Rows, order: Array, codes: Array, last_class: Array, words: Array, class_sizes: Array
-) -> None: ...
-def count_cells(
-    rows: Rows,
-    order: Array,
-    codes: Array,
-    weights: Array | None,
-    threshold: float | None,
-    words: Array,
-    class_starts: Array,
-    cells: Array,
-    cell_of_word: Array,
-    counts: Array,
-) -> None: ...
-def share_lines(
-    firsts: Array, seconds: Array, known: Array, lines: Array, examples: Array
-) -> int: ...
-def log_ratios(tops: Array, bottoms: Array, alphas: Array, out: Array) -> None: ...
-def score_cells(
-    rows: Rows,
-    order: Array,
-    threshold: float | None,
-    starts: Array,
-    classes: Array,
-    lines: Array,
-    gains: Array,
-    slopes: Array,
-    intercepts: Array,
-    totals: Array,
-    scores: Array | None,
-    choices: Array | None,
 ) -> None: ...

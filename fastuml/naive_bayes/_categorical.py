@@ -1,33 +1,37 @@
 """Naive Bayes for features that each take one of several values."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import compress, pairwise
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from fastuml._core.derived import derived
-from fastuml._data import Labelling, check_integer, check_real
-from fastuml._data.fingerprint import Fingerprint, take_fingerprint
+from fastuml._core.estimator import State
+from fastuml._core.threads import chunks
+from fastuml._core.top_features import contrast_log_shares
+from fastuml._data import check_integer, check_real
+from fastuml._data.dataset import Dataset, Gate
 from fastuml._data.labels import to_label_array
 from fastuml._data.types import Array, CostLike, MatrixLike, Seed, VectorLike
 from fastuml._kernels import bayes
 from fastuml._kernels.rows import Rows
-from fastuml.naive_bayes._base import Likelihood, Settings, Statistics, log_prior, require_tables
-from fastuml.naive_bayes._blocks import IN_CACHE, blocks, map_rows
+from fastuml.naive_bayes._base import Settings, Statistics, log_prior, require_tables
+from fastuml.naive_bayes._blocks import CELLS_IN_CACHE, map_rows
 from fastuml.naive_bayes._categories import (
     MAX_CODE,
-    Table,
+    Categories,
     are_codes,
-    check_table,
+    check_categories,
     locate,
     one_hot,
     sort_categories,
     starts_of,
 )
-from fastuml.naive_bayes._counts import SmoothedNB, log_shares
 from fastuml.naive_bayes._linear import linear_likelihood
+from fastuml.naive_bayes._smoothing import SmoothedNB, log_shares
 
 
 class Layout:
@@ -44,7 +48,7 @@ class Layout:
         """One array (classes, categories) for each feature."""
         return [table[:, start:stop] for start, stop in pairwise(self.starts)]
 
-    def locator(self, table: Table) -> Callable[[Array], Array]:
+    def locator(self, table: Categories) -> Callable[[Array], Array]:
         """A function from rows of the table's codes to their places."""
         if table.values is None and self._takes_codes:
             return lambda codes: locate(codes, self.starts)
@@ -86,19 +90,19 @@ class CategoricalLikelihood:
         self.log_shares[:, :-1] = log_shares(layout.counts + alpha, totals, 1 / sizes)
         self.linear = linear_likelihood(self.log_shares, log_prior(statistics, settings), settings)
 
-    def joint(self, features: Table) -> Array:
+    def joint(self, features: Categories) -> Array:
         return self._apply(self.linear.joint, features)
 
-    def highest(self, features: Table) -> Array | None:
+    def highest(self, features: Categories) -> Array | None:
         return None if self.linear.vetoes else self._apply(self.linear.highest, features)
 
-    def _apply(self, function: Any, table: Table) -> Array:
+    def _apply(self, function: Any, table: Categories) -> Array:
         find, unknown = self.locator(table), self.layout.unknown
 
         def score(codes: Array) -> Any:
             return function(one_hot(find(codes), unknown + 1))
 
-        return map_rows(score, table.codes, max(2 * IN_CACHE, 2 * unknown))
+        return map_rows(score, table.codes, max(2 * CELLS_IN_CACHE, 2 * unknown))
 
 
 class CategoricalNB(SmoothedNB):
@@ -113,18 +117,38 @@ class CategoricalNB(SmoothedNB):
     Parameters
     ----------
     alpha : float, default=1.0
-    force_alpha, fit_prior, class_prior, cost
-        As in `MultinomialNB`.
-    min_categories : int or array of shape (features,), optional
+        Added to every count. With 0, a category rules out each class that never had it.
+    force_alpha : bool, default=True
+        If False, raise `alpha` to at least 1e-10.
+    fit_prior : bool, default=True
+        Whether the prior follows the classes' weights in the data. If False, it is uniform.
+    class_prior : array of shape (classes,), default=None
+        The prior, in place of either.
+    min_categories : int or array of shape (features,), default=None
         The least number of categories of a column of integers.
+    cost : array, dict, DataFrame or CostMatrix, default=None
+        With ``cost[true, predicted]``, `predict` takes the class or action of least expected cost.
 
     Attributes
     ----------
-    classes_, class_count_, class_log_prior_ : arrays of shape (classes,)
-    categories_ : list of arrays
+    classes_ : ndarray of shape (classes,)
+        The sorted labels.
+    class_count_ : ndarray of shape (classes,)
+        The total weight of each class's rows.
+    class_log_prior_ : ndarray of shape (classes,)
+        The logarithm of the prior.
+    categories_ : list of ndarray
         The sorted categories of each feature.
-    n_categories_ : array of shape (features,)
-    category_count_, feature_log_prob_ : lists of arrays of shape (classes, categories)
+    n_categories_ : ndarray of shape (features,)
+        The number of categories of each feature.
+    category_count_ : list of ndarray of shape (classes, categories)
+        For each feature, the weight of the rows of each class and category.
+    feature_log_prob_ : list of ndarray of shape (classes, categories)
+        For each feature, the values of log p(category | class).
+
+    See Also
+    --------
+    GaussianNB : Naive Bayes for features that are quantities.
 
     Examples
     --------
@@ -134,6 +158,7 @@ class CategoricalNB(SmoothedNB):
     """
 
     _likelihood: CategoricalLikelihood
+    _check_features = staticmethod(check_categories)
 
     def __init__(
         self,
@@ -167,29 +192,24 @@ class CategoricalNB(SmoothedNB):
                 )
         return super()._check_settings(n_classes, n_features) | {"min_categories": least}
 
-    def _check_features(self, X: MatrixLike) -> Table:
-        return check_table(X)
+    def _check_query(self, X: MatrixLike, gate: Gate | None = None) -> Categories:
+        features: Categories = super()._check_query(X, gate)
+        is_old = vars(self).get("_has_format_1_hashes", False)
+        return replace(features, has_format_1_hashes=True) if is_old else features
 
-    def _check_query(self, X: MatrixLike, as_stored: bool = False) -> Array:
-        """The numbers by which the fingerprint knows these rows."""
-        return np.asarray(self._check_known(X).as_numbers())
-
-    def _take_fingerprint(
-        self, features: Table, labelling: Labelling, earlier: Fingerprint | None
-    ) -> Fingerprint:
-        return take_fingerprint(features.as_numbers(), labelling.rows, earlier)
-
-    def _count(self, features: Table, labelling: Labelling, settings: Settings) -> Statistics:
-        values = features.categories()
-        starts, n_classes = starts_of(values), len(labelling.classes)
-        width, weights = int(starts[-1]), labelling.weights
+    def _summarise(self, data: Dataset) -> Statistics:
+        features: Categories = data.X
+        values = data._features.remember("categories", features.categories)
+        starts, n_classes = starts_of(values), len(data.classes)
+        width, codes, weights = int(starts[-1]), data.pick(data.codes), data.pick(data.weights)
         require_tables(n_classes, width, "categories")
-        documents, counts = np.zeros(n_classes), np.zeros((n_classes, width))
-        for block in blocks(*features.shape):
-            positions = locate(features.codes[block], starts)
-            rows = Rows(one_hot(positions, width), True)
-            labelled = labelling.codes[block], None if weights is None else weights[block]
-            bayes.add_counts(rows, np.arange(len(positions)), *labelled, None, 1, documents, counts)
+        documents = np.bincount(codes, weights, n_classes).astype(np.float64)
+        counts = np.zeros((n_classes, width))
+        for block in chunks(len(data), data.n_features, CELLS_IN_CACHE):
+            cells = features.codes[block if data.subset is None else data.subset[block]]
+            rows = Rows(one_hot(locate(cells, starts), width), True)
+            labelled = codes[block], None if weights is None else weights[block]
+            bayes.add_counts(rows, np.arange(len(cells)), *labelled, None, 1, counts)
         occurs = np.asarray(counts.any(axis=0))
         flags, places = occurs.tolist(), np.flatnonzero(occurs)
         categories = [
@@ -201,15 +221,13 @@ class CategoricalNB(SmoothedNB):
             categories = [sort_categories(column, j) for j, column in enumerate(categories)]
             pairs = zip(categories, found, strict=True)
             places = places[[place[value] for column, place in pairs for value in column]]
-        for j, least in enumerate(settings["min_categories"]):
-            _require_enough(categories[j], least, j)
         return {
             "class_count": documents,
             "counts": counts.take(places, 1),
             "categories": categories,
         }
 
-    def _combine(self, first: Statistics, second: Statistics) -> Statistics:
+    def _merge(self, first: Statistics, second: Statistics) -> Statistics:
         pairs = enumerate(zip(first["categories"], second["categories"], strict=True))
         categories = [a if a == b else sort_categories(list({*a, *b}), j) for j, (a, b) in pairs]
         return {
@@ -221,9 +239,30 @@ class CategoricalNB(SmoothedNB):
     def _estimate(self, statistics: Statistics, settings: Settings) -> CategoricalLikelihood:
         return CategoricalLikelihood(Layout(statistics, settings), statistics, settings)
 
-    def _estimates(self, statistics: Statistics, grid: Sequence[Settings]) -> Iterator[Likelihood]:
-        layout = Layout(statistics, grid[0])
-        return (CategoricalLikelihood(layout, statistics, settings) for settings in grid)
+    def _solve(self, statistics: Statistics, data: Dataset) -> State:
+        state = super()._solve(statistics, data)
+        for j, least in enumerate(state["_settings"]["min_categories"]):
+            _require_enough(statistics["categories"][j], least, j)
+        return state
+
+    @classmethod
+    def _apply_each(cls, models: Sequence[Self], method: str, X: MatrixLike) -> Iterator[Array]:
+        layouts: dict[tuple[int, ...], Layout] = {}
+        for model in models:
+            statistics, settings = model._statistics, model._settings
+            if (key := tuple(settings["min_categories"])) not in layouts:
+                layouts[key] = Layout(statistics, settings)
+            model._derived["_likelihood"] = CategoricalLikelihood(
+                layouts[key], statistics, settings
+            )
+        return super()._apply_each(models, method, X)
+
+    def _check_fit(self) -> None:
+        super()._check_fit()
+        categories = self._statistics["categories"]
+        self._require_by_class("counts", sum(map(len, categories)))
+        if not len(categories) == len(self._settings["min_categories"]) == self.n_features_in_:
+            raise ValueError("it does not have categories for each feature.")
 
     @derived
     def categories_(self) -> list[Array]:
@@ -242,33 +281,59 @@ class CategoricalNB(SmoothedNB):
         return self._likelihood.layout.split(self._likelihood.log_shares)
 
     def _evidence(self, names: list[str]) -> tuple[Array, list[str]]:
-        """For `top_features`: the log probability of each "feature=category" that occurred."""
+        """For `top_features`: that of each "feature=category" that occurred."""
         pairs = zip(names, self._likelihood.layout.categories, strict=True)
         labels = np.array([f"{name}={value}" for name, values in pairs for value in values], object)
         occurred = np.flatnonzero(self._likelihood.layout.counts.any(axis=0))
-        return self._likelihood.log_shares[:, occurred], labels[occurred].tolist()
+        tables = self._likelihood.log_shares, self._likelihood.layout.counts
+        evidence = contrast_log_shares(*(table[:, occurred] for table in tables))
+        return evidence, labels[occurred].tolist()
 
     def score_samples(self, X: MatrixLike) -> Array:
-        """Return log p(x) for each row: over all rows of known categories, these sum to one.
+        """Measure how likely each row is. An unknown category is summed out, as if missing.
 
-        A value that is not a known category is summed out, as if it were missing.
+        Parameters
+        ----------
+        X : array, frame or sparse matrix of shape (rows, features)
+            The rows, with the columns that the model was fitted on.
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+            The values of log p(x). Over all rows of known categories, the p sum to one.
         """
         return self._log_density(X)
 
     def sample(self, n_samples: int = 1, *, random_state: Seed = None) -> tuple[Array, Array]:
-        """Draw rows, as an array of objects if the columns differ in type, and their labels."""
-        codes, rng = self._draw_classes(n_samples, random_state)
-        dtypes = {values.dtype for values in self.categories_}
+        """Draw rows and their labels from the model.
+
+        Parameters
+        ----------
+        n_samples : int, default=1
+            The number of rows.
+        random_state : int or generator, default=None
+            The seed.
+
+        Returns
+        -------
+        X : array of shape (n_samples, features)
+            The rows, as objects if the columns differ in type.
+        y : ndarray of shape (n_samples,)
+            Their labels.
+        """
+        model = self._fitted()
+        codes, rng = model._draw_classes(n_samples, random_state)
+        dtypes = {values.dtype for values in model.categories_}
         X = np.empty(
-            (len(codes), self.n_features_in_), dtypes.pop() if len(dtypes) == 1 else object
+            (len(codes), model.n_features_in_), dtypes.pop() if len(dtypes) == 1 else object
         )
         for code in np.unique(codes):
             rows = np.flatnonzero(codes == code)
-            for j, values in enumerate(self.categories_):
+            for j, values in enumerate(model.categories_):
                 X[rows, j] = rng.choice(
-                    values, len(rows), p=np.exp(self.feature_log_prob_[j][code])
+                    values, len(rows), p=np.exp(model.feature_log_prob_[j][code])
                 )
-        return X, self.classes_[codes]
+        return X, model.classes_[codes]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

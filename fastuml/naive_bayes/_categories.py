@@ -3,7 +3,7 @@
 import math
 import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
 
@@ -11,8 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from fastuml._data import check_features, factorize, require_memory
-from fastuml._data.features import _check_shape
-from fastuml._data.numbers import to_array
+from fastuml._data.table import Column, Table
 from fastuml._data.types import Array, MatrixLike
 from fastuml._kernels import bayes
 from fastuml.naive_bayes._linear import SparseRows
@@ -22,7 +21,7 @@ _MAX_OWN_CODE = 2**16 - 1  # larger numbers may be few and far apart, so they ar
 
 
 @dataclass(frozen=True)
-class Table:
+class Categories:
     """Row i has the category ``values[j][codes[i, j]]`` in column j.
 
     `values` is None for the commonest table, of integers from zero, which are their own codes.
@@ -30,13 +29,14 @@ class Table:
 
     codes: Array
     values: list[list[Any]] | None
+    has_format_1_hashes: bool = False
 
     @property
     def shape(self) -> tuple[int, ...]:
         return self.codes.shape
 
-    def __getitem__(self, rows: slice | Array) -> "Table":
-        return Table(self.codes[rows], self.values)
+    def __getitem__(self, rows: slice | Array) -> "Categories":
+        return replace(self, codes=self.codes[rows])
 
     def categories(self) -> Sequence[Sequence[Any]]:
         """For each column, the category that each code stands for. Some may not occur."""
@@ -46,34 +46,56 @@ class Table:
             return [range(int(self.codes.max()) + 1)] * self.codes.shape[1]
         return [range(highest + 1) for highest in self.codes.max(axis=0).tolist()]
 
-    def as_numbers(self) -> Array:
-        """A number for each cell, the same in any table and any process, to fingerprint rows by."""
+    def as_numbers(self) -> Array:  # TRANSITIONAL
+        return np.asarray(replace(self, has_format_1_hashes=True)).astype(float)
+
+    def __array__(self, dtype: None = None, copy: None = None) -> Array:
+        """The cells, by which the one row hash knows these rows."""
         if self.values is None:
             return self.codes
-        numbers = [np.array([_as_number(value) for value in column]) for column in self.values]
-        return np.column_stack(
-            [each[codes] for each, codes in zip(numbers, self.codes.T, strict=True)]
-        )
+        cells = np.empty(self.shape, object)
+        for j, values in enumerate(self.values):
+            column = map(values.__getitem__, self.codes[:, j].tolist())
+            hashed = map(_format_1_number, column) if self.has_format_1_hashes else column
+            cells[:, j] = np.fromiter(hashed, object)
+        return cells
 
 
-def check_table(X: MatrixLike) -> Table:
+def check_categories(X: MatrixLike) -> Categories:
+    """The gate for a table whose every cell is a category."""
+    if isinstance(X, Categories):
+        return X
     if sparse.issparse(X):
         what = f"A dense copy of X, of shape {X.shape},"
         require_memory(8 * math.prod(X.shape), what, "For sparse rows, use BernoulliNB.")
         X = check_features(X).toarray()
-    # Frames skip the gate's conversion to floats, which would confuse large integers.
-    cells = np.asarray(X) if hasattr(X, "columns") else to_array(X, "X")
-    if cells.dtype.kind in "US" and not isinstance(X, np.ndarray):
-        cells = np.asarray(X, dtype=object)  # NumPy turned any numbers, and NaN, into text
-    _check_shape(cells.shape, "X")
-    if (own := _own_codes(cells)) is not None:
-        return Table(own, None)
-    names = list(getattr(X, "columns", range(cells.shape[1])))
-    codes, values = np.empty(cells.shape, np.int32, order="F"), []
-    for j, name in enumerate(names):
-        distinct, codes[:, j] = factorize(cells[:, j], name=f"Column {name!r} of X")
+    source = (table := Table(X)).source
+    if len(source.shape) != 2:
+        raise ValueError("X must be a 2D array of rows. Reshape your data with reshape(-1, 1).")
+    if table.is_numeric:
+        if (
+            own := _own_codes(source if type(source) is np.ndarray else table.numbers())
+        ) is not None:
+            return Categories(own, None)
+        if isinstance(X, list | tuple):  # beside a float, NumPy would round a large integer
+            table = Table(np.array(X, object))
+    codes, values = np.empty(table.shape, np.int32, order="F"), []
+    for j in range(table.shape[1]):
+        distinct, codes[:, j] = _factorize(table.column(j))
         values.append([v.item() if isinstance(v, np.generic) else v for v in distinct.tolist()])
-    return Table(codes, values)
+    return Categories(codes, values)
+
+
+check_table = check_categories  # TRANSITIONAL
+
+
+def _factorize(column: Column) -> tuple[Array, Array]:
+    cells, name = np.fromiter(column.cells, object), f"Column {column.name!r} of X"
+    try:
+        distinct, codes = factorize(cells, name=name)
+    except ValueError:
+        return factorize(cells[column.codes], name=name)  # the same error, with the right row
+    return distinct, codes.take(column.codes)
 
 
 def _own_codes(cells: Array) -> Array | None:
@@ -115,7 +137,7 @@ def one_hot(positions: Array, width: int) -> SparseRows:
     n_rows, n_columns = positions.shape
     indices = positions.ravel()
     indptr = np.arange(0, indices.size + 1, n_columns, dtype=indices.dtype)
-    return SparseRows(np.ones(indices.size, np.float32), indices, indptr, (n_rows, width))
+    return SparseRows((np.ones(indices.size, np.float32), indices, indptr), (n_rows, width))
 
 
 def are_codes(values: list[Any]) -> bool:
@@ -125,7 +147,8 @@ def are_codes(values: list[Any]) -> bool:
     return all(isinstance(v, Real) and 0 <= float(v) <= MAX_CODE and v % 1 == 0 for v in values)
 
 
-def _as_number(value: Any) -> float:
+def _format_1_number(value: Any) -> float:
+    """What stood for a category in the fingerprints of format 1, which cannot be converted."""
     if isinstance(value, Real) and abs(float(value)) < 2**24:  # fingerprints round to float32
         return float(value)
     text = f"{float(value):.0f}" if isinstance(value, Real) else str(value)

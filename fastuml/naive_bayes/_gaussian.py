@@ -1,33 +1,40 @@
 """Naive Bayes for continuous features."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from fastuml._core.derived import derived
-from fastuml._data import Labelling, check_real
-from fastuml._data.numbers import require_finite
+from fastuml._data import check_real
+from fastuml._data.dataset import Dataset
 from fastuml._data.types import Array, CostLike, Matrix, MatrixLike, Seed, VectorLike
 from fastuml._kernels import bayes
 from fastuml._kernels.gate import all_finite
 from fastuml._kernels.rows import Rows
-from fastuml.naive_bayes._base import NaiveBayes, Settings, Statistics, check_prior, log_prior
+from fastuml.naive_bayes._base import (
+    NaiveBayes,
+    Settings,
+    Statistics,
+    check_prior,
+    log_prior,
+    require_tables,
+)
 from fastuml.naive_bayes._blocks import (
-    IN_CACHE,
-    MOST_CELLS,
+    CELLS_IN_CACHE,
+    CELLS_PER_CALL,
     by_row,
     check_stored,
     is_by_row,
     labelled_blocks,
     map_rows,
-    unscanned_floats,
 )
 
-_LEAST_SMOOTHING = np.finfo(np.float64).eps ** 2  # below it, a spread is only rounding
-_LEAST_VARIANCE = np.finfo(np.float64).tiny
-_MOST_WORK = 1 << 28  # cells × classes between two chances for Ctrl-C
-_NARROW, _FEW_CLASSES, _FEW_ROWS = 64, 4, 16  # where `bayes.gaussian_choices` is quicker
+_MIN_SMOOTHING = np.finfo(np.float64).eps ** 2  # below it, a spread is only rounding
+_MIN_VARIANCE = np.finfo(np.float64).tiny
+_WORK_PER_CALL = 1 << 28  # cells × classes between two chances for Ctrl-C
+# Where `bayes.gaussian_choices` is quicker than all the scores.
+_MAX_FEATURES, _MIN_CLASSES, _MIN_ROWS = 64, 5, 16
 
 
 @dataclass(frozen=True)
@@ -40,7 +47,7 @@ class GaussianLikelihood:
 
     means: Array  # (classes, features)
     variances: Array
-    floors: Array  # (features,)
+    epsilons: Array  # (features,)
     constant: Array  # the positions of such features
     scales: Array
     intercept: Array
@@ -50,7 +57,7 @@ class GaussianLikelihood:
 
     def highest(self, features: Matrix) -> Array | None:
         n_rows, width = features.shape
-        if width > _NARROW or len(self.means) <= _FEW_CLASSES or n_rows < _FEW_ROWS:
+        if width > _MAX_FEATURES or len(self.means) < _MIN_CLASSES or n_rows < _MIN_ROWS:
             return None
         choices = self._apply(self._choose, features)
         return choices if choices.min() >= 0 else None
@@ -67,10 +74,10 @@ class GaussianLikelihood:
 
     def _apply(self, function: Callable[[Rows], Array], X: Matrix) -> Array:
         # Expanding the square would suit sparse rows, but cancels badly where a variance is small.
-        n_cells = MOST_CELLS // 4
+        n_cells = CELLS_PER_CALL // 4
         if type(X) is np.ndarray:
-            n_cells = MOST_CELLS if is_by_row(X) else 2 * IN_CACHE
-        n_cells = min(n_cells, _MOST_WORK // len(self.means))
+            n_cells = CELLS_PER_CALL if is_by_row(X) else 2 * CELLS_IN_CACHE
+        n_cells = min(n_cells, _WORK_PER_CALL // len(self.means))
         return map_rows(lambda block: function(Rows(by_row(_densify(block)), False)), X, n_cells)
 
     def _score(self, rows: Rows) -> Array:
@@ -92,19 +99,35 @@ class GaussianNB(NaiveBayes):
 
     Parameters
     ----------
-    priors : array of shape (classes,), optional
+    priors : array of shape (classes,), default=None
         The probability of each class. By default it follows their weights in the data.
     var_smoothing : float, default=1e-9
         This share of each feature's own variance is added to its variance in every class.
-    cost : array, dict, DataFrame or CostMatrix, optional
-        ``cost[true, predicted]``. `predict` takes the class or action of least expected cost.
+    cost : array, dict, DataFrame or CostMatrix, default=None
+        With ``cost[true, predicted]``, `predict` takes the class or action of least expected cost.
 
     Attributes
     ----------
-    classes_, class_count_, class_prior_ : arrays of shape (classes,)
-    theta_, var_ : arrays of shape (classes, features)
-        Means, and variances with `epsilon_` added.
-    epsilon_ : array of shape (features,)
+    classes_ : ndarray of shape (classes,)
+        The sorted labels.
+    class_count_ : ndarray of shape (classes,)
+        The total weight of each class's rows.
+    class_log_prior_ : ndarray of shape (classes,)
+        The logarithm of the prior.
+    class_prior_ : ndarray of shape (classes,)
+        The prior.
+    theta_ : ndarray of shape (classes, features)
+        The means.
+    var_ : ndarray of shape (classes, features)
+        The variances, with `epsilon_` added.
+    epsilon_ : ndarray of shape (features,)
+        What `var_smoothing` adds to the variance of each feature.
+    varies_ : ndarray of shape (features,)
+        Whether each feature varied in training. A constant one plays no part in the probabilities.
+
+    See Also
+    --------
+    CategoricalNB : Naive Bayes for features that are categories.
 
     Examples
     --------
@@ -114,6 +137,7 @@ class GaussianNB(NaiveBayes):
     """
 
     _likelihood: GaussianLikelihood
+    _check_features = staticmethod(check_stored)
 
     def __init__(
         self, *, priors: VectorLike = None, var_smoothing: float = 1e-9, cost: CostLike = None
@@ -129,34 +153,21 @@ class GaussianNB(NaiveBayes):
         smoothing = check_real(self.var_smoothing, "var_smoothing", at_least=0)
         return {"prior": prior, "var_smoothing": smoothing}
 
-    def _check_stored(self, X: MatrixLike) -> Matrix:
-        return check_stored(X)
-
-    def _check_training(self, X: MatrixLike) -> Matrix:
-        return check_stored(X) if (floats := unscanned_floats(X)) is None else floats
-
-    def _count(self, features: Matrix, labelling: Labelling, settings: Settings) -> Statistics:
-        shape = len(labelling.classes), features.shape[1]
+    def _summarise(self, data: Dataset) -> Statistics:
+        require_tables(*(shape := (len(data.classes), data.n_features)))
         counts, means, squares = np.zeros(shape[0]), np.zeros(shape), np.zeros(shape)
-        stored = None if type(features) is np.ndarray else np.zeros(shape)
-        if labelling.rows is not None and stored is None and features.dtype.kind == "f":
-            require_finite(features, features, "X")  # the sums reveal NaN only in rows with weight
-        for block in labelled_blocks(features, labelling):
+        stored = None if type(data.X) is np.ndarray else np.zeros(shape)
+        for block in labelled_blocks(data):
             bayes.add_moments(*block, counts, means, squares, stored)
         if stored is not None:
             means, squares = _pool(stored, means, squares, counts[:, None] - stored, 0, 0)
         return _checked(counts, means, squares)
 
-    def _combine(self, first: Statistics, second: Statistics) -> Statistics:
+    def _merge(self, first: Statistics, second: Statistics) -> Statistics:
         a, b = ((s["class_count"][:, None], s["means"], s["squares"]) for s in (first, second))
         return _checked(first["class_count"] + second["class_count"], *_pool(*a, *b))
 
     def _estimate(self, statistics: Statistics, settings: Settings) -> GaussianLikelihood:
-        return next(self._estimates(statistics, [settings]))
-
-    def _estimates(
-        self, statistics: Statistics, grid: Sequence[Settings]
-    ) -> Iterator[GaussianLikelihood]:
         counts = statistics["class_count"][:, None]
         mean, variance = _overall(statistics)
         varies, constant = variance > 0, np.flatnonzero(variance <= 0)
@@ -165,13 +176,21 @@ class GaussianNB(NaiveBayes):
         # A declared class with no row yet is taken to look like all the rows.
         means = np.where(counts > 0, statistics["means"], mean)
         within = np.where(counts > 0, statistics["squares"] / np.where(counts, counts, 1), variance)
-        for settings in grid:
-            floors = units * max(settings["var_smoothing"], _LEAST_SMOOTHING)
-            variances = np.maximum(within + floors, _LEAST_VARIANCE)
-            log_heights = -0.5 * (np.log(2 * np.pi * variances) @ varies)
-            intercept = log_prior(statistics, settings) + log_heights
-            scales = varies / np.sqrt(2 * variances)
-            yield GaussianLikelihood(means, variances, floors, constant, scales, intercept)
+        epsilons = units * max(settings["var_smoothing"], _MIN_SMOOTHING)
+        variances = np.maximum(within + epsilons, _MIN_VARIANCE)
+        intercept = log_prior(statistics, settings) - 0.5 * (np.log(2 * np.pi * variances) @ varies)
+        scales = np.ascontiguousarray(varies / np.sqrt(2 * variances))
+        means = np.ascontiguousarray(means)
+        return GaussianLikelihood(means, variances, epsilons, constant, scales, intercept)
+
+    def _check_fit(self) -> None:
+        super()._check_fit()
+        self._require_by_class("means", self.n_features_in_)
+        self._require_by_class("squares", self.n_features_in_)
+
+    @derived
+    def varies_(self) -> Array:
+        return np.asarray(self._likelihood.scales[0] > 0)
 
     @derived
     def theta_(self) -> Array:
@@ -183,7 +202,7 @@ class GaussianNB(NaiveBayes):
 
     @derived
     def epsilon_(self) -> Array:
-        return self._likelihood.floors
+        return self._likelihood.epsilons
 
     @derived
     def class_prior_(self) -> Array:
@@ -194,19 +213,45 @@ class GaussianNB(NaiveBayes):
         centred = self.theta_ - self.theta_.mean(axis=0)
         return centred / np.sqrt(self.class_prior_ @ self.var_), names
 
-    def predict_joint_log_proba(self, X: MatrixLike) -> Array:
-        """Return log p(class) + log p(x | class) for each row and class."""
-        features, likelihood = self._check_known(X, as_stored=True), self._likelihood
+    def _joint(self, features: Matrix) -> Array:
+        likelihood = self._likelihood
         return np.asarray(likelihood.joint(features) + likelihood.shared(features)[:, None])
 
     def score_samples(self, X: MatrixLike) -> Array:
-        """Return the log density of each row, under the mixture of the classes."""
+        """Measure how likely each row is.
+
+        Parameters
+        ----------
+        X : array, frame or sparse matrix of shape (rows, features)
+            The rows, with the columns that the model was fitted on.
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+            The log density of each row, under the mixture of the classes.
+        """
         return self._log_density(X)
 
     def sample(self, n_samples: int = 1, *, random_state: Seed = None) -> tuple[Array, Array]:
-        """Draw rows and their labels."""
-        codes, rng = self._draw_classes(n_samples, random_state)
-        return rng.normal(self.theta_[codes], np.sqrt(self.var_)[codes]), self.classes_[codes]
+        """Draw rows and their labels from the model.
+
+        Parameters
+        ----------
+        n_samples : int, default=1
+            The number of rows.
+        random_state : int or generator, default=None
+            The seed.
+
+        Returns
+        -------
+        X : array of shape (n_samples, features)
+            The rows.
+        y : ndarray of shape (n_samples,)
+            Their labels.
+        """
+        model = self._fitted()
+        codes, rng = model._draw_classes(n_samples, random_state)
+        return rng.normal(model.theta_[codes], np.sqrt(model.var_)[codes]), model.classes_[codes]
 
 
 def _densify(X: Matrix) -> Array:

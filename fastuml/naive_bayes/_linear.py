@@ -4,40 +4,28 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
 from fastuml._data.types import Array, Matrix
 from fastuml._kernels import bayes
-from fastuml._kernels.rows import Rows, Weights
+from fastuml._kernels.rows import Weights
 from fastuml._linear.scoring import linear_argmax, linear_scores
 from fastuml._linear.storage import aligned_zeros
 from fastuml.naive_bayes._base import Settings
-from fastuml.naive_bayes._blocks import (
-    IN_CACHE,
-    MOST_CELLS,
-    blocks,
-    is_by_column,
-    is_by_row,
-    map_rows,
-)
+from fastuml.naive_bayes._blocks import CELLS_IN_CACHE, is_by_column, map_rows
 
-_LEAST_SAFE_ALPHA = 1e-100  # from here up, no share of the counts that we accept underflows
-_SCREENED_ROWS, _SCREENED_CLASSES = 64, 5
-_FEW_CLASSES, _WIDE = 8, 32  # such dense products are quicker row by row than through BLAS
-_BAND = 48  # classes that the row kernel scores in one pass
-_MOST_CLASSES_BY_COLUMN = 32  # with more, scattered scores cost more than a conversion to CSR
+_MIN_SAFE_ALPHA = 1e-100  # from here up, no share of the counts that we accept underflows
+_MIN_SCREENED_ROWS, _MIN_SCREENED_CLASSES = 64, 5
 
 
-class SparseRows(NamedTuple):
-    """As much of a compressed matrix as kernels read, without the cost of SciPy's constructor."""
+class SparseRows:
+    """As much of a CSR matrix as kernels read, without the cost of SciPy's constructor."""
 
-    data: Array
-    indices: Array
-    indptr: Array
-    shape: tuple[int, int]
-    format: str = "csr"
+    format = "csr"
+
+    def __init__(self, arrays: tuple[Array, Array, Array], shape: tuple[int, int]) -> None:
+        (self.data, self.indices, self.indptr), self.shape = arrays, shape
 
 
 @dataclass(frozen=True)
@@ -65,81 +53,47 @@ class LinearLikelihood:
     def _apply(self, function: Callable[[Matrix], Array], X: Matrix) -> Array:
         """``function(X)``, with the threshold applied, on blocks that stay in cache if dense."""
         if type(X) is not np.ndarray:
-            if is_by_column(X) and len(self.weights) > _MOST_CLASSES_BY_COLUMN:
-                X = X.tocsr()
             if self.threshold is not None:
                 present = (X.data > self.threshold).astype(np.float32)
-                X = SparseRows(present, X.indices, X.indptr, X.shape, X.format)
+                container = type(X) if is_by_column(X) else SparseRows  # SciPy multiplies CSC
+                X = container((present, X.indices, X.indptr), X.shape)
             return function(X)
 
         def apply(block: Array) -> Array:
-            return function(block if self.threshold is None else _present(block, self.threshold))
+            values = block if self.threshold is None else _present(block, self.threshold)
+            return function(values.astype(np.float64, copy=False))
 
         n_classes, n_features = self.weights.shape
         # Each block reads all the weights, so a larger model needs more rows to repay that.
-        n_rows = max(2 * IN_CACHE // (n_features + n_classes), min(4 * n_classes + 16, 512))
+        n_rows = max(2 * CELLS_IN_CACHE // (n_features + n_classes), min(4 * n_classes + 16, 512))
         if self.threshold is None and X.dtype == np.float64:  # no copy, and BLAS likes few calls
-            n_rows = max(n_rows, 16 * IN_CACHE // n_classes)
+            n_rows = max(n_rows, 16 * CELLS_IN_CACHE // n_classes)
         return map_rows(apply, X, n_rows * n_features)
 
     def _score(self, X: Matrix) -> Array:
-        if is_by_column(X):
-            return self._score_by_column(X)
-        if self._suits_bands(X):
-            return self._score_by_band(X)
-        return linear_scores(*self._pair(X), self.intercept)
-
-    def _score_by_column(self, X: Matrix) -> Array:
-        scores = np.tile(self.intercept, (X.shape[0], 1))
-        columns = Rows(SparseRows(X.data, X.indices, X.indptr, X.shape[::-1]), False)
-        bayes.add_scores_by_column(columns, np.asfortranarray(self.weights), scores)
-        return scores
-
-    def _suits_bands(self, X: Matrix) -> bool:
-        """Whether sparse rows read a table that is too large for the cache several times over."""
-        is_large = len(self.weights) > 2 * _BAND and self.weights.size > MOST_CELLS
-        return is_large and type(X) is not np.ndarray and len(X.data) > 8 * X.shape[1]
-
-    def _score_by_band(self, X: Matrix) -> Array:
-        """All the rows meet a few classes at a time, whose weights stay in cache."""
-        scores = np.empty((X.shape[0], len(self.weights)))
-        for band in blocks(len(self.weights), 1, _BAND):
-            weights = np.asfortranarray(self.weights[band])
-            scores[:, band] = linear_scores(X, weights, self.intercept[band])
-        return scores
+        return linear_scores(X, self.weights, self.intercept)
 
     def _classify(self, X: Matrix) -> Array:
-        if is_by_column(X):
-            return np.asarray(self._score_by_column(X).argmax(axis=1))
+        """Scoring in float32 first is about twice as quick, if the rows repay that copy."""
         n_classes, n_features = self.weights.shape
-        # A sparse batch must be large enough to repay the float32 copy of the weights.
-        repays = type(X) is not np.ndarray and len(X.data) >= n_features
-        if not repays or X.shape[0] < _SCREENED_ROWS or n_classes < _SCREENED_CLASSES:
-            return linear_argmax(*self._pair(X), self.intercept)
+        if (
+            getattr(X, "format", None) != "csr"
+            or len(X.data) < n_features
+            or X.shape[0] < _MIN_SCREENED_ROWS
+            or n_classes < _MIN_SCREENED_CLASSES
+        ):
+            return linear_argmax(X, self.weights, self.intercept)
         choices, exact = np.empty(X.shape[0], np.intp), Weights(self.weights, self.intercept)
-        bayes.classify_by_screening(X, *self._rough_weights, exact, choices)
+        bayes.classify_by_screening(X, *self._float32_weights, exact, choices)
         return choices
 
-    def _pair(self, X: Matrix) -> tuple[Matrix, Array]:
-        """`X` and the weights, in the types and orders that multiply quickest."""
-        if type(X) is not np.ndarray:
-            return X, self.weights
-        n_classes, n_features = self.weights.shape
-        if n_classes <= _FEW_CLASSES and n_features >= _WIDE and is_by_row(X):
-            return X, self._weights_by_class
-        return X.astype(np.float64, copy=False), self.weights
-
     @cached_property
-    def _weights_by_class(self) -> Array:
-        return np.ascontiguousarray(self.weights)
-
-    @cached_property
-    def _rough_weights(self) -> tuple[Array, float]:
+    def _float32_weights(self) -> tuple[Array, float]:
         """A float32 copy whose lines are whole, aligned vectors, and a bound on its values."""
         n_classes, n_features = self.weights.shape
         size = n_features * -(-n_classes // 8) * 8
-        rough = aligned_zeros(size, np.float32).reshape(n_features, -1)
-        return rough, max(1.0, bayes.round_weights(np.asfortranarray(self.weights), rough))
+        rounded = aligned_zeros(size, np.float32).reshape(n_features, -1)
+        return rounded, max(1.0, bayes.round_weights(np.asfortranarray(self.weights), rounded))
 
     @cached_property
     def _veto_form(self) -> "LinearLikelihood":
@@ -165,4 +119,6 @@ def linear_likelihood(
 
 
 def may_be_zero(settings: Settings) -> bool:
-    return bool(np.min(settings["alpha"]) < _LEAST_SAFE_ALPHA)
+    """Whether there is so little smoothing that a probability can be zero."""
+    alpha = settings["alpha"]
+    return bool((alpha if isinstance(alpha, float) else alpha.min()) < _MIN_SAFE_ALPHA)

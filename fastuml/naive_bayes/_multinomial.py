@@ -1,6 +1,5 @@
 """Naive Bayes for counts of words: the multinomial model and its complement."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -9,11 +8,12 @@ from scipy import sparse
 from fastuml._core.derived import derived
 from fastuml._data import check_flag, check_integer
 from fastuml._data.types import Array, CostLike, Matrix, MatrixLike, Seed, VectorLike
-from fastuml.naive_bayes._base import Settings, Statistics, log_prior
-from fastuml.naive_bayes._counts import FeatureCountNB, require_range, word_weights
+from fastuml.naive_bayes._base import Settings
+from fastuml.naive_bayes._counts import Counts, FeatureCountNB
 from fastuml.naive_bayes._linear import LinearLikelihood, linear_likelihood, may_be_zero
+from fastuml.naive_bayes._smoothing import word_weights
 
-_LOG_OF_LEAST_SHARE = -707.0
+_MAX_WEIGHT = 707.0  # minus the logarithm of the least share that a float can hold
 
 
 class MultinomialNB(FeatureCountNB):
@@ -30,15 +30,36 @@ class MultinomialNB(FeatureCountNB):
         If False, raise `alpha` to at least 1e-10.
     fit_prior : bool, default=True
         Whether the prior follows the classes' weights in the data. If False, it is uniform.
-    class_prior : array of shape (classes,), optional
+    class_prior : array of shape (classes,), default=None
         The prior, in place of either.
-    cost : array, dict, DataFrame or CostMatrix, optional
-        ``cost[true, predicted]``. `predict` takes the class or action of least expected cost.
+    cost : array, dict, DataFrame or CostMatrix, default=None
+        With ``cost[true, predicted]``, `predict` takes the class or action of least expected cost.
 
     Attributes
     ----------
-    classes_, class_count_, class_log_prior_ : arrays of shape (classes,)
-    feature_count_, feature_log_prob_ : arrays of shape (classes, features)
+    classes_ : ndarray of shape (classes,)
+        The sorted labels.
+    class_count_ : ndarray of shape (classes,)
+        The total weight of each class's rows.
+    class_log_prior_ : ndarray of shape (classes,)
+        The logarithm of the prior.
+    feature_count_ : ndarray of shape (classes, features)
+        The weighted count of each word in each class.
+    feature_log_prob_ : ndarray of shape (classes, features)
+        The values of log p(word | class).
+    coef_ : ndarray of shape (classes, features)
+        The weights in the scores ``x @ coef_.T + intercept_``. They need ``alpha > 0``.
+    intercept_ : ndarray of shape (classes,)
+        The scores of an empty row.
+
+    See Also
+    --------
+    ComplementNB : Often more accurate when classes differ in size.
+    fastuml.text.BagOfWords : Makes such counts from raw text.
+
+    References
+    ----------
+    McCallum and Nigam, "A Comparison of Event Models for Naive Bayes Text Classification", 1998.
 
     Examples
     --------
@@ -62,44 +83,69 @@ class MultinomialNB(FeatureCountNB):
         self.class_prior = class_prior
         self.cost = cost
 
-    def _estimate(self, statistics: Statistics, settings: Settings) -> LinearLikelihood:
-        shares = _weights(statistics["feature_count"], settings["alpha"])
-        return linear_likelihood(shares, log_prior(statistics, settings), settings)
+    def _weigh(self, counts: Counts, prior: Array, settings: Settings) -> LinearLikelihood:
+        return linear_likelihood(_weights(counts, settings["alpha"]), prior, settings)
 
     @derived
     def feature_log_prob_(self) -> Array:
-        return _weights(self._statistics["feature_count"], self._settings["alpha"])
+        return _weights(Counts(self._statistics), self._settings["alpha"])
 
     def score_samples(self, X: MatrixLike) -> Array:
-        """Return log p(x | its length): over all rows of one total count, these sum to one."""
+        """Measure how likely each row is, given its length.
+
+        Parameters
+        ----------
+        X : array, frame or sparse matrix of shape (rows, features)
+            The rows, with the columns that the model was fitted on.
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+            The values of log p(x | total count). Over all rows of one total, the p sum to one.
+        """
         from scipy.special import gammaln
 
-        counts = sparse.csr_array(self._check_known(X), dtype=np.float64)
-        require_range(counts, np.inf, "MultinomialNB takes counts")
+        model = self._fitted()
+        counts = sparse.csr_array(model._check_query(X), dtype=np.float64)
         repeats = sparse.csr_array(
             (gammaln(counts.data + 1), counts.indices, counts.indptr), counts.shape
         )
         log_orderings = gammaln(counts.sum(axis=1) + 1) - repeats.sum(axis=1)
-        return np.asarray(log_orderings + self._log_density(counts))
+        return np.asarray(log_orderings + model._log_density(counts))
 
     def sample(
         self, n_samples: int = 1, *, length: int | None = None, random_state: Seed = None
     ) -> tuple[Matrix, Array]:
-        """Draw rows of `length` words, by default the mean of the training rows, and their labels.
+        """Draw rows and their labels from the model.
 
-        The rows are sparse if the model was fitted on sparse rows.
+        Parameters
+        ----------
+        n_samples : int, default=1
+            The number of rows.
+        length : int, default=None
+            The number of words in a row. By default it is the mean of the training rows.
+        random_state : int or generator, default=None
+            The seed.
+
+        Returns
+        -------
+        X : array of shape (n_samples, features)
+            The counts. They are sparse if the training rows were.
+        y : ndarray of shape (n_samples,)
+            Their labels.
         """
-        codes, rng = self._draw_classes(n_samples, random_state)
+        model = self._fitted()
+        codes, rng = model._draw_classes(n_samples, random_state)
         if length is None:
-            length = max(1, round(self.feature_count_.sum() / (self.class_count_.sum() or 1)))
+            length = max(1, round(model.feature_count_.sum() / (model.class_count_.sum() or 1)))
         words = np.empty((len(codes), check_integer(length, "length")), np.intp)
         for code in np.unique(codes):
-            shares, rows = np.exp(self.feature_log_prob_[code]), np.flatnonzero(codes == code)
+            shares, rows = np.exp(model.feature_log_prob_[code]), np.flatnonzero(codes == code)
             words[rows] = rng.choice(len(shares), (len(rows), length), p=shares)
         parts = np.ones(words.size), words.ravel(), np.arange(0, words.size + 1, length)
-        X = sparse.csr_array(parts, (len(codes), self.n_features_in_))
+        X = sparse.csr_array(parts, (len(codes), model.n_features_in_))
         X.sum_duplicates()
-        return self._like_training_rows(X), self.classes_[codes]
+        return model._like_training_rows(X), model.classes_[codes]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -116,19 +162,46 @@ class ComplementNB(FeatureCountNB):
 
     Parameters
     ----------
-    alpha, force_alpha, cost
-        As in `MultinomialNB`.
-    fit_prior, class_prior
-        They set `class_log_prior_`, which as in scikit-learn plays no part in the scores.
+    alpha : float or array of shape (features,), default=1.0
+        Added to every count.
+    force_alpha : bool, default=True
+        If False, raise `alpha` to at least 1e-10.
+    fit_prior : bool, default=True
+        Whether `class_log_prior_` follows the classes' weights. That estimate is not in the scores.
+    class_prior : array of shape (classes,), default=None
+        A prior whose logarithm is added to the scores. By default they have none.
     norm : bool, default=False
-        Scale each class's weights to sum to one.
+        Scale each class's weights to sum to one. It cannot be used with `class_prior`.
+    cost : array, dict, DataFrame or CostMatrix, default=None
+        With ``cost[true, predicted]``, `predict` takes the class or action of least expected cost.
 
     Attributes
     ----------
-    classes_, class_count_, class_log_prior_ : arrays of shape (classes,)
-    feature_count_, feature_log_prob_ : arrays of shape (classes, features)
-        The second holds the weights.
-    feature_all_ : array of shape (features,)
+    classes_ : ndarray of shape (classes,)
+        The sorted labels.
+    class_count_ : ndarray of shape (classes,)
+        The total weight of each class's rows.
+    class_log_prior_ : ndarray of shape (classes,)
+        The logarithm of the prior.
+    feature_count_ : ndarray of shape (classes, features)
+        The weighted count of each word in each class.
+    feature_log_prob_ : ndarray of shape (classes, features)
+        The weights, -log p(word | all other classes).
+    coef_ : ndarray of shape (classes, features)
+        The weights in the scores ``x @ coef_.T + intercept_``.
+    intercept_ : ndarray of shape (classes,)
+        The scores of an empty row.
+    feature_all_ : ndarray of shape (features,)
+        The weighted count of each word in all classes.
+
+    See Also
+    --------
+    MultinomialNB : The model of each class from its own rows.
+
+    References
+    ----------
+    Rennie, Shih, Teevan and Karger, "Tackling the Poor Assumptions of Naive Bayes Text
+    Classifiers", 2003.
 
     Examples
     --------
@@ -155,26 +228,26 @@ class ComplementNB(FeatureCountNB):
 
     def _check_settings(self, n_classes: int, n_features: int) -> Settings:
         settings = super()._check_settings(n_classes, n_features)
-        if self.class_prior is not None:
-            warnings.warn(
-                "ComplementNB's scores have no prior, so class_prior changes no prediction. "
-                "Use cost or sample_weight to favour a class.",
-                stacklevel=5,
+        norm, adds_prior = check_flag(self.norm, "norm"), self.class_prior is not None
+        if norm and adds_prior:
+            raise ValueError(
+                "class_prior cannot be used with norm=True, whose scores are not on the scale of a "
+                "log probability. Use sample_weight to favour a class."
             )
-        return settings | {"norm": check_flag(self.norm, "norm")}
+        return settings | {"norm": norm, "adds_prior": adds_prior}
 
-    def _estimate(self, statistics: Statistics, settings: Settings) -> LinearLikelihood:
-        weights = _weights(statistics["feature_count"], settings["alpha"], complement=True)
+    def _weigh(self, counts: Counts, prior: Array, settings: Settings) -> LinearLikelihood:
+        weights = _weights(counts, settings["alpha"], complement=True)
         if may_be_zero(settings):  # an infinite weight would give NaN; this one outweighs the rest
-            np.minimum(weights, -_LOG_OF_LEAST_SHARE, out=weights)
+            np.minimum(weights, _MAX_WEIGHT, out=weights)
         if settings["norm"]:
             sums = weights.sum(axis=1, keepdims=True)
             weights /= np.where(sums > 0, sums, 1)
-        return LinearLikelihood(weights, np.zeros(len(weights)))
+        return LinearLikelihood(weights, prior if settings["adds_prior"] else np.zeros(len(prior)))
 
     @derived
     def feature_log_prob_(self) -> Array:
-        return self._estimate(self._statistics, self._settings).weights
+        return self._likelihood.weights
 
     @derived
     def feature_all_(self) -> Array:
@@ -186,12 +259,11 @@ class ComplementNB(FeatureCountNB):
         return tags
 
 
-def _weights(counts: Array, alpha: float | Array, *, complement: bool = False) -> Array:
+def _weights(counts: Counts, alpha: float | Array, *, complement: bool = False) -> Array:
     """log p(word | class) or, for the complement, -log p(word | the other classes)."""
-    if counts.shape[1] == 1:  # exactly zero, or rounding would break ties between classes
-        return np.zeros(counts.shape)
-    totals = np.einsum("kj->k", counts)  # several times quicker than `sum`
-    smoothing = alpha * counts.shape[1] if isinstance(alpha, float) else alpha.sum()
-    if complement:
-        return word_weights(counts, alpha, totals.sum() - totals + smoothing, counts.sum(axis=0))
-    return word_weights(counts, alpha, totals + smoothing)
+    if counts.n_features == 1:  # exactly zero, or rounding would break ties between classes
+        return np.zeros(counts.table.shape)
+    totals = counts.by_class.sum() - counts.by_class if complement else counts.by_class
+    smoothing = alpha * counts.n_features if isinstance(alpha, float) else alpha.sum()
+    whole = counts.by_feature if complement else None
+    return word_weights(counts.table, alpha, totals + smoothing, whole)

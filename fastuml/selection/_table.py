@@ -18,7 +18,8 @@ from fastuml._data.folds import Folds
 from fastuml._data.types import Array, CostLike, MatrixLike, VectorLike
 from fastuml._kernels import greedy
 from fastuml.costs import fit_cost
-from fastuml.naive_bayes._categories import Table, check_table
+from fastuml.naive_bayes._categories import Categories as Table
+from fastuml.naive_bayes._categories import check_table
 from fastuml.selection._scorer import TIE, Problem, SubsetScorer, TermScorer, cheapest
 
 

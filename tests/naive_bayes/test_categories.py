@@ -48,13 +48,21 @@ def test_containers_give_one_model(X):
     assert_allclose(
         model.predict_proba(X), theirs.CategoricalNB().fit(CODES, Y).predict_proba(CODES)
     )
-    assert_array_equal(model._fingerprint["hashes"], hash_rows(model._check_query(X)))
+    assert_array_equal(model._fingerprint["hashes"], hash_rows(X))
 
 
 def test_integers_that_never_occur_count_as_in_scikit_learn():
     X, query = [[0], [700], [700], [3]], [[2], [700]]
     ours, peer = (Model().fit(X, [0, 1, 1, 1]) for Model in (CategoricalNB, theirs.CategoricalNB))
     assert_allclose(ours.predict_proba(query), peer.predict_proba(query))
+
+
+@pytest.mark.parametrize(
+    "hold", [pd.DataFrame, pl.DataFrame, lambda c: list(zip(*c.values(), strict=True))]
+)
+def test_large_integers_stay_apart_beside_a_float_column(hold):
+    X = hold({"account": [2**60, 2**60 + 1] * 2, "rate": [0.5] * 4})
+    assert CategoricalNB().fit(X, [0, 1] * 2).predict(X).tolist() == [0, 1] * 2
 
 
 def test_new_categories_arrive_in_later_batches():

@@ -61,6 +61,7 @@ def test_reordered_columns_are_refused(Model):
         (MultinomialNB(alpha=[1, 2, 3]), EYE, "alpha has shape"),
         (BernoulliNB(alpha=[1, -2]), EYE, "alpha contains a negative"),
         (MultinomialNB(class_prior=[1]), EYE, "class_prior has shape"),
+        (ComplementNB(class_prior=[0.9, 0.1], norm=True), EYE, "cannot be used with norm"),
         (GaussianNB(priors=[0.2, 0.2]), EYE, "sum to 1"),
         (CategoricalNB(min_categories=1.5), EYE, "min_categories must be an integer"),
     ],
@@ -70,16 +71,41 @@ def test_refusals(model, X, message):
         model.fit(X, [0, 1])
 
 
+@pytest.mark.parametrize("store", [np.array, sparse.csr_array, sparse.csc_array, pd.DataFrame])
+@pytest.mark.parametrize("n_rows", [2, 40_000])
 @pytest.mark.parametrize(
-    ("model", "message"),
+    ("model", "value"),
     [
-        (ComplementNB(class_prior=[0.9, 0.1]), "changes no prediction"),
-        (MultinomialNB(alpha=0, force_alpha=False), "raises alpha"),
+        (MultinomialNB(), -1),
+        (ComplementNB(), -1),
+        (BernoulliNB(binarize=None), 2),
+        (BernoulliNB(), np.nan),
+        (MultinomialNB(), np.inf),
     ],
 )
-def test_a_parameter_without_its_plain_effect_is_reported(model, message):
-    with pytest.warns(UserWarning, match=message):
-        model.fit(EYE, [0, 1])
+def test_predict_refuses_what_fit_refuses(model, value, n_rows, store):
+    X = np.ones((n_rows, 2))
+    X[1, 0] = value
+    for method in (model.fit(EYE, [0, 1]).predict, model.predict_proba):
+        with pytest.raises(ValueError, match="row 1, column 0"):
+            method(store(X))
+
+
+def test_an_unforced_alpha_is_reported():
+    with pytest.warns(UserWarning, match="raises alpha"):
+        MultinomialNB(alpha=0, force_alpha=False).fit(EYE, [0, 1])
+
+
+def test_the_complement_model_uses_a_given_prior():
+    model = ComplementNB(class_prior=[0.9, 0.1]).fit(EYE, [0, 1])
+    assert_allclose(model.predict_proba([[1, 1], [0, 1]]), [[0.9, 0.1], [9 / 11, 2 / 11]])
+
+
+@pytest.mark.parametrize("Model", [BernoulliNB, ComplementNB, MultinomialNB])
+def test_public_weights_give_the_scores(Model, counts):
+    X, y, _ = counts
+    model, X = Model().fit(X, y), X > 0 if Model is BernoulliNB else X
+    assert_allclose(X @ model.coef_.T + model.intercept_, model.predict_joint_log_proba(X))
 
 
 @pytest.mark.parametrize("Model", [BernoulliNB, ComplementNB, GaussianNB, MultinomialNB])
@@ -108,6 +134,17 @@ def test_top_features_skips_words_that_all_classes_share(model):
     assert top_features(pipeline, n=2) == expected
     assert top_features(model, pipeline[0].vocabulary_, n=2) == expected
     assert len(top_features(pipeline)["c"]) == 5
+
+
+@pytest.mark.parametrize(
+    "model",
+    [BernoulliNB(alpha=0.01), GaussianNB(), MultinomialNB(alpha=0.01), LogisticRegression(C=1e4)],
+    ids=repr,
+)
+def test_a_feature_of_two_rows_does_not_lead(model, rng):
+    y = np.arange(2000) % 2
+    X = np.c_[rng.random(2000) < 0.3 + 0.4 * y, np.isin(np.arange(2000), [1, 3]), np.ones(2000)]
+    assert top_features(model.fit(X, y), ["cause", "rare", "one"], 1, X=X)[1] == ["cause"]
 
 
 def test_top_features_refusals():

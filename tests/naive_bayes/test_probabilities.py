@@ -10,6 +10,7 @@ from scipy import sparse
 from sklearn import naive_bayes as theirs
 
 from benchmarks import datasets
+from fastuml._data.dataset import check_dataset
 from fastuml._kernels import bayes
 from fastuml.costs import cost_matrix
 from fastuml.naive_bayes import (
@@ -99,8 +100,8 @@ def test_blocks_change_nothing(Model, counts, monkeypatch):
     X, y, weights = counts
     X = X.astype(np.float32)
     expected = Model().fit(X, y, weights).predict_joint_log_proba(X)
-    monkeypatch.setattr(_blocks, "MOST_CELLS", 30)
-    assert len(list(_blocks.row_blocks(X))) == 150
+    monkeypatch.setattr(_blocks, "CELLS_PER_CALL", 30)
+    assert len(list(_blocks.labelled_blocks(check_dataset(X, y, "classification")))) == 150
     assert_allclose(Model().fit(X, y, weights).predict_joint_log_proba(X), expected, rtol=1e-13)
 
 
@@ -137,14 +138,6 @@ def test_a_large_table_is_held_to_the_range_of_counts(store):
     assert MultinomialNB().fit(store(X), y).feature_count_[2, 99] == 1e50
 
 
-def test_a_model_too_large_for_the_cache(rng):
-    X, y = sparse.csr_array(rng.random((250, 20_000)) < 0.04, dtype=float), np.arange(250)
-    model = MultinomialNB().fit(X, y)
-    assert model._likelihood._suits_bands(X)
-    expected = theirs.MultinomialNB().fit(X, y).predict_joint_log_proba(X)
-    assert_allclose(model.predict_joint_log_proba(X), expected, rtol=1e-12)
-
-
 def test_gaussian_choices_follow_the_scores(rng):
     X, y = rng.normal(size=(100, 7)), rng.integers(9, size=100)
     model = GaussianNB().fit(np.vstack([X, X]), np.append(y, y + 9))  # every class has a twin
@@ -171,7 +164,7 @@ def test_screening_in_float32_never_changes_a_prediction(n_classes, scale, rng):
     model = MultinomialNB().fit(X[[*range(n_classes - 1), 0]], range(n_classes))
     query = sparse.csr_array(rng.poisson(2, (1000, 40)) * scale)
     assert_array_equal(model.predict(query), model.predict_joint_log_proba(query).argmax(axis=1))
-    assert "_rough_weights" in vars(model._likelihood)
+    assert "_float32_weights" in vars(model._likelihood)
 
 
 def test_the_classroom_estimate():

@@ -36,6 +36,27 @@ def test_batches_equal_one_fit(Model, counts, size):
     assert_array_equal(model._fingerprint["hashes"], whole._fingerprint["hashes"])
 
 
+def test_later_batches_may_declare_new_classes(Model, counts):
+    X, y, _ = counts
+    first, model = np.isin(y, [-1, 5]), Model()
+    model.partial_fit(X[first], y[first], [-1, 5]).partial_fit(X[~first], y[~first], np.unique(y))
+    assert_same_model(model, Model().fit(X, y), X)
+
+
+@pytest.mark.parametrize("Model", [BernoulliNB, MultinomialNB])
+def test_deferred_batches_change_no_earlier_fit(Model, rng):
+    X = sparse.random_array((60, 50_000), density=0.001, format="csr", rng=rng)
+    y, weights = rng.integers(4, size=60), rng.integers(3, size=60).astype(float)
+    model, earlier = Model(), []
+    for row in range(60):
+        batch, weight = X[[row]], weights[[row]]
+        earlier.append(model.partial_fit(batch, y[[row]], range(4), weight)._fitted())
+        batch.data[:], weight[:] = 99, 99  # a reader of files may reuse its buffers
+    for n_rows in (60, 31, 20):
+        expected = Model().fit(X[:n_rows], y[:n_rows], weights[:n_rows])
+        assert_allclose(earlier[n_rows - 1].feature_count_, expected.feature_count_)
+
+
 def test_gaussian_batches_of_very_different_spread():
     X, y = np.array([[0, 1, 2, 3, -1e5, 1e5]]).T, np.array([0, 0, 1, 1, 2, 2])
     model = GaussianNB().partial_fit(X[:4], y[:4], [0, 1, 2]).partial_fit(X[4:], y[4:])

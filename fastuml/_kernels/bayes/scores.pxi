@@ -1,30 +1,6 @@
 # Scores that the row interface does not give.
 
 
-def add_scores_by_column(Rows columns, const double[::1, :] weights, double[:, ::1] out):
-    """Add ``X @ weights.T`` to `out`, for a CSC matrix given as the rows of its transpose."""
-    cdef Py_ssize_t j, n_classes = weights.shape[0]
-    with nogil:
-        for j in range(columns.n_rows):
-            columns.load(j)
-            if n_classes == 2:  # a literal saves most of the time
-                _add_column(columns, &weights[0, j], &out[0, 0], 2)
-            else:
-                _add_column(columns, &weights[0, j], &out[0, 0], n_classes)
-
-
-cdef inline void _add_column(
-    Rows columns, const double* weights, double* out, Py_ssize_t n_classes
-) noexcept nogil:
-    cdef Py_ssize_t p, k
-    cdef double value
-    cdef double* scores
-    for p in range(columns.size):
-        scores, value = out + columns.columns[p] * n_classes, (<const double*> columns.values)[p]
-        for k in range(n_classes):
-            scores[k] += value * weights[k]
-
-
 def gaussian_scores(
     Rows rows,
     const double[:, ::1] means,
@@ -72,7 +48,7 @@ cdef inline void _subtract_distances(
 
 
 cdef enum:
-    ABREAST = 16  # rows
+    BLOCK_ROWS = 16
 
 
 def gaussian_choices(
@@ -86,25 +62,25 @@ def gaussian_choices(
 
     A vector holds several rows, which suits rows that are too short to fill vectors of their own.
     """
-    cdef double[:, ::1] turned = np.zeros((rows.n_features, ABREAST))
-    cdef double sums[ABREAST]
-    cdef double tops[ABREAST]
-    cdef double best[ABREAST]
+    cdef double[:, ::1] transposed = np.zeros((rows.n_features, BLOCK_ROWS))
+    cdef double sums[BLOCK_ROWS]
+    cdef double tops[BLOCK_ROWS]
+    cdef double best[BLOCK_ROWS]
     cdef double z, label
     cdef Py_ssize_t i, j, k, size, start = 0
     with nogil:
         while start < rows.n_rows:
-            size = min(<Py_ssize_t> ABREAST, rows.n_rows - start)
+            size = min(<Py_ssize_t> BLOCK_ROWS, rows.n_rows - start)
             for i in range(size):
                 rows.load(start + i)
                 for j in range(rows.size):
-                    turned[j, i] = (<const double*> rows.values)[j]
-            for i in range(ABREAST):
+                    transposed[j, i] = (<const double*> rows.values)[j]
+            for i in range(BLOCK_ROWS):
                 tops[i], best[i] = -INFINITY, -1
             for k in range(means.shape[0]):
                 label = k
-                _sum_squares(&turned[0, 0], rows.size, &means[k, 0], &scales[k, 0], sums)
-                for i in range(<int> turned.shape[1]):  # unrolled, it would not vectorise
+                _sum_squares(&transposed[0, 0], rows.size, &means[k, 0], &scales[k, 0], sums)
+                for i in range(<int> transposed.shape[1]):  # unrolled, it would not vectorise
                     z = intercept[k] - sums[i]
                     best[i] = label if z > tops[i] else best[i]
                     tops[i] = z if z > tops[i] else tops[i]
@@ -114,16 +90,16 @@ def gaussian_choices(
 
 
 cdef inline void _sum_squares(
-    const double* turned, Py_ssize_t size, const double* means, const double* scales, double* out
+    const double* transposed, Py_ssize_t size, const double* means, const double* scales, double* out
 ) noexcept nogil:
-    cdef double sums[ABREAST]
+    cdef double sums[BLOCK_ROWS]
     cdef double z
     cdef Py_ssize_t i, j
-    for i in range(ABREAST):
+    for i in range(BLOCK_ROWS):
         sums[i] = 0
     for j in range(size):
-        for i in range(ABREAST):
-            z = (turned[j * ABREAST + i] - means[j]) * scales[j]
+        for i in range(BLOCK_ROWS):
+            z = (transposed[j * BLOCK_ROWS + i] - means[j]) * scales[j]
             sums[i] += z * z
         keep_in_order()
-    memcpy(out, sums, 8 * ABREAST)
+    memcpy(out, sums, 8 * BLOCK_ROWS)

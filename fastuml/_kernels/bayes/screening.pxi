@@ -1,14 +1,14 @@
 # The best class of sparse rows, from float32 weights, which move half the bytes. A row is scored
 # again in float64 wherever rounding could have changed its winner.
 #
-# The rough weights are (features, lanes): the classes, padded to whole vectors.
+# The float32 weights are (features, classes), padded to whole vectors.
 
 cdef enum:
-    VECTOR = 8  # float32 lanes
+    VECTOR = 8  # float32 values
 
 
 def round_weights(const double[::1, :] weights, float[:, ::1] out):
-    """Write the rough weights into `out`, and return the largest magnitude among them."""
+    """Write the float32 weights into `out`, and return the largest magnitude among them."""
     cdef Py_ssize_t j, k, n_classes = weights.shape[0]
     cdef int32_t bits, highest_bits = 0  # magnitudes compare as their bits do, which vectorises
     cdef float value
@@ -25,61 +25,61 @@ def round_weights(const double[::1, :] weights, float[:, ::1] out):
 
 
 def classify_by_screening(
-    X, const float[:, ::1] rough, double largest_weight, Weights exact, Py_ssize_t[::1] out
+    X, const float[:, ::1] rounded, double largest_weight, Weights exact, Py_ssize_t[::1] out
 ):
     """Write the first best class under `exact` of each row of the CSR matrix `X`."""
-    cdef Rows rough_rows = Rows(X, True), rows = Rows(X, False)
-    cdef Py_ssize_t i, j, k, n_classes = exact.n_classes, n_lanes = rough.shape[1]
+    cdef Rows single_rows = Rows(X, True), rows = Rows(X, False)
+    cdef Py_ssize_t i, j, k, n_classes = exact.n_classes, n_padded = rounded.shape[1]
     cdef double[::1] exact_scores = np.empty(n_classes)
-    cdef float[::1] scores = np.empty(n_lanes, np.float32)
-    cdef float[::1] intercept = np.full(n_lanes, -np.inf, np.float32)
-    cdef double reach, error, top = highest(exact.intercept, n_classes)
+    cdef float[::1] scores = np.empty(n_padded, np.float32)
+    cdef float[::1] intercept = np.full(n_padded, -np.inf, np.float32)
+    cdef double score_bound, error, top = highest(exact.intercept, n_classes)
     cdef float best, length
     for k in range(n_classes):
         intercept[k] = <float> (exact.intercept[k] - top)
     with nogil:
         for i in range(rows.n_rows):
-            rough_rows.load(i)
-            best = _score_roughly(rough_rows, &rough[0, 0], n_lanes, &intercept[0], &scores[0])
+            single_rows.load(i)
+            best = _score_in_float32(single_rows, &rounded[0, 0], n_padded, &intercept[0], &scores[0])
             length = 1e-20  # covers what underflows
-            for j in range(rough_rows.size):
-                length += fabsf((<const float*> rough_rows.values)[j])
-            reach = length * largest_weight
+            for j in range(single_rows.size):
+                length += fabsf((<const float*> single_rows.values)[j])
+            score_bound = length * largest_weight
             # Twice the first-order bound on a float32 dot product, and on the intercept's rounding.
-            error = 1.2e-7 * ((rough_rows.size + 4) * reach + 2 * fabsf(best)) + 1e-15 * fabs(top)
-            k = _only_one_from(&scores[0], n_lanes, <float> (best - 2 * error))
-            if k < 0 or not reach < 1e30 or rough_rows.size > 1 << 20:
+            error = 1.2e-7 * ((single_rows.size + 4) * score_bound + 2 * fabsf(best)) + 1e-15 * fabs(top)
+            k = _only_one_from(&scores[0], n_padded, <float> (best - 2 * error))
+            if k < 0 or not score_bound < 1e30 or single_rows.size > 1 << 20:
                 rows.load(i)
                 exact.score(rows, &exact_scores[0])
                 k = argmax(&exact_scores[0], n_classes)
             out[i] = k
 
 
-cdef inline float _score_roughly(
-    Rows rows, const float* rough, Py_ssize_t n_lanes, const float* intercept, float* scores
+cdef inline float _score_in_float32(
+    Rows rows, const float* rounded, Py_ssize_t n_padded, const float* intercept, float* scores
 ) noexcept nogil:
     """Write the loaded row's scores, and return the highest."""
     cdef Py_ssize_t k, start = 0
     cdef float best[VECTOR]
-    while n_lanes - start > 32:
-        if n_lanes - start >= 64:
-            _add_lanes(rows, rough + start, n_lanes, intercept + start, scores + start, 64)
+    while n_padded - start > 32:
+        if n_padded - start >= 64:
+            _score_classes(rows, rounded + start, n_padded, intercept + start, scores + start, 64)
             start += 32
         else:
-            _add_lanes(rows, rough + start, n_lanes, intercept + start, scores + start, 32)
+            _score_classes(rows, rounded + start, n_padded, intercept + start, scores + start, 32)
         start += 32
-    rough += start
-    if n_lanes - start == 32:
-        _add_lanes(rows, rough, n_lanes, intercept + start, scores + start, 32)
-    elif n_lanes - start == 24:
-        _add_lanes(rows, rough, n_lanes, intercept + start, scores + start, 24)
-    elif n_lanes - start == 16:
-        _add_lanes(rows, rough, n_lanes, intercept + start, scores + start, 16)
-    elif n_lanes - start == 8:
-        _add_lanes(rows, rough, n_lanes, intercept + start, scores + start, 8)
+    rounded += start
+    if n_padded - start == 32:
+        _score_classes(rows, rounded, n_padded, intercept + start, scores + start, 32)
+    elif n_padded - start == 24:
+        _score_classes(rows, rounded, n_padded, intercept + start, scores + start, 24)
+    elif n_padded - start == 16:
+        _score_classes(rows, rounded, n_padded, intercept + start, scores + start, 16)
+    elif n_padded - start == 8:
+        _score_classes(rows, rounded, n_padded, intercept + start, scores + start, 8)
     for k in range(VECTOR):
         best[k] = scores[k]
-    for start in range(1, n_lanes // VECTOR):
+    for start in range(1, n_padded // VECTOR):
         for k in range(VECTOR):
             best[k] = max(best[k], scores[VECTOR * start + k])
         keep_in_order()
@@ -88,15 +88,15 @@ cdef inline float _score_roughly(
     return max(max(best[0], best[2]), max(best[1], best[3]))
 
 
-cdef inline void _add_lanes(
+cdef inline void _score_classes(
     Rows rows,
-    const float* rough,
+    const float* rounded,
     Py_ssize_t stride,
     const float* intercept,
     float* scores,
     int width,
 ) noexcept nogil:
-    """Score `width` lanes in one pass. It is a literal, which lets the sums live in registers."""
+    """Score `width` classes in one pass. It is a literal, which lets the sums live in registers."""
     cdef float sums[64]
     cdef const float* x = <const float*> rows.values
     cdef const int32_t* column = rows.columns
@@ -106,7 +106,7 @@ cdef inline void _add_lanes(
     for k in range(width):
         sums[k] = 0
     while column < end:
-        line = rough + column[0] * stride
+        line = rounded + column[0] * stride
         for k in range(width):
             sums[k] += x[0] * line[k]
         column += 1

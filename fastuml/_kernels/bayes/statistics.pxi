@@ -1,5 +1,5 @@
 # Each kernel adds the rows in `order` to its outputs. `weights` may be None.
-# Those that count return whether every value lay in [0, `ceiling`]. NaN does them no harm, so
+# Those that count return whether every value lay in [0, `limit`]. NaN does them no harm, so
 # they can check a table in the same pass.
 
 cdef enum:
@@ -13,8 +13,7 @@ def add_counts(
     const int32_t[::1] codes,
     const double[::1] weights,
     threshold,
-    double ceiling,
-    double[::1] class_counts,
+    double limit,
     double[:, ::1] counts,
 ):
     """Add each row to its class, in O(non-zeros).
@@ -23,7 +22,7 @@ def add_counts(
     """
     cdef Py_ssize_t turn, ahead, i, j
     cdef bint weighted = weights is not None, within = True
-    cdef Rule rule = Rule(threshold is not None, threshold or 0, ceiling)
+    cdef Counting rule = Counting(threshold is not None, threshold or 0, limit)
     cdef double weight
     cdef double* line
     with nogil:
@@ -32,7 +31,6 @@ def add_counts(
                 rows.prefetch(order[turn + AHEAD])
             i = order[turn]
             weight, line = weights[i] if weighted else 1, &counts[codes[i], 0]
-            class_counts[codes[i]] += weight
             rows.load(i)
             if rows.sparse and (turn == 0 or codes[i] != codes[order[turn - 1]]):
                 # Where a class's rows will touch most of its line, fetching it in order is quicker.
@@ -47,14 +45,14 @@ def add_counts(
     return within
 
 
-cdef struct Rule:
+cdef struct Counting:
     bint binary
     double threshold
-    double ceiling
+    double limit
 
 
 cdef inline bint _add_row(
-    Rows rows, const real* x, double weight, Rule rule, double* line
+    Rows rows, const real* x, double weight, Counting rule, double* line
 ) noexcept nogil:
     cdef Py_ssize_t j
     if not rows.sparse:
@@ -65,7 +63,7 @@ cdef inline bint _add_row(
 
 
 cdef inline bint _add_run(
-    const real* x, Py_ssize_t stride, Py_ssize_t size, double weight, Rule rule, double* line
+    const real* x, Py_ssize_t stride, Py_ssize_t size, double weight, Counting rule, double* line
 ) noexcept nogil:
     cdef Py_ssize_t j
     cdef real value, n_faults = 0  # in the type of the values, so that it shares their vectors
@@ -76,7 +74,7 @@ cdef inline bint _add_run(
     return n_faults == 0
 
 
-cdef inline bint _are_within(const real* x, Py_ssize_t size, Rule rule) noexcept nogil:
+cdef inline bint _are_within(const real* x, Py_ssize_t size, Counting rule) noexcept nogil:
     cdef Py_ssize_t j
     cdef real n_faults = 0
     for j in range(size):
@@ -84,12 +82,12 @@ cdef inline bint _are_within(const real* x, Py_ssize_t size, Rule rule) noexcept
     return n_faults == 0
 
 
-cdef inline real _amount(real value, Rule rule) noexcept nogil:
+cdef inline real _amount(real value, Counting rule) noexcept nogil:
     return <real> (value > <real> rule.threshold) if rule.binary else value
 
 
-cdef inline real _fault(real value, Rule rule) noexcept nogil:
-    return <real> 0 if (value >= 0) & (value <= <real> rule.ceiling) else <real> 1
+cdef inline real _fault(real value, Counting rule) noexcept nogil:
+    return <real> 0 if (value >= 0) & (value <= <real> rule.limit) else <real> 1
 
 
 def add_dense_columns(
@@ -99,13 +97,13 @@ def add_dense_columns(
     const int32_t[::1] codes,
     const double[::1] weights,
     threshold,
-    double ceiling,
+    double limit,
     double[:, ::1] counts,
 ):
     """`add_counts` for columns `start` to `stop` of a table that is stored by column."""
     cdef Py_ssize_t i, n_rows = X.shape[0]
     cdef bint weighted = weights is not None, within = True
-    cdef Rule rule = Rule(threshold is not None, threshold or 0, ceiling)
+    cdef Counting rule = Counting(threshold is not None, threshold or 0, limit)
     cdef double weight
     cdef double* line
     with nogil:
@@ -127,13 +125,13 @@ def add_sparse_columns(
     const int32_t[::1] codes,
     const double[::1] weights,
     threshold,
-    double ceiling,
+    double limit,
     double[:, ::1] counts,
 ):
     """`add_dense_columns` for a CSC matrix, given as the float64 rows of its transpose."""
     cdef Py_ssize_t i, j, p
     cdef bint weighted = weights is not None, within = True
-    cdef Rule rule = Rule(threshold is not None, threshold or 0, ceiling)
+    cdef Counting rule = Counting(threshold is not None, threshold or 0, limit)
     cdef const double* x
     with nogil:
         for j in range(start, stop):

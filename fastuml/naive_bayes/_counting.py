@@ -1,0 +1,140 @@
+"""Sum the rows of each class, into a table (classes, features)."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+
+import numpy as np
+from scipy import sparse
+
+from fastuml._core.threads import chunks
+from fastuml._data import check_features
+from fastuml._data.dataset import Dataset
+from fastuml._data.numbers import is_pandas, refuse_cell, require_finite, to_floats
+from fastuml._data.types import Array, Matrix, MatrixLike
+from fastuml._kernels import bayes
+from fastuml._kernels.rows import Rows
+from fastuml.naive_bayes._blocks import (
+    CELLS_IN_CACHE,
+    CELLS_PER_CALL,
+    check_stored,
+    is_by_column,
+    labelled_blocks,
+)
+
+_MIN_WORK_PER_BATCH = 1 << 13  # a batch's fixed cost, in cells of a table
+
+
+def read_counts(X: MatrixLike) -> Matrix:
+    """`check_stored`, without the scan of a large dense table for NaN.
+
+    That would take nearly as long as counting, so `add_counts` reports it in its own pass, and
+    `require_range` finds it in the pass that it needs anyway.
+    """
+    is_floats = type(X) is np.ndarray and X.dtype.kind == "f" and X.ndim == 2
+    is_frame = is_pandas(X, "DataFrame") and not hasattr(X, "sparse")
+    if (is_floats or is_frame) and X.size > CELLS_IN_CACHE:
+        return to_floats(X, "X", allow_fortran=True)
+    return check_stored(X, allow_csc=True)
+
+
+@contextmanager
+def naming_columns(X: MatrixLike) -> Iterator[None]:
+    """If NaN in the user's `X` is the cause of an error, name its column as the user does."""
+    try:
+        yield
+    except ValueError:
+        check_stored(X)
+        raise
+
+
+def require_range(X: Matrix, highest: float, why: str) -> float:
+    """Refuse NaN, infinity and values outside [0, `highest`], and return the largest value."""
+    values = X if type(X) is np.ndarray else X.data
+    # As unsigned integers, numbers keep their order, and NaN and negative ones come last.
+    most = values.view(f"u{values.itemsize}").max(initial=0).view(values.dtype)
+    if most == 0 and np.signbit(most):
+        most = values.max()
+    if not 0 <= float(most) <= highest or most == np.inf:
+        require_finite_floats(X)
+        rows, columns = (most == X).nonzero()
+        name = "Negative values in data: X" if most < 0 else "X"
+        refuse_cell(name, X, (rows[0], columns[0]), f"{most:g} ({why})")
+    return float(most)
+
+
+def require_finite_floats(X: Matrix) -> None:
+    """The scan that `read_counts` leaves out."""
+    if type(X) is np.ndarray and X.dtype.kind == "f":
+        require_finite(X, X, "X")
+
+
+def add_counts(data: Dataset, threshold: float | None, highest: float, table: Array) -> bool:
+    """Add the rows to `table`, and return whether all their values lie in [0, `highest`].
+
+    With a `threshold`, a value counts as 1 above it and as 0 otherwise.
+    """
+    X, limits = data.X, (threshold, highest)
+    if data.subset is None and is_by_column(X):
+        # Compare in the type of the values, as the other kernels do.
+        limits = threshold and float(X.dtype.type(threshold)), highest
+        add = partial(bayes.add_sparse_columns, Rows(X.T, False))
+    elif data.subset is None and type(X) is np.ndarray and X.dtype.kind == "f" and np.isfortran(X):
+        add = partial(bayes.add_dense_columns, X)
+    else:
+        blocks = labelled_blocks(data.through(check_features) if is_by_column(X) else data)
+        return all([bayes.add_counts(*block, *limits, table) for block in blocks])  # noqa: C419
+    # The dense kernel reads eight columns together.
+    eighths = chunks(-(-X.shape[1] // 8), 8 * X.size / X.shape[1], CELLS_PER_CALL)
+    spans = ((8 * each.start, min(8 * each.stop, X.shape[1])) for each in eighths)
+    return all([add(*span, data.codes, data.weights, *limits, table) for span in spans])  # noqa: C419
+
+
+def count_sparsely(data: Dataset, threshold: float | None) -> Matrix:
+    """The table as CSR, for sparse rows that leave most of it empty."""
+    X = data.through(check_features).X
+    weights = np.ones(len(data)) if data.weights is None else data.pick(data.weights)
+    membership = (weights, (data.pick(data.codes), data.rows)), (len(data.classes), X.shape[0])
+    return sparse.csr_array(*membership) @ sparse.csr_array(
+        X if threshold is None else threshold < X
+    )
+
+
+class DeferredCounts:
+    """A table, and batches that are added to a copy of it only when it is read, or outweighed.
+
+    So a batch of a stream costs its own non-zeros on average, and yet never changes the table of
+    an earlier fit, which another thread may be reading.
+    """
+
+    def __init__(
+        self,
+        shape: tuple[int, int],
+        threshold: float | None,
+        table: Array | None = None,
+        batches: Sequence[Dataset] = (),
+        work: int = 0,
+    ) -> None:
+        self.shape, self.threshold = shape, threshold
+        self._parts = table, batches, work  # replaced as one, as threads share it
+
+    def plus(self, data: Dataset) -> "DeferredCounts":
+        table, batches, work = self._parts
+        work += max(data.X.size, _MIN_WORK_PER_BATCH)
+        if 4 * work > self.shape[0] * self.shape[1]:
+            return DeferredCounts(self.shape, self.threshold, self._add(table, [*batches, data]))
+        weights = None if data.weights is None else data.weights.copy()  # the caller may reuse them
+        own = Dataset(data.X.copy(), data.codes.copy(), data.classes, weights)
+        return DeferredCounts(self.shape, self.threshold, table, [*batches, own], work)
+
+    def __array__(self, dtype: None = None, copy: None = None) -> Array:
+        table, batches, _ = self._parts
+        if table is None or batches:
+            self._parts = (table := self._add(table, batches)), (), 0
+        return table
+
+    def _add(self, table: Array | None, batches: Sequence[Dataset]) -> Array:
+        table = np.zeros(self.shape) if table is None else np.array(table, order="C")
+        for batch in batches:
+            add_counts(batch, self.threshold, np.inf, table)
+        return table

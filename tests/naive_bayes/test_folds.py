@@ -1,0 +1,47 @@
+"""Fold models, which share their counts and weigh only the words in use, equal refitted ones."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn.base import clone
+
+from fastuml._data.dataset import check_dataset
+from fastuml.naive_bayes import BernoulliNB, ComplementNB, MultinomialNB
+
+
+def assert_equal_to_refits(models, X, y, weights):
+    kind, train, test = type(models[0]), np.arange(250), np.arange(250, 300)
+    data = check_dataset(X, y, "classification", weights)
+    fold = data.view(train, [data.view(rows) for rows in np.array_split(train, 2)])
+    fitted = list(kind._fit_each(models, fold.through(kind._check_features)))
+    answers = (kind._apply_each(fitted, method, X[test]) for method in ("_scores", "predict"))
+    for model, scores, labels in zip(models, *answers, strict=True):
+        refit = clone(model).fit(X[train], y[train], weights[train])
+        assert_allclose(scores, refit._scores(X[test]), rtol=1e-10)
+        assert_array_equal(labels, refit.predict(X[test]))
+
+
+@pytest.mark.parametrize("store", [np.array, np.asfortranarray, sparse.csr_array, sparse.csc_array])
+def test_any_storage(Model, store, counts):
+    X, y, weights = counts
+    y[-1] = 99  # a class that the fold lacks
+    assert_equal_to_refits([Model(), Model(cost=1 - np.eye(6))], store(X), y, weights)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        BernoulliNB(),
+        BernoulliNB(absent_words=False, binarize=0.5),
+        ComplementNB(),
+        ComplementNB(norm=True),
+        MultinomialNB(),
+    ],
+    ids=repr,
+)
+@pytest.mark.parametrize("alphas", [(0.01, 2), (0, 1)])
+def test_wide_sparse_rows(model, alphas, counts, rng):
+    X, y, weights = counts
+    X = sparse.hstack([X, sparse.random_array((300, 9000), density=0.002, rng=rng)], "csr")
+    assert_equal_to_refits([clone(model).set_params(alpha=a) for a in alphas], X, y, weights)
