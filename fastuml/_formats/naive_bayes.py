@@ -2,12 +2,18 @@
 
 from typing import Any
 
-from fastuml.naive_bayes import BernoulliNB, CategoricalNB, ComplementNB, MultinomialNB
+from fastuml.naive_bayes import BernoulliNB, CategoricalNB, ComplementNB, GaussianNB, MultinomialNB
+
+
+def _naive_bayes(state: dict[str, Any], **statistics: Any) -> None:
+    if "_fitted_names" in state:
+        del state["_fitted_on_sparse"]
+        state["_fitted_names"] = [name for name in state["_fitted_names"] if name in state]
+        state["_statistics"] = state["_statistics"] | statistics
 
 
 def _counts(state: dict[str, Any]) -> None:
-    if "_statistics" in state:
-        state["_statistics"] = state["_statistics"] | {"is_sparse": state["_fitted_on_sparse"]}
+    _naive_bayes(state, is_sparse=state.get("_fitted_on_sparse"))
 
 
 def _complement(state: dict[str, Any]) -> None:
@@ -19,14 +25,13 @@ def _complement(state: dict[str, Any]) -> None:
 
 
 def _categorical(state: dict[str, Any]) -> None:
-    if "_fitted_names" in state:
-        state["_has_format_1_hashes"] = True
-        state["_fitted_names"] = [*state["_fitted_names"], "_has_format_1_hashes"]
+    _naive_bayes(state, has_format_1_hashes=True)
 
 
 MIGRATIONS = {
     BernoulliNB: _counts,
     CategoricalNB: _categorical,
     ComplementNB: _complement,
+    GaussianNB: _naive_bayes,
     MultinomialNB: _counts,
 }

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from fastuml._data.fingerprint import take_fingerprint
 from fastuml.text import BagOfWords
 
 
@@ -11,6 +12,8 @@ def _bag_of_words(state: dict[str, Any]) -> None:
     state |= rules
     if "_settings" in state:
         state["_settings"] = state["_settings"] | rules
+        state["_fingerprint"] = take_fingerprint([])  # it kept no trace of its documents
+        state["_fitted_names"] = [*state["_fitted_names"], "_fingerprint"]
     has_fixed_columns = state["n_buckets"] is not None or state["vocabulary"] is not None
     if has_fixed_columns and isinstance(stop := state["stop_words"], str) and stop == "english":
         from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS

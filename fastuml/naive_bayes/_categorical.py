@@ -194,7 +194,7 @@ class CategoricalNB(SmoothedNB):
 
     def _check_query(self, X: MatrixLike, gate: Gate | None = None) -> Categories:
         features: Categories = super()._check_query(X, gate)
-        is_old = vars(self).get("_has_format_1_hashes", False)
+        is_old = self._statistics.get("has_format_1_hashes", False)
         return replace(features, has_format_1_hashes=True) if is_old else features
 
     def _summarise(self, data: Dataset) -> Statistics:
@@ -230,7 +230,7 @@ class CategoricalNB(SmoothedNB):
     def _merge(self, first: Statistics, second: Statistics) -> Statistics:
         pairs = enumerate(zip(first["categories"], second["categories"], strict=True))
         categories = [a if a == b else sort_categories(list({*a, *b}), j) for j, (a, b) in pairs]
-        return {
+        return first | {
             "class_count": first["class_count"] + second["class_count"],
             "counts": _relocate(first, categories) + _relocate(second, categories),
             "categories": categories,

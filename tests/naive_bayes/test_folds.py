@@ -7,6 +7,7 @@ from scipy import sparse
 from sklearn.base import clone
 
 from fastuml._data.dataset import check_dataset
+from fastuml.costs import cost_matrix
 from fastuml.naive_bayes import BernoulliNB, ComplementNB, MultinomialNB
 
 
@@ -26,7 +27,8 @@ def assert_equal_to_refits(models, X, y, weights):
 def test_any_storage(Model, store, counts):
     X, y, weights = counts
     y[-1] = 99  # a class that the fold lacks
-    assert_equal_to_refits([Model(), Model(cost=1 - np.eye(6))], store(X), y, weights)
+    cost = cost_matrix(np.unique(y), miss={2: 5})
+    assert_equal_to_refits([Model(), Model(cost=cost)], store(X), y, weights)
 
 
 @pytest.mark.parametrize(
