@@ -9,7 +9,14 @@ class SparseProblem(Problem):
     def __init__(self, S: Matrix, mean: Array, weight: float, squares: Array, y: Array) -> None: ...
 
 class Descent:
-    def __init__(self, problem: Problem, starts: Array, weights: Array, noise: Array) -> None: ...
+    def __init__(
+        self,
+        problem: Problem,
+        starts: Array,
+        weights: Array,
+        noise: Array,
+        earlier: Descent | None = None,
+    ) -> None: ...
     def solve(
         self,
         first: int,

@@ -5,106 +5,14 @@ Group g has the columns from ``starts[g]`` to ``starts[g + 1]``, which must be o
 
 import numpy as np
 
-from libc.math cimport fabs, sqrt
+from libc.math cimport INFINITY, copysign, fabs, sqrt
+from libc.string cimport memcpy
 
-cdef enum:
-    MEMORY = 5  # epochs from one Anderson extrapolation to the next
-    MAX_NEWTON_STEPS = 50
+include "lasso/problems.pxi"
+include "lasso/acceleration.pxi"
 
-
-cdef class Problem:
-    """Keeps a `state` from which it reads ``Aᵀr``, the correlations with the residual r."""
-
-    cdef const double[::1] initial, squares
-    cdef double[::1] state, coef
-    cdef double total
-
-    def __init__(self, initial, squares, double total):
-        """`initial` is the state at w = 0, `squares` the diagonal of AᵀA, and `total` is ‖y‖²."""
-        self.initial, self.squares, self.total = initial, squares, total
-        self.state, self.coef = np.empty(len(initial)), np.empty(len(squares))
-
-    cdef double correlation(self, Py_ssize_t j) noexcept nogil:
-        return 0
-
-    cdef void move(self, Py_ssize_t j, double step) noexcept nogil:
-        """Follow an increase of `step` in coefficient j."""
-
-    cdef double residual_squares(self) noexcept nogil:
-        return 0
-
-    cdef inline void assign(self, Py_ssize_t j, double value) noexcept nogil:
-        if value != self.coef[j]:
-            self.move(j, value - self.coef[j])
-            self.coef[j] = value
-
-    cdef void restart(self, const double* coef) noexcept nogil:
-        cdef Py_ssize_t j
-        self.state[:] = self.initial
-        self.coef[:] = 0
-        for j in range(self.coef.shape[0]):
-            self.assign(j, coef[j])
-
-
-cdef class GramProblem(Problem):
-    """The state is ``Aᵀr`` itself. A step costs one row of the Gram matrix."""
-
-    cdef const double[:, ::1] gram
-
-    def __init__(self, gram, cross, double total):
-        super().__init__(cross, gram.diagonal().copy(), total)
-        self.gram = gram
-
-    cdef double correlation(self, Py_ssize_t j) noexcept nogil:
-        return self.state[j]
-
-    cdef void move(self, Py_ssize_t j, double step) noexcept nogil:
-        cdef const double* row = &self.gram[j, 0]
-        cdef double* state = &self.state[0]
-        cdef Py_ssize_t i
-        for i in range(self.state.shape[0]):
-            state[i] -= step * row[i]
-
-    cdef double residual_squares(self) noexcept nogil:
-        cdef double explained = 0
-        cdef Py_ssize_t j
-        for j in range(self.coef.shape[0]):
-            explained += self.coef[j] * (self.initial[j] + self.state[j])
-        return self.total - explained
-
-
-cdef class SparseProblem(Problem):
-    """For ``A = S − roots·meanᵀ``, with S in CSC. A step costs the entries of one column.
-
-    The state is ``y − S·w``, followed by ``mean·w``. `weight` is ‖roots‖².
-    """
-
-    cdef const double[::1] data, mean
-    cdef const Py_ssize_t[::1] indices, indptr
-    cdef double weight
-    cdef Py_ssize_t n_rows
-
-    def __init__(self, S, mean, double weight, squares, y):
-        super().__init__(np.append(y, 0), squares, np.square(y).sum())
-        self.data, self.mean, self.weight, self.n_rows = S.data, mean, weight, len(y)
-        self.indices, self.indptr = S.indices.astype(np.intp), S.indptr.astype(np.intp)
-
-    cdef double correlation(self, Py_ssize_t j) noexcept nogil:
-        cdef double total = self.weight * self.mean[j] * self.state[self.n_rows]
-        cdef Py_ssize_t e
-        for e in range(self.indptr[j], self.indptr[j + 1]):
-            total += self.data[e] * self.state[self.indices[e]]
-        return total
-
-    cdef void move(self, Py_ssize_t j, double step) noexcept nogil:
-        cdef Py_ssize_t e
-        for e in range(self.indptr[j], self.indptr[j + 1]):
-            self.state[self.indices[e]] -= step * self.data[e]
-        self.state[self.n_rows] += step * self.mean[j]
-
-    cdef double residual_squares(self) noexcept nogil:
-        cdef double shift = self.state[self.n_rows]
-        return dot(&self.state[0], &self.state[0], self.n_rows) - self.weight * shift * shift
+cdef int MAX_ROOT_STEPS = 50
+cdef double ROUNDING = 1e-14  # of the objective, relative to ‖y‖²
 
 
 cdef class Descent:
@@ -113,13 +21,18 @@ cdef class Descent:
     cdef Problem problem
     cdef const Py_ssize_t[::1] starts
     cdef const double[::1] weights, noise
-    cdef double[:, ::1] history
+    cdef Newton newton
+    cdef Anderson anderson
     cdef double[::1] scratch, saved
     cdef double penalty
 
-    def __init__(self, Problem problem, starts, weights, noise):
+    def __init__(self, Problem problem, starts, weights, noise, Descent earlier=None):
+        """`earlier` is the descent on a working set that this one extends."""
         self.problem, self.starts, self.weights, self.noise = problem, starts, weights, noise
-        self.history = np.empty((2 * MEMORY + 1, len(problem.coef)))
+        if isinstance(problem, GramProblem) and len(weights) == len(problem.coef):
+            self.newton = Newton(len(weights), None if earlier is None else earlier.newton)
+        else:
+            self.anderson = Anderson(len(problem.coef))
         self.scratch, self.saved = np.empty(len(problem.coef)), np.empty(len(problem.state))
 
     def solve(
@@ -153,21 +66,36 @@ cdef class Descent:
         return k
 
     cdef Py_ssize_t converge(self, double goal, Py_ssize_t allowed, double* gap) noexcept nogil:
+        """Return the number of epochs, and write the last duality gap."""
         cdef Py_ssize_t used = 0
-        gap[0] = self.duality_gap() if allowed <= 0 else 0
-        while used < allowed:
-            if used and used % MEMORY == 0:
-                self.extrapolate()
-            if used % MEMORY == 0:
-                self.history[0, :] = self.problem.coef
-            self.epoch()
-            self.history[used % MEMORY + 1, :] = self.problem.coef
+        gap[0] = self.duality_gap() if allowed <= 0 else INFINITY
+        while used < allowed and not gap[0] <= goal:
+            if self.newton is None:
+                gap[0] = self.anderson_epoch(used, used + 1 == allowed)
+            else:
+                gap[0] = self.newton_epoch(used, goal)
             used += 1
-            if used % MEMORY <= 1 or used == allowed:
-                gap[0] = self.duality_gap()
-                if gap[0] <= goal:
-                    break
         return used
+
+    cdef double newton_epoch(self, Py_ssize_t used, double goal) noexcept nogil:
+        """The factor is built only once epochs alone have proved slow."""
+        cdef double gap
+        self.epoch()
+        if (gap := self.duality_gap()) <= goal or (self.newton.size == 0 and used < MEMORY):
+            return gap
+        self.move_if_better(self.newton.minimise(<GramProblem> self.problem, self.penalty))
+        return self.duality_gap()
+
+    cdef double anderson_epoch(self, Py_ssize_t used, bint is_last) noexcept nogil:
+        """A gap costs as much as an epoch here, so most are skipped."""
+        cdef Py_ssize_t phase = used % MEMORY
+        if phase == 0:
+            if used:
+                self.move_if_better(self.anderson.extrapolate())
+            self.anderson.iterates[0, :] = self.problem.coef
+        self.epoch()
+        self.anderson.iterates[phase + 1, :] = self.problem.coef
+        return self.duality_gap() if phase == 0 or phase == MEMORY - 1 or is_last else INFINITY
 
     cdef void epoch(self) noexcept nogil:
         """Minimise exactly over each group in turn."""
@@ -214,55 +142,17 @@ cdef class Descent:
             total += self.weights[g] * sqrt(dot(coef, coef, self.starts[g + 1] - self.starts[g]))
         return self.penalty * total
 
-    cdef void extrapolate(self) noexcept nogil:
-        """Move to the Anderson extrapolation of the last epochs, if its objective is lower."""
-        cdef Py_ssize_t i, j, width = self.scratch.shape[0]
-        cdef double[MEMORY] shares
-        cdef double before = 0.5 * self.problem.residual_squares() + self.penalty_term()
-        anderson_shares(self.history, shares)
-        self.scratch[:] = 0
-        for i in range(MEMORY):
-            for j in range(width):
-                self.scratch[j] += shares[i] * self.history[i + 1, j]
-        for j in range(width):
-            if self.scratch[j] * self.problem.coef[j] <= 0:  # stay in the present orthant
-                self.scratch[j] = 0
+    cdef double objective(self) noexcept nogil:
+        return 0.5 * self.problem.residual_squares() + self.penalty_term()
+
+    cdef void move_if_better(self, const double* coef) noexcept nogil:
+        cdef double before = self.objective()
         self.saved[:] = self.problem.state
-        self.problem.restart(&self.scratch[0])
-        if not 0.5 * self.problem.residual_squares() + self.penalty_term() <= before:
+        self.scratch[:] = self.problem.coef
+        self.problem.restart(coef)
+        if not self.objective() <= before + ROUNDING * self.problem.total:
             self.problem.state[:] = self.saved
-            self.problem.coef[:] = self.history[MEMORY, :]
-
-
-cdef void anderson_shares(double[:, ::1] history, double* shares) noexcept nogil:
-    """The `shares`, which sum to 1, of the shortest combination of the steps between iterates.
-
-    With the steps factored as Q·R by Gram-Schmidt, they are in proportion to (RᵀR)⁻¹·1. The
-    first MEMORY + 1 rows of `history` are the iterates, and Q goes in the others.
-    """
-    cdef Py_ssize_t i, j, k, width = history.shape[1]
-    cdef double[MEMORY][MEMORY] R
-    cdef double total = 0, length
-    cdef double* step
-    for i in range(MEMORY):
-        step = &history[MEMORY + 1 + i, 0]
-        for j in range(width):
-            step[j] = history[i + 1, j] - history[i, j]
-        length, shares[i] = dot(step, step, width), 1
-        for k in range(i):
-            R[k][i] = dot(step, &history[MEMORY + 1 + k, 0], width) / R[k][k]
-            for j in range(width):
-                step[j] -= R[k][i] / R[k][k] * history[MEMORY + 1 + k, j]
-            shares[i] -= R[k][i] * shares[k]
-        R[i][i] = sqrt(dot(step, step, width) + 1e-16 * length)
-        shares[i] /= R[i][i]
-    for i in reversed(range(MEMORY)):
-        for k in range(i + 1, MEMORY):
-            shares[i] -= R[i][k] * shares[k]
-        shares[i] /= R[i][i]
-        total += shares[i]
-    for i in range(MEMORY):
-        shares[i] /= total
+            self.problem.coef[:] = self.scratch
 
 
 cdef inline double solution_norm(
@@ -275,7 +165,7 @@ cdef inline double solution_norm(
         return (fabs(targets[0]) - limit) / squares[0] if fabs(targets[0]) > limit else 0
     if limit == 0:
         return 1  # without a penalty, the norm cancels
-    for _ in range(MAX_NEWTON_STEPS):
+    for _ in range(MAX_ROOT_STEPS):
         total = slope = 0
         for j in range(size):
             term = targets[j] / (squares[j] * norm + limit)
@@ -306,3 +196,11 @@ cdef inline double dot(const double* first, const double* second, Py_ssize_t siz
     for i in range(size):
         total += first[i] * second[i]
     return total
+
+
+cdef inline void add_multiple(
+    double* out, double factor, const double* values, Py_ssize_t size
+) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(size):
+        out[i] += factor * values[i]

@@ -64,6 +64,17 @@ def add_half_gram(
                     line[indices[f]] += value * data[f]
 
 
+def merge_grams(
+    const double[:, :] first, const double[:, :] second, const double[::1] gap, double[:, ::1] out
+):
+    """Write ``first + second + gap·gapᵀ``, in one pass."""
+    cdef Py_ssize_t i, j
+    with nogil:
+        for i in range(gap.shape[0]):
+            for j in range(gap.shape[0]):
+                out[i, j] = first[i, j] + second[i, j] + gap[i] * gap[j]
+
+
 def project(
     const real[:, ::1] X, const Py_ssize_t[:] rows, const double[::1] vector, double[::1] out
 ):

@@ -10,7 +10,7 @@ Friedman, Hastie and Tibshirani (2010), "Regularization paths for generalized li
 coordinate descent". Bertrand and Massias (2021), "Anderson acceleration of coordinate descent".
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -22,9 +22,8 @@ from fastuml._kernels import lasso
 from fastuml.ridge._design import Design, require_no_overflow, sparse_gram
 from fastuml.ridge._statistics import Gram
 
-_PENALTIES_PER_CHECK = 8
+_PENALTIES_PER_CHECK = 12
 _MIN_GROWTH = 32  # groups that may join the working set at once
-_MAX_WHOLE_SET = 128  # columns; up to here, checks would cost more than they save
 _ROUNDING = 1e-13  # of a correlation, relative to the lengths of its column and of y
 _WARM_UP_GAP, _MAX_WARM_UP = 1e-4, 20
 
@@ -57,19 +56,17 @@ class Columns:
 
 
 class GramColumns(Columns):
+    """With the Gram matrix of all the columns at hand, the working set is all of them."""
+
     def __init__(self, gram: Gram, target: int) -> None:
         super().__init__(gram.xy[:, target], np.maximum(gram.xx.diagonal(), 0), gram.yy[target])
         self.whole = gram.xx
 
-    def extend(self, columns: Array) -> None:
-        super().extend(columns)
-        self.rows = self.whole.take(self.chosen, axis=0)
-
     def gram(self) -> Array:
-        return np.asarray(self.rows.take(self.chosen, axis=1))
-
-    def correlations(self, coefs: Array) -> Array:
-        return np.asarray(self.cross - coefs @ self.rows)
+        is_in_order = (np.diff(self.chosen) > 0).all()
+        return np.ascontiguousarray(
+            self.whole if is_in_order else self.whole[np.ix_(self.chosen, self.chosen)]
+        )
 
 
 class DenseColumns(Columns):
@@ -88,7 +85,7 @@ class DenseColumns(Columns):
         _require_memory(len(self.chosen), self.design.n_rows)
         self.block = np.vstack([self.block, self.design.columns(columns).T])
         new = self.block[old:] @ self.block.T
-        self.products = np.block([[self.products, new[:, :old].T], [new]])
+        self.products = np.vstack([np.hstack([self.products, new[:, :old].T]), new])
 
     def gram(self) -> Array:
         return np.ascontiguousarray(self.products)
@@ -184,10 +181,11 @@ class _Solver:
         self.noise = _ROUNDING * np.sqrt(columns.total) * groups.norms(np.sqrt(columns.squares))
         self.working: Array = np.empty(0, np.intp)
         self.rotations: list[Array] = []
+        self.descent: Any = None
 
     def run(self, max_epochs: int) -> None:
         n_groups, first = len(self.groups.sizes), 0
-        if len(self.columns.cross) <= _MAX_WHOLE_SET:
+        if isinstance(self.columns, GramColumns):
             self._extend(np.arange(n_groups))
         else:
             scores = self.groups.norms(self.columns.cross) / self.groups.weights
@@ -232,7 +230,7 @@ class _Solver:
         starts = np.append(0, groups.sizes[self.working].cumsum())
         problem = columns.problem() if groups.is_trivial else self._rotated_problem(starts)
         weights, noise = groups.weights[self.working], self.noise[self.working]
-        self.descent = lasso.Descent(problem, starts, weights, noise)
+        self.descent = lasso.Descent(problem, starts, weights, noise, self.descent)
 
     def _rotated_problem(self, starts: Array) -> lasso.Problem:
         gram, columns = self.columns.gram(), self.columns

@@ -213,6 +213,10 @@ class Design:
     def _raw_product(self, vectors: Array) -> Array:
         if self.X.dtype == np.float64 and self.rows is None:
             return np.asarray(vectors @ self.X)
+        if self.X.dtype == np.float64 and 2 * self.n_rows > len(self.X) and vectors.ndim == 2:
+            padded = np.zeros((len(vectors), len(self.X)))  # quicker than copying most of the rows
+            np.add.at(padded.T, self.rows, vectors.T)
+            return np.asarray(padded @ self.X)
         if self.X.flags.c_contiguous and vectors.size == self.n_rows:
             totals = np.zeros(self.n_features)  # BLAS would need the rows copied or converted
             products.project(self.X, self.positions, vectors.ravel(), totals)

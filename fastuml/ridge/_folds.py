@@ -128,7 +128,7 @@ class BlockFolds:
 
     def __init__(self, model: PenalisedLeastSquares, blocks: Blocks, cv: Any) -> None:
         self.model, self.blocks = model, blocks.read(model._check_features, "regression")
-        self.n_rows, self.numbers = sum(self.blocks.counts), _number_folds(self.blocks, cv)
+        self.n_rows, self.numbers = sum(self.blocks.counts), number_folds(self.blocks, cv)
         self.description, self.parts = _summarise_folds(
             self.blocks, self.numbers, model._summarise_batch, model._merge
         )
@@ -158,7 +158,7 @@ def factors_by_fold(blocks: Blocks, centred: bool, cv: Any) -> tuple[Description
     """The `RFactor` of each fold's held-out rows, or of all the rows if `cv` is None."""
     blocks = blocks.read(LinearRegressor._check_features, "regression")
     factor = partial(_factor, centred)
-    return _summarise_folds(blocks, _number_folds(blocks, cv), factor, RFactor.merge)
+    return _summarise_folds(blocks, number_folds(blocks, cv), factor, RFactor.merge)
 
 
 def _factor(centred: bool, data: Dataset) -> RFactor:
@@ -189,7 +189,7 @@ def _errors(test: Dataset, solutions: Solutions, gram: Gram | None) -> Array:
     return errors
 
 
-def _number_folds(blocks: Blocks, cv: Any) -> Sequence[Deferred]:
+def number_folds(blocks: Blocks, cv: Any) -> Sequence[Deferred]:
     """For each block, the fold of each of its rows that counts."""
     if not isinstance(cv, Integral | None):
         raise ValueError(f"On blocks of rows, cv must be a number of folds, not {cv!r}.")

@@ -13,6 +13,7 @@ from scipy.linalg import lapack
 from fastuml._core.storage import Versioned, require_array
 from fastuml._data import require_memory
 from fastuml._data.types import Array
+from fastuml._kernels import products
 from fastuml.ridge._design import Design, require_no_overflow, sparse_gram
 
 # Normal equations are trusted up to this condition number, which leaves seven digits at worst.
@@ -84,9 +85,8 @@ class Gram(Versioned):
 
     def merge(self, other: "Gram") -> "Gram":
         means, dx, dy = self.means.merge(other.means)
-        xx = np.outer(dx, dx)
-        xx += self.xx
-        xx += other.xx
+        xx = np.empty(self.xx.shape)
+        products.merge_grams(self.xx, other.xx, dx, xx)
         xy = self.xy + other.xy + np.outer(dx, dy)
         return Gram(means, xx, xy, self.yy + other.yy + dy**2)
 
