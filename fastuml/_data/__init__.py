@@ -7,7 +7,7 @@ from fastuml._data.labels import declared_classes, encode_labels, factorize, loc
 from fastuml._data.memory import require_memory
 from fastuml._data.numbers import check_length, check_numbers
 from fastuml._data.parameters import check_choice, check_flag, check_integer, check_real, draw_seed
-from fastuml._data.rows import check_aligned
+from fastuml._data.rows import check_aligned, order_records
 from fastuml._data.weights import check_sample_weight, weigh_classes
 
 __all__ = [
@@ -29,6 +29,7 @@ __all__ = [
     "encode_labels",
     "factorize",
     "locate_labels",
+    "order_records",
     "require_memory",
     "weigh_classes",
     "working_dtype",

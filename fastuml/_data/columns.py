@@ -4,12 +4,13 @@ from typing import Any
 
 import numpy as np
 
+from fastuml._data.rows import column_names
 from fastuml._data.types import MatrixLike
 
 
 def describe_columns(source: MatrixLike, n_features: int) -> dict[str, Any]:
     """The fitted attributes that record the columns of `source`, as the user gave it."""
-    names = _names(source)
+    names = column_names(source)
     state: dict[str, Any] = {"n_features_in_": n_features, "_column_names": None}
     if names is not None:
         # scikit-learn publishes only names that are all strings; others can be reordered too.
@@ -22,7 +23,7 @@ def describe_columns(source: MatrixLike, n_features: int) -> dict[str, Any]:
 def check_columns(model: Any, source: MatrixLike, n_features: int) -> None:
     """Raise unless `source` has the columns that `describe_columns` recorded on `model`."""
     fitted = model._column_names
-    if fitted is not None and (names := _names(source)) is not None and names != fitted:
+    if fitted is not None and (names := column_names(source)) is not None and names != fitted:
         names = [str(name) for name in names]
         if names != fitted:
             raise ValueError(_describe_difference(names, fitted))
@@ -31,15 +32,6 @@ def check_columns(model: Any, source: MatrixLike, n_features: int) -> None:
             f"X has {n_features} features, but {type(model).__name__} is expecting "
             f"{model.n_features_in_} features as input."
         )
-
-
-def _names(source: MatrixLike) -> list[Any] | None:
-    columns = getattr(
-        source, "column_names" if hasattr(type(source), "column_names") else "columns", None
-    )
-    if columns is None:
-        return None
-    return list(columns.tolist() if hasattr(columns, "tolist") else columns)
 
 
 def _describe_difference(names: list[str], fitted: list[str]) -> str:

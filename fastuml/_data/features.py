@@ -49,7 +49,7 @@ def check_features(
         # SciPy's implicit value is zero; pandas' may be anything.
         if all(dtype.fill_value == 0 for dtype in set(X.dtypes)):
             return _check_sparse(X.sparse.to_coo(), name)
-    elif is_polars(X):  # it would pass dates off as numbers
+    elif is_polars(X):  # it would pass dates off as numbers; narwhals is too slow for one row
         kinds: list[Any] = list(map(type, X.dtypes))
         for kind in set(kinds):
             if kind.is_temporal():

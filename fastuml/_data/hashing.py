@@ -44,16 +44,23 @@ def cell_numbers(X: MatrixLike) -> Matrix:
     elif (table := X if isinstance(X, Table) else Table(X)).is_numeric:
         numbers = table.numbers()
     else:
-        numbers = np.column_stack([_column_numbers(table.column(j)) for j in range(table.shape[1])])
+        numbers, plain = np.empty(table.shape, order="F"), table.numeric_positions
+        if plain:
+            numbers[:, plain] = table.numbers(plain)
+        for j in set(range(table.shape[1])).difference(plain):
+            numbers[:, j] = _column_numbers(table.column(j))
     if gate.all_finite(numbers):
         return numbers
     return np.nan_to_num(numbers, nan=0, posinf=0, neginf=0)
 
 
 def _column_numbers(column: Column) -> Array:
-    return (
-        _cell_hashes(column.cells).take(column.codes) if column.numbers is None else column.numbers
-    )
+    if column.numbers is None:
+        return _cell_hashes(column.cells).take(column.codes)
+    if column.storage == "vector":  # a fixed mixture of its elements, as float32 would hold them
+        weights = np.sqrt(np.arange(column.numbers.shape[1]) + 2)
+        return (column.numbers.astype(np.float32) * weights).sum(axis=1)  # type: ignore[no-any-return]
+    return column.numbers
 
 
 def _cell_hashes(cells: list[Any]) -> Array:

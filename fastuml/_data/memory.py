@@ -6,6 +6,7 @@ import os
 import shutil
 import sys
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ import numpy as np
 from fastuml._data.types import Array
 
 _ALWAYS_FITS = 1 << 26
-_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+_MEMBERSHIP, _CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 
 def require_memory(n_bytes: float, what: str, remedy: str) -> None:
@@ -54,6 +55,18 @@ def memory_limit() -> float:
 
     limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
     limits += [resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA)]
-    texts = [path.read_text().strip() for path in map(Path, _CONTAINER_LIMITS) if path.exists()]
+    texts = [path.read_text().strip() for path in _cgroup_files() if os.access(path, os.R_OK)]
     limits += [int(text) for text in texts if text.isdigit()]
     return min(limit for limit in limits if limit > 0)
+
+
+def _cgroup_files() -> Iterator[Path]:
+    """Where this process's cgroup, and each one that contains it, may state a limit on memory."""
+    for line in _MEMBERSHIP.read_text().splitlines() if _MEMBERSHIP.exists() else ():
+        _, controllers, path = line.split(":", 2)
+        group = Path(path.lstrip("/"))
+        for folder in (group, *group.parents):
+            if not controllers:  # version 2
+                yield _CGROUPS / folder / "memory.max"
+            elif "memory" in controllers.split(","):
+                yield _CGROUPS / "memory" / folder / "memory.limit_in_bytes"

@@ -3,11 +3,13 @@
 import sys
 import unicodedata
 from collections.abc import Sized
+from itertools import chain
 from typing import Any, NoReturn
 
 import numpy as np
 
 from fastuml._data.memory import empty_on_disk, is_large_map
+from fastuml._data.rows import as_records, column_names
 from fastuml._data.types import Array
 from fastuml._kernels.gate import all_finite
 
@@ -58,6 +60,9 @@ def to_floats(values: Any, name: str, *, allow_fortran: bool = False) -> Array:
 
 def to_array(values: Any, name: str) -> Array:
     """`np.asarray`, but masked cells are refused and numeric frames skip Python objects."""
+    if (records := as_records(values)) is not None:
+        cells = chain.from_iterable(map(records.cells, records.columns))
+        return np.fromiter(cells, object).reshape(records.shape[::-1]).T
     if isinstance(values, np.ndarray):
         if type(values) is not np.ndarray and np.ma.is_masked(values):
             place = np.argwhere(np.ma.getmaskarray(values))[0]
@@ -121,7 +126,7 @@ def _describe_place(source: Any, place: tuple[Any, ...]) -> str:
     if len(place) != 2:
         return f" at row {place[0]}" if place else ""
     row, column = map(int, place)
-    label = repr(list(source.columns)[column]) if hasattr(source, "columns") else column
+    label = repr(names[column]) if (names := column_names(source)) else column
     return f" at row {row}, column {label}"
 
 

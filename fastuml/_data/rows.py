@@ -1,7 +1,6 @@
 """Count and take the rows and columns of any container."""
 
-from collections.abc import Mapping, Set, Sized
-from functools import cached_property
+from collections.abc import Iterable, Mapping, Set, Sized
 from itertools import chain
 from typing import Any
 
@@ -15,9 +14,11 @@ from fastuml._data.types import Array, MatrixLike
 class Records(list[Mapping[Any, Any]]):
     """A list of dicts, with the `columns` and `shape` of a frame."""
 
-    @cached_property
-    def columns(self) -> list[Any]:
-        return list(dict.fromkeys(chain.from_iterable(self)))
+    def __init__(self, rows: Iterable[Mapping[Any, Any]], columns: list[Any] | None = None) -> None:
+        super().__init__(rows)
+        self.columns = (
+            list(dict.fromkeys(chain.from_iterable(self))) if columns is None else columns
+        )
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -35,14 +36,26 @@ class Records(list[Mapping[Any, Any]]):
 
 def as_records(X: MatrixLike) -> Records | None:
     """`X` if its rows carry names: dicts, named tuples, pandas rows or a structured array."""
-    if isinstance(X, np.ndarray) and X.dtype.names and X.ndim == 1:
-        return Records(dict(zip(X.dtype.names, row, strict=True)) for row in X)
+    if isinstance(X, np.ndarray):
+        names = X.dtype.names
+        return Records(dict(zip(names, row, strict=True)) for row in X.flat) if names else None
+    if isinstance(X, Records):
+        return X
     if not isinstance(X, list | tuple) or not len(X) or _named_cells(X[0]) is None:
         return None
     records = [_named_cells(row) for row in X]
     if None in records:
         raise ValueError(f"Row {records.index(None)} of X has no column names, but row 0 has.")
     return Records(records)  # type: ignore[arg-type]
+
+
+def order_records(X: MatrixLike, names: list[str] | None) -> MatrixLike:
+    """Rows that carry these `names` in any order, with the names in this one. Or else `X`."""
+    if names is None or (records := as_records(X)) is None:
+        return X
+    if (given := {str(name): name for name in records.columns}).keys() == set(names):
+        return Records(records, [given[name] for name in names])
+    return records
 
 
 def _named_cells(row: Any) -> Mapping[Any, Any] | None:
@@ -61,6 +74,14 @@ def as_frame(X: MatrixLike) -> nw.DataFrame[Any] | None:
     return frame if isinstance(frame, nw.DataFrame) else None
 
 
+def column_names(X: MatrixLike) -> list[Any] | None:
+    """The names of the columns, or None. This is quick enough for a single row."""
+    X = as_records(X) or X
+    # An Arrow table's `columns` are its data.
+    names = getattr(X, "column_names" if hasattr(type(X), "column_names") else "columns", None)
+    return None if names is None else list(names.tolist() if hasattr(names, "tolist") else names)
+
+
 def count_rows(X: MatrixLike) -> int:
     shape = X.shape if hasattr(X, "shape") else (len(X),) if isinstance(X, Sized) else ()
     if not shape or isinstance(X, Set):
@@ -74,7 +95,7 @@ def take_rows(X: MatrixLike, rows: Array) -> MatrixLike:
         return X.tocsr()[rows]
     if isinstance(X, list | tuple):
         taken = [X[row] for row in rows.tolist()]
-        return Records(taken) if isinstance(X, Records) else taken
+        return Records(taken, X.columns) if isinstance(X, Records) else taken
     rows = np.flatnonzero(rows) if rows.dtype == bool else rows
     wrapped = nw.from_native(X, pass_through=True, allow_series=True)
     return nw.to_native(wrapped[rows], pass_through=True)

@@ -1,5 +1,6 @@
 """The targets of a regression problem, and telling regression from classification."""
 
+import re
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
@@ -86,9 +87,9 @@ def _holds_quantities(y: VectorLike) -> bool:
             )
         return True
     values = values.ravel()
-    if values.dtype == object and (kinds := set(map(type, values))).isdisjoint((str, bytes)):
-        if any(issubclass(kind, float | np.floating | Decimal) for kind in kinds):
-            values = check_numbers(values, "y")
+    kinds = set(map(type, values)) if values.dtype == object else set()
+    is_fractional = any(issubclass(kind, float | np.floating | Decimal) for kind in kinds)
+    values = check_numbers(values, "y") if is_fractional and str not in kinds else values
     if values.dtype.kind == "f":
         values = check_numbers(values, "y")
         return not any(((values == low) | (values == 1)).all() for low in (0, -1))
@@ -117,27 +118,27 @@ def _look_like_quantities(labels: Array, counts: Array) -> bool:
             return bool(is_mostly_distinct or len(labels) > _FEW_CLASSES)
     order = labels.argsort()
     labels, counts = labels[order].astype(np.float64), counts[order]
-    if _has_thin_tail(counts):
+    if _has_thin_tail(labels, counts):
         return True
     is_run = labels[-1] - labels[0] < 1.2 * len(labels)
     # Codes are numbered from 0 or 1, or from 100 or 101, and so on.
-    starts_as_codes = labels[0] <= 1 or any(
-        np.log10(labels[0] - one) % 1 == 0 for one in (0, 1) if labels[0] >= 100
-    )
-    if len(labels) <= _FEW_CLASSES or (is_run and starts_as_codes and labels[0] >= -1):
+    starts_as_codes = re.fullmatch(r"-?[01]|10+[01]", f"{labels[0]:.0f}")
+    if len(labels) <= _FEW_CLASSES or (is_run and starts_as_codes):
         return bool(is_mostly_distinct and not (is_run and len(labels) <= 2 * _FEW_CLASSES))
     is_rounded = np.gcd.reduce(np.diff(labels).astype(np.int64)) % 5 == 0
     return bool(is_run or is_rounded or np.quantile(counts, 0.1) < 3 or np.median(counts) < 5)
 
 
-def _has_thin_tail(counts: Array) -> bool:
-    """Whether counts, in the order of their values, rise to one peak and then fade away."""
-    if len(counts) < 4 or (len(counts) < 7 and counts[-1] >= 20):
+def _has_thin_tail(labels: Array, counts: Array) -> bool:
+    """Whether the counts of sorted labels rise to one peak and then fade away."""
+    if len(counts) < 4 or counts[-1] > max(2, counts.max() / 9):
+        return False
+    if len(counts) < 7 and counts[-1] >= 20:  # a short tail of counts would run out
         return False
     last, *earlier = (third.mean() for third in np.array_split(counts[::-1], 3))
-    after_zero = counts[1:]  # zero is often a peak of its own
-    zigzag = np.abs(np.diff(after_zero, prepend=0, append=0)).sum() - 2 * after_zero.max()
-    return bool(last < 0.35 * max(earlier) and zigzag <= 1.5 * np.sqrt(after_zero).sum())
+    hump = counts[labels != 0]  # zero is often a peak of its own
+    zigzag = np.abs(np.diff(hump, prepend=0, append=0)).sum() - 2 * hump.max()
+    return bool(last < 0.35 * max(earlier) and zigzag <= 1.5 * np.sqrt(hump).sum())
 
 
 def refuse_target_column(X: MatrixLike, y: VectorLike) -> None:
@@ -149,7 +150,7 @@ def refuse_target_column(X: MatrixLike, y: VectorLike) -> None:
         return
     probes = np.asarray(sample(np.arange(len(table)))[::8])  # type: ignore[arg-type]
     few = table[probes]
-    plain = [j for j, storage in enumerate(table.storages) if storage in ("number", "truth")]
+    plain = table.numeric_positions
     suspects = sorted(set(range(table.shape[1])) - set(plain))
     if plain and targets.dtype.kind in "biuf":
         suspects += np.compress(

@@ -37,6 +37,7 @@ def _migrate_encoder(state: dict[str, Any]) -> None:
         "_indicators": np.array(indicators, np.intp),
         "_offsets": np.array(offsets, np.intp),
         "_n_indicators": n_indicators,
+        "_fingerprint": None,
     }
     state["_scaling"] = {name: scaling[name] for name in ("mean", "scale", "gappy")} | {
         "dates": dates,

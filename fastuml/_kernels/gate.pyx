@@ -1,10 +1,10 @@
 """The scans behind `fastuml._data`. These are the only kernels that see unchecked input."""
 
 from cpython.buffer cimport PyBUF_ANY_CONTIGUOUS, PyBuffer_Release, PyObject_GetBuffer
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, isnan
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport calloc, free
-from libc.string cimport memcmp, memcpy
+from libc.string cimport memcmp, memcpy, memset
 
 from fastuml._kernels.types cimport index, mix, real
 
@@ -80,13 +80,27 @@ cdef tuple _inspect(const index[::1] indptr, const index[::1] indices, Py_ssize_
 
 def number_objects(items, int32_t[::1] codes):
     """Number the distinct `items` in order of appearance, into `codes`, and return them."""
+    cdef list objects = items if type(items) is list else list(items)
     cdef dict seen = {}
-    cdef Py_ssize_t i
-    for i, item in zip(range(codes.shape[0]), items):
-        code = seen.get(item)
-        if code is None:
-            seen[item] = code = len(seen)
-        codes[i] = code
+    cdef Py_ssize_t i, slot
+    # A column mostly holds the same few objects again, and their addresses need no hashing.
+    cdef uint64_t addresses[1024]
+    cdef int32_t address_codes[1024]
+    cdef uint64_t address
+    memset(addresses, 0, sizeof(addresses))
+    nan = float("nan")
+    for i in range(min(codes.shape[0], len(objects))):
+        item = objects[i]
+        address = <size_t> <void*> item
+        slot = address * 0x9E3779B97F4A7C15ULL >> 54
+        if addresses[slot] != address:
+            if isinstance(item, float) and isnan(<double> item):  # a dict would tell every NaN apart
+                item = nan
+            code = seen.get(item)
+            if code is None:
+                seen[item] = code = len(seen)
+            addresses[slot], address_codes[slot] = address, code
+        codes[i] = address_codes[slot]
     return list(seen)
 
 
@@ -156,6 +170,26 @@ def find_extremes(
         for j in range(X.shape[1]):
             for i in range(4):
                 highs[j, i] = -highs[j, i]
+
+
+def sum_powers(const real[:, :] X, const double[::1] centres, double[:, ::1] sums):
+    """Add to `sums`, which is (columns, 3), each column's sums of (x - centre) ** (0, 1, 2).
+
+    NaN is skipped.
+    """
+    cdef Py_ssize_t band, i, j
+    cdef double value, count, total, squares
+    with nogil:
+        for band in range((X.shape[0] + 127) // 128):
+            for j in range(X.shape[1]):
+                count = total = squares = 0
+                for i in range(128 * band, min(128 * band + 128, X.shape[0])):
+                    value = X[i, j] - centres[j]
+                    if value == value:
+                        count, total, squares = count + 1, total + value, squares + value * value
+                sums[j, 0] += count
+                sums[j, 1] += total
+                sums[j, 2] += squares
 
 
 cdef inline void _keep_least(double* least, double value) noexcept nogil:

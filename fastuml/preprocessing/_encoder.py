@@ -217,19 +217,15 @@ class TableEncoder(TransformerMixin, Estimator):
 
     def _encode(self, cells: Cells, terms: Sequence[Matrix] | None = None) -> Matrix:
         """The features of `cells`, whatever container `set_output` asks for."""
-        n_rows, n_indicators = len(cells), self._n_indicators
+        n_indicators = self._n_indicators
         is_dense = not cells.texts and n_indicators <= _MAX_DENSE_CATEGORIES
         numbers = standardise(cells.numbers, self._scaling, n_indicators * is_dense)
-        indicators = self._indicators.take(np.add(cells.codes, self._offsets, order="C"))
-        is_known = indicators >= 0
+        indicators = self._indicators.take(cells.codes + self._offsets)
         if is_dense:
+            is_known = indicators >= 0
             numbers[is_known.nonzero()[0], indicators[is_known] - n_indicators] = 1
             return numbers
-        blocks = [sparse.csr_array(numbers.astype(np.float32))] if numbers.size else []
-        if n_indicators:
-            starts = np.append(0, is_known.sum(axis=1).cumsum())
-            parts = np.ones(starts[-1], np.float32), indicators[is_known], starts
-            blocks.append(sparse.csr_array(parts, (n_rows, n_indicators)))
+        blocks = [_to_csr(numbers, indicators, n_indicators)] * bool(numbers.size or n_indicators)
         if terms is None:
             columns = zip(self.texts_.values(), cells.texts, strict=True)
             terms = [features.transform(texts.tolist()) for features, texts in columns]
@@ -278,9 +274,22 @@ class TableEncoder(TransformerMixin, Estimator):
         return tags
 
 
+def _to_csr(numbers: Array, indicators: Array, n_indicators: int) -> Matrix:
+    """`numbers`, then a one at each of `indicators` that is not -1."""
+    n_rows, width = numbers.shape
+    values = np.concatenate([numbers, indicators >= 0], axis=1, dtype=np.float32)
+    columns = np.empty(values.shape, np.int32 if values.size < 2**31 else np.int64)
+    columns[:, :width], columns[:, width:] = np.arange(width), indicators + width
+    is_stored = values != 0
+    starts = np.zeros(n_rows + 1, columns.dtype)
+    is_stored.sum(axis=1).cumsum(out=starts[1:])
+    parts = values[is_stored], columns[is_stored], starts
+    return sparse.csr_array(parts, (n_rows, width + n_indicators))
+
+
 class _Unstored:  # TRANSITIONAL
     def __init__(self, encoder: TableEncoder) -> None:
         self._encode = encoder._encode
 
-    def __reduce__(self) -> Any:
-        return list, ()
+    def __getstate__(self) -> Any:
+        return {}

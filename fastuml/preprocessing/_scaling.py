@@ -6,7 +6,7 @@ import numpy as np
 
 from fastuml._data.table import Cells
 from fastuml._data.types import Array
-from fastuml._kernels.gate import all_finite
+from fastuml._kernels.gate import all_finite, sum_powers
 
 _WEEKDAYS = ("Thursday", "Friday", "Saturday", "Sunday", "Monday", "Tuesday", "Wednesday")
 DATE_PARTS = ("days", "year sine", "year cosine", "day sine", "day versine", *_WEEKDAYS)
@@ -45,9 +45,7 @@ def fit_scaling(cells: Cells) -> Scaling:
             clipped.append(j)
             limits.append((lowest, highest))
             if not is_date[j]:
-                (mean[j],), (deviation[j],), _ = _moments(
-                    values.clip(lowest, highest)[:, None].copy()
-                )
+                (mean[j],), (deviation[j],), _ = _moments(values.clip(lowest, highest)[:, None])
     varies = deviation > 1e-13 * np.abs(mean)
     return Scaling(
         dates=dates,
@@ -108,23 +106,12 @@ def _date_parts(days: Array, first: float, last: float) -> Array:
 
 def _moments(numbers: Array) -> tuple[Array, Array, Array]:
     """Each column's mean and deviation, gaps aside, and the columns that have gaps."""
-    bands = np.array_split(numbers, numbers.size // (1 << 17) + 1)  # each fits in cache
-    totals, n_gaps, squares = np.zeros((3, numbers.shape[1]))
-    is_complete = all_finite(numbers)
-    with np.errstate(over="ignore"):
-        for band in bands:
-            if not is_complete:
-                gaps = np.isnan(band)
-                band, n_gaps = np.where(gaps, 0, band), n_gaps + gaps.sum(axis=0)
-            totals += band.sum(axis=0, dtype=np.float64)
-        counts = np.maximum(len(numbers) - n_gaps, 1)
-        mean = totals / counts
-        for band in bands:
-            centred = band - mean
-            if not is_complete:
-                centred[np.isnan(centred)] = 0
-            squares += np.einsum("ij,ij->j", centred, centred)
-    return mean, np.sqrt(squares / counts), np.flatnonzero(n_gaps)
+    first, second = np.zeros((2, numbers.shape[1], 3))
+    sum_powers(numbers, np.zeros(numbers.shape[1]), first)
+    counts = np.maximum(first[:, 0], 1)
+    mean = first[:, 1] / counts
+    sum_powers(numbers, mean, second)
+    return mean, np.sqrt(second[:, 2] / counts), np.flatnonzero(first[:, 0] < len(numbers))
 
 
 def _range(values: Array) -> tuple[float, float]:

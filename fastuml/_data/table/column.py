@@ -43,23 +43,20 @@ class Column:
     zone : the time zone of stored dates, or ""
     """
 
-    def __init__(self, name: Any, values: Any) -> None:
-        self.name, self._values, self.zone = name, values, ""
-        self.storage = find_storage(values.dtype)
+    def __init__(self, name: Any, values: Any, storage: Storage) -> None:
+        self.name, self.storage, self.zone = name, storage, ""
+        self._values, self._native = values, nw.to_native(values, pass_through=True)
         self.numbers: Array | None = None
-        if isinstance(values, nw.Series):
-            if getattr(values.dtype, "time_zone", None):
-                self.zone = find_zone(sample(values.drop_nulls()).to_list())  # type: ignore[arg-type, attr-defined]
-                values = values.dt.replace_time_zone(None)
-            if self.storage in ("category", "vector") or values.dtype == nw.String:
-                values = None
-        if self.storage in ("number", "truth"):
+        if storage in ("number", "truth"):
             self.numbers = _to_floats(values)
-        elif self.storage == "duration":
+        elif storage == "duration":
             self.numbers = np.asarray(values) / _DAY
-        elif self.storage == "date":
+        elif storage == "date":
+            if getattr(values.dtype, "time_zone", None):
+                self.zone = find_zone(sample(values.drop_nulls()).to_list())  # type: ignore[attr-defined]
+                values = values.dt.replace_time_zone(None)
             self.numbers = (np.asarray(values, "M8[us]") - np.datetime64(0, "D")) / _DAY
-        elif self.storage == "vector" or (values is not None and self._starts_with_vector()):
+        elif storage == "vector" or (self._holds_objects() and self._starts_with_vector()):
             self.storage, self.numbers = "vector", self._stack_vectors()
 
     def __len__(self) -> int:
@@ -84,9 +81,8 @@ class Column:
 
     @cached_property
     def _distinct(self) -> tuple[list[Any], Array]:
-        native = nw.to_native(self._values, pass_through=True)
-        if hasattr(native, "factorize") and native.dtype != object:  # pandas, with no boxing
-            codes, cells = native.factorize(use_na_sentinel=False)
+        if hasattr(self._native, "factorize") and not self._holds_objects():  # pandas boxes nothing
+            codes, cells = self._native.factorize(use_na_sentinel=False)
             return cells.tolist(), codes
         codes = np.empty(len(self), np.int32)
         try:
@@ -96,9 +92,14 @@ class Column:
                 f"Column {self.name!r} of X must hold one number, date or text a row ({error})."
             ) from None
 
+    def _holds_objects(self) -> bool:
+        return (
+            isinstance(dtype := getattr(self._native, "dtype", 0), np.dtype) and dtype.kind == "O"
+        )
+
     def _starts_with_vector(self) -> bool:
-        values = nw.to_native(self._values, pass_through=True)
-        known = (cell for cell in values if isinstance(cell, VECTOR_TYPES) or not is_missing(cell))
+        cells = np.asarray(self._native)
+        known = (cell for cell in cells if isinstance(cell, VECTOR_TYPES) or not is_missing(cell))
         return isinstance(next(known, None), VECTOR_TYPES)
 
     def _stack_vectors(self) -> Array:

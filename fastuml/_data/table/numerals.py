@@ -19,8 +19,8 @@ _SYMBOL = r"(?:\$|[^\w\x00-\x7f−–’])"
 _SHOWS_MULTIPLIER = re.compile(rf"\dk$|{_SYMBOL}[\d., ]+[kmb]n?$", re.M)  # "5 m" is a length
 _NUMERALS = {
     point: re.compile(
-        rf"'?(\()?([-+−–]?) ?([a-z]{{0,2}}{_SYMBOL}|[^\W\d_]{{1,4}}\.?|%|) ?([-−–]?)(?=[{point}]?\d)"
-        rf"(\d*|[1-9]\d{{0,2}}(?:[{comma} '’]\d{{2,3}})*[{comma} '’]\d{{3}})"
+        rf"'?(\()?([-+−–]?) ?([a-z]{{0,2}}{_SYMBOL}|[^\W\d_]{{1,4}}\.?|%|) ?([-−–]?)"
+        rf"(?=[{point}]?\d)(\d*|[1-9]\d{{0,2}}(?:[{comma} '’]\d{{2,3}})*[{comma} '’]\d{{3}})"
         rf"(?:[{point}](\d*))?(e[-+]?\d+)?(-?)"
         rf" ?((?:%|/?[^\W\d_]|{_SYMBOL})[^,()]{{0,24}}|)(?(1)\))"
     )

@@ -37,6 +37,7 @@ class Table:
         self.columns: list[Any] | None = getattr(named, "columns", None)
         self.shape: tuple[int, int] = named.shape[0], (*named.shape, 1)[1]
         self.names = self.columns or list(range(self.shape[1]))
+        self._columns: dict[int, Any] = {}
         self._read: dict[int, Column] = {}
 
     def __len__(self) -> int:
@@ -56,7 +57,13 @@ class Table:
         """What the container says of each column, without a look at its cells."""
         if self._frame is None:
             return [find_storage(getattr(self.source, "dtype", np.dtype(object)))] * self.shape[1]
-        return list(map(find_storage, self._frame.schema.dtypes()))
+        if not is_pandas(self.source, "DataFrame"):
+            return list(map(find_storage, self._frame.schema.dtypes()))
+        # narwhals would read a column of objects to give it a type.
+        return [
+            find_storage(dtype if isinstance(dtype, np.dtype) else self._series(position).dtype)
+            for position, dtype in enumerate(self.source.dtypes)
+        ]
 
     @cached_property
     def is_numeric(self) -> bool:
@@ -73,21 +80,30 @@ class Table:
         exact = block.astype(np.float32) if block.dtype.itemsize == 1 else block
         return to_floats(exact, "X", allow_fortran=True)
 
+    @property
+    def numeric_positions(self) -> list[int]:
+        """The columns that `numbers` can take."""
+        return [j for j, storage in enumerate(self.storages) if storage in ("number", "truth")]
+
     def column(self, position: int) -> Column:
         if position not in self._read:
-            self._read[position] = Column(self.names[position], self._values(position))
+            X, name, storage = self.source, self.names[position], self.storages[position]
+            if isinstance(X, Records):
+                values = np.fromiter(X.cells(name), object, len(X))
+            elif self._frame is None:
+                values = X if X.ndim == 1 else X[:, position]
+            elif hasattr(
+                getattr((values := self._series(position)).to_native(), "dtype", 0), "freq"
+            ):
+                # narwhals has no type for the periods of pandas.
+                values, storage = values.to_native().dt.to_timestamp().to_numpy(), "date"
+            self._read[position] = Column(name, values, storage)
         return self._read[position]
 
-    def _values(self, position: int) -> Any:
-        X, name = self.source, self.names[position]
-        if isinstance(X, Records):
-            return np.fromiter(X.cells(name), object, len(X))
-        if self._frame is None:
-            return X if X.ndim == 1 else X[:, position]
-        series = self._frame.get_column(name)
-        if self.storages[position] == "object" and hasattr(series.to_native().dtype, "freq"):
-            return series.to_native().dt.to_timestamp().to_numpy()  # narwhals has no periods
-        return series
+    def _series(self, position: int) -> Any:
+        if position not in self._columns:
+            self._columns[position] = self._frame.get_column(self.names[position])  # type: ignore[union-attr]
+        return self._columns[position]
 
 
 def _frame_numbers(frame: Any) -> Array:
