@@ -26,7 +26,7 @@ def data(request):
 def test_epoch(benchmark, data, loss):
     classes, codes = encode_labels(data.y)
     weights = Weights(new_coef(data.X, len(classes), np.float32), np.zeros(len(classes)))
-    options = {"cost": None, "cost_by_row": False, "intercept_gain": 1, "guarded": True}
+    options = {"intercept_gain": 1, "clipped": True}
     step = sgd.Stepper(
         Rows(data.X, True), weights, sgd.Loss[loss], codes, None, lag=None, **options
     )
@@ -34,7 +34,7 @@ def test_epoch(benchmark, data, loss):
 
 
 def test_moments(benchmark, data):
-    assert benchmark(measure, data.X, np.arange(len(data.y)), None)["n_rows"] == len(data.y)
+    assert benchmark(measure, data.X, np.arange(len(data.y)), None).n_rows == len(data.y)
 
 
 def test_gate(benchmark, data):

@@ -15,7 +15,7 @@ class ChainStepper:
         cost: Array | None,
         intercept_gain: float,
         link_gain: float,
-        guarded: bool,
+        clipped: bool,
         lag: Weights | None,
         link_lag: Array | None,
     ) -> None: ...

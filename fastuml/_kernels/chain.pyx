@@ -122,7 +122,7 @@ cdef class ChainStepper:
     cdef const double[::1] sample_weight
     cdef const double[:, ::1] cost
     cdef double intercept_gain, link_gain
-    cdef bint guarded
+    cdef bint clipped
     cdef double* scores
     cdef double* table
     cdef Py_ssize_t* truth  # both paths have an entry before the piece, and one after it
@@ -130,13 +130,13 @@ cdef class ChainStepper:
 
     def __cinit__(
         self, Rows rows not None, Weights weights not None, links, pieces, labels, sample_weight,
-        *, Py_ssize_t longest, cost, double intercept_gain, double link_gain, bint guarded,
+        *, Py_ssize_t longest, cost, double intercept_gain, double link_gain, bint clipped,
         Weights lag, link_lag,
     ):
         cdef Py_ssize_t cells = longest * weights.n_classes
         self.rows, self.weights, self.links = rows, weights, links
         self.pieces, self.labels, self.sample_weight = pieces, labels, sample_weight
-        self.cost, self.guarded, self.lag, self.link_lag = cost, guarded, lag, link_lag
+        self.cost, self.clipped, self.lag, self.link_lag = cost, clipped, lag, link_lag
         self.intercept_gain, self.link_gain = intercept_gain, link_gain
         self.scores = <double*> malloc(2 * cells * sizeof(double))
         self.truth = <Py_ssize_t*> malloc(2 * (longest + 2) * sizeof(Py_ssize_t))
@@ -184,10 +184,10 @@ cdef class ChainStepper:
         _viterbi(self.table, length, count, &self.links[0, 0], piece[2], piece[3], self.rival + 1)
 
     cdef double _step(self, const Py_ssize_t* piece, double rate, Py_ssize_t clock) noexcept nogil:
-        """The loss is a sum over the runs of wrong labels, so each run is guarded on its own."""
+        """The loss is a sum over the runs of wrong labels, so each run is clipped on its own."""
         cdef Py_ssize_t t, first, end = 1, length = piece[1] - piece[0]
         cdef double weight = 1 if self.sample_weight is None else self.sample_weight[piece[0]]
-        cdef double total = 0, loss, step, reach
+        cdef double total = 0, loss, step, squared_norm
         cdef double* losses = self.table  # at the start of each run, before any link moves
         for t in range(length):
             losses[t] = 0
@@ -206,9 +206,10 @@ cdef class ChainStepper:
             for t in range(first, end):
                 self.rows.load(piece[0] + t - 1)
                 step = rate * weight
-                if self.guarded:
-                    reach = self.rows.precondition() + self.intercept_gain + 2 * self.link_gain
-                    step = min(step, loss / (2 * reach * (end - first)))
+                if self.clipped:
+                    squared_norm = self.rows.precondition() + self.intercept_gain
+                    squared_norm += 2 * self.link_gain
+                    step = min(step, loss / (2 * squared_norm * (end - first)))
                 self._move(self.weights, &self.links[0, 0], t, t + 1 == end, step)
                 if self.lag is not None:
                     self._move(self.lag, &self.link_lag[0, 0], t, t + 1 == end, step * clock)

@@ -13,7 +13,7 @@ cdef class Rows:
     cdef const void* values
     cdef const void* direction  # what `Weights.add` adds: `values`, until `precondition`
 
-    cdef tuple _owners
+    cdef tuple _owners, _vectors
     cdef Py_ssize_t _itemsize
     cdef bint _wide_indices
     cdef const char* _data
@@ -23,6 +23,7 @@ cdef class Rows:
     cdef const void* _scale
     cdef Py_ssize_t _n_centred
     cdef int32_t* _slots
+    cdef int32_t* _centred
     cdef char* _memory
     cdef const char* _upcoming
     cdef Py_ssize_t _unfetched
@@ -30,6 +31,7 @@ cdef class Rows:
     cdef void* _value_scratch
     cdef void* _direction_scratch
 
+    cpdef read(self, X)
     cdef void prefetch(self, Py_ssize_t row) noexcept nogil
     cdef void load(self, Py_ssize_t row) noexcept nogil
     cdef double precondition(self) noexcept nogil
@@ -46,6 +48,7 @@ cdef class Weights:
     cdef bint _by_feature
 
     cdef void score(self, Rows rows, double* scores) noexcept nogil
+    cdef double score_one(self, Rows rows) noexcept nogil
     cdef void add(self, Rows rows, Py_ssize_t label, double amount) noexcept nogil
     cdef void add_all(self, Rows rows, const double* amounts) noexcept nogil
     cdef void score_some(

@@ -9,7 +9,7 @@
 from cpython.buffer cimport PyBUF_ANY_CONTIGUOUS, PyBUF_FORMAT, PyBuffer_Release, PyObject_GetBuffer
 from libc.math cimport M_LN2, M_LOG2E, log
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
-from libc.stdlib cimport calloc, free, malloc
+from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, strchr
 
 from fastuml._kernels.compiler cimport keep_in_order, prefetch as prefetch_line
@@ -59,47 +59,52 @@ cdef class Rows:
     """
 
     def __cinit__(self, X, bint single, centre=None, scale=None):
+        cdef Py_ssize_t j
+        self.n_features, self.single, self._vectors = X.shape[1], single, (centre, scale)
+        if scale is not None:
+            self._scale = _view(scale).buf
+        if centre is not None:
+            self._centre = _view(centre).buf
+            self._slots = <int32_t*> _allocate(8 * self.n_features)
+            self._centred = self._slots + self.n_features
+            for j in range(self.n_features):
+                self._slots[j] = -1
+                if (<float*> self._centre)[j] if single else (<double*> self._centre)[j]:
+                    self._slots[j] = <int32_t> self._n_centred
+                    self._centred[self._n_centred] = <int32_t> j
+                    self._n_centred += 1
+        self.read(X)
+
+    def __dealloc__(self):
+        free(self._memory)
+        free(self._slots)
+
+    cpdef read(self, X):
+        """Turn to another matrix of the same width. For CSR, the time does not depend on that."""
         cdef Py_buffer data, indices
-        cdef Py_ssize_t j, capacity = 0
-        self.n_rows, self.n_features = X.shape
-        self.single, self.sparse = single, hasattr(X, "indptr")
-        self._owners = ((X.data, X.indices, X.indptr) if self.sparse else (X,)) + (centre, scale)
+        cdef Py_ssize_t j, capacity = self.n_features
+        self.n_rows, self.sparse = X.shape[0], hasattr(X, "indptr")
+        self._owners = (X.data, X.indices, X.indptr) if self.sparse else (X,)
         data = _view(self._owners[0])
         self._data, self._itemsize = <const char*> data.buf, data.itemsize
         self.lookahead = max(2, min(8, 1024 * self.n_rows // (data.len + 1)))
-        if centre is not None:
-            self._centre = _view(centre).buf
-        if scale is not None:
-            self._scale = _view(scale).buf
+        self._wide_indices, self._unfetched = False, 0
         if self.sparse:
             indices = _view(self._owners[1])
             self._indices, self._wide_indices = <const char*> indices.buf, indices.itemsize == 8
-            self._indptr = <const char*> _view(self._owners[2]).buf
+            self._indptr, capacity = <const char*> _view(self._owners[2]).buf, 0
             for j in range(self.n_rows):
-                capacity = max(capacity, _start(self, j + 1) - _start(self, j))
-        if not self.sparse or centre is not None:
-            capacity = self.n_features
+                capacity = max(capacity, self._n_centred + _start(self, j + 1) - _start(self, j))
+        free(self._memory)
+        self._memory = NULL
         self._memory = <char*> _allocate(20 * capacity + 2 * CACHE_LINE)
         self._value_scratch = _align(self._memory)
         self._direction_scratch = _align(<char*> self._value_scratch + 8 * capacity)
         self._column_scratch = <int32_t*> (<char*> self._direction_scratch + 8 * capacity)
         self.columns, self.size = self._column_scratch, capacity
-        if not self.sparse:
-            for j in range(capacity):
-                self._column_scratch[j] = <int32_t> j
-        elif centre is not None:
-            # Centred columns hold the first slots of every row.
-            self._slots = <int32_t*> _allocate(4 * self.n_features)
-            for j in range(self.n_features):
-                self._slots[j] = -1
-                if (<float*> self._centre)[j] if single else (<double*> self._centre)[j]:
-                    self._slots[j] = <int32_t> self._n_centred
-                    self._column_scratch[self._n_centred] = <int32_t> j
-                    self._n_centred += 1
-
-    def __dealloc__(self):
-        free(self._memory)
-        free(self._slots)
+        # Centred columns hold the first slots of every sparse row.
+        for j in range(self._n_centred if self.sparse else capacity):
+            self._column_scratch[j] = self._centred[j] if self.sparse else <int32_t> j
 
     cdef void prefetch(self, Py_ssize_t row) noexcept nogil:
         """Start fetching a row from memory. In a shuffled order the CPU cannot guess it."""
@@ -242,6 +247,16 @@ cdef class Weights:
         else:
             _score(self, <const double*> self._coef, rows, scores)
 
+    cdef double score_one(self, Rows rows) noexcept nogil:
+        """The score of a model that has one vector of weights."""
+        cdef double score = self.intercept[0]
+        if rows._unfetched:
+            self.score(rows, &score)
+            return score
+        if self.single:
+            return score + dot(<const float*> self._coef, rows)
+        return score + dot(<const double*> self._coef, rows)
+
     cdef void add(self, Rows rows, Py_ssize_t label, double amount) noexcept nogil:
         """Add a multiple of the row's direction to one class. The intercept is the caller's."""
         if self.single:
@@ -251,13 +266,14 @@ cdef class Weights:
 
     cdef void add_all(self, Rows rows, const double* amounts) noexcept nogil:
         """`add` to every class. Zero amounts cost little."""
-        cdef Py_ssize_t k, moved = 0
-        for k in range(self.n_classes):
-            moved += amounts[k] != 0
-        if not self._by_feature or 8 * moved < self.n_classes:
-            for k in range(self.n_classes):
-                if amounts[k]:
-                    self.add(rows, k, amounts[k])
+        cdef Py_ssize_t k, n_moved = 0
+        cdef int32_t* moved = <int32_t*> self._scratch
+        for k in range(self.n_classes):  # with no branch, which the processor could not predict
+            moved[n_moved] = <int32_t> k
+            n_moved += amounts[k] != 0
+        if not self._by_feature or 8 * n_moved < self.n_classes:
+            for k in range(n_moved):
+                self.add(rows, moved[k], amounts[moved[k]])
         elif self.single:
             _add_outer(self, <float*> self._coef, rows, amounts)
         else:

@@ -18,11 +18,13 @@ class Stepper:
         labels: Array,
         sample_weight: Array | None,
         *,
-        cost: Array | None,
-        cost_by_row: bool,
         intercept_gain: float,
-        guarded: bool,
-        lag: Weights | None,
+        clipped: bool,
+        label_starts: Array | None = None,
+        cost: Array | None = None,
+        cost_by_row: bool = False,
+        negligible: float = 0,
+        lag: Weights | None = None,
     ) -> None: ...
     def __call__(self, order: Array, rate: float, rate_change: float) -> float: ...
 

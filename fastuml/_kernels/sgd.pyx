@@ -1,7 +1,7 @@
 """Stochastic gradient steps on a multiclass loss. Penalties and schedules are the caller's."""
 
 cimport cython
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, exp, fabs, log
 from libc.stdint cimport int32_t, uint64_t
 from libc.stdlib cimport free, malloc
 
@@ -62,26 +62,40 @@ cdef inline double _logistic(
 
 
 cdef inline double _one_vs_rest(
-    double* scores, Py_ssize_t count, Py_ssize_t label, Slope* slope
+    double* scores, Py_ssize_t count, const int32_t* labels, Py_ssize_t n_labels, Slope* slope
 ) noexcept nogil:
-    """The sum over k of max(0, 1 - sign[k] * s[k]), where only `label` has the sign +1.
-
-    The label need not be among these classes.
-    """
+    """The sum over k of max(0, 1 - sign[k] * s[k]), where only `labels` have the sign +1."""
     cdef Py_ssize_t k
     cdef double excess, loss = 0, violated = 0
-    cdef bint is_among = 0 <= label < count
-    if is_among:
-        scores[label] = -scores[label]
+    for k in range(n_labels):
+        scores[labels[k]] = -scores[labels[k]]
     for k in range(count):
         excess = 1 + scores[k]
         loss += 0.0 if excess <= 0 else excess
         scores[k] = 0.0 if excess <= 0 else -1.0
         violated -= scores[k]
-    if is_among:
-        scores[label] = -scores[label]
+    for k in range(n_labels):
+        scores[labels[k]] = -scores[labels[k]]
     slope.rival, slope.squared_norm = -1, violated
     return loss
+
+
+cdef inline double _two_classes(
+    Loss loss, double lead, Py_ssize_t label, double margin, double* slope
+) noexcept nogil:
+    """Any of the losses above, where the label scores `lead` / 2 and the other class minus that.
+
+    `slope` receives minus the derivative by the label's score.
+    """
+    cdef double odds
+    if loss == LOGISTIC:
+        odds = exp(-fabs(lead))
+        slope[0] = (odds if lead > 0 else 1) / (1 + odds)
+        return log(1 + odds) + max(-lead, 0.0)
+    if loss == ONE_VS_REST:
+        margin, label = 2, 0
+    slope[0] = lead < margin or (lead == margin and label == 1)
+    return max(margin - lead, 0.0)
 
 
 cdef inline void _move(
@@ -101,15 +115,25 @@ cdef inline void _move(
         weights.add_all(rows, amounts)
 
 
+cdef inline void _move_one_vector(
+    Weights weights, Rows rows, double step, double intercept_gain
+) noexcept nogil:
+    weights.add(rows, 0, step)
+    weights.intercept[0] += step * intercept_gain
+
+
 @cython.final
 cdef class Stepper:
     """A training set, a loss and the weights that its steps move.
 
-    `labels` and `sample_weight` have an entry for each row. `cost` is None for 0-1 costs, or has
-    a line for each class or, if `cost_by_row`, for each row. The intercept moves like the weight
-    of a constant feature whose square is `intercept_gain`.
+    `labels` and `sample_weight` have an entry for each row. Given `label_starts`, for one-vs-rest,
+    row i has the labels ``labels[label_starts[i]:label_starts[i + 1]]``. Otherwise `weights` with
+    one vector w stand for two classes with the weights -w and w. `cost` is None for 0-1 costs, or
+    has a line for each class or, if `cost_by_row`, for each row. The intercept moves like the
+    weight of a constant feature whose square is `intercept_gain`. Under the logistic loss, a class
+    whose probability is below `negligible` need not move.
 
-    A `guarded` step stops where the linearised loss reaches zero, so no step is too long for its
+    A `clipped` step stops where the linearised loss reaches zero, so no step is too long for its
     row. If `lag` is given, it gains t times the move of step t, so that the weights after each of
     T steps sum to ``T * weights - lag``.
     """
@@ -118,21 +142,24 @@ cdef class Stepper:
     cdef Weights weights, lag
     cdef Loss loss
     cdef const int32_t[::1] labels
+    cdef const Py_ssize_t[::1] label_starts
     cdef const double[::1] sample_weight
     cdef const double[:, ::1] cost
-    cdef bint cost_by_row, guarded
-    cdef double intercept_gain
+    cdef bint cost_by_row, clipped
+    cdef double intercept_gain, negligible
     cdef double* scores
 
     def __cinit__(
         self, Rows rows not None, Weights weights not None, Loss loss, labels, sample_weight, *,
-        cost, bint cost_by_row, double intercept_gain, bint guarded, Weights lag,
+        double intercept_gain, bint clipped, label_starts=None, cost=None, bint cost_by_row=False,
+        double negligible=0, Weights lag=None,
     ):
         self.rows, self.weights, self.loss, self.lag = rows, weights, loss, lag
-        self.labels, self.sample_weight = labels, sample_weight
-        self.cost, self.cost_by_row = cost, cost_by_row
-        self.intercept_gain, self.guarded = intercept_gain, guarded
-        self.scores = <double*> malloc(2 * weights.n_classes * sizeof(double))
+        self.labels, self.label_starts, self.sample_weight = labels, label_starts, sample_weight
+        self.cost, self.cost_by_row, self.negligible = cost, cost_by_row, negligible
+        self.intercept_gain, self.clipped = intercept_gain, clipped
+        # The padding keeps two threads' scores off one cache line.
+        self.scores = <double*> malloc((2 * weights.n_classes + 8) * sizeof(double))
         if self.scores == NULL:
             raise MemoryError()
 
@@ -144,42 +171,78 @@ cdef class Stepper:
 
         Step t, counted from 0, has the rate ``rate + t * rate_change``.
         """
-        cdef Py_ssize_t t, ahead = self.rows.lookahead
-        cdef double total = 0
+        cdef Py_ssize_t t, row, ahead = self.rows.lookahead
+        cdef bint is_multilabel = self.label_starts is not None
+        cdef bint has_one_vector = self.weights.n_classes == 1 and not is_multilabel
+        cdef double weight, step, total = 0
         with nogil:
             for t in range(order.shape[0]):
-                self.rows.load(order[t])
+                row = order[t]
+                self.rows.load(row)
                 if t + ahead < order.shape[0]:
                     self.rows.prefetch(order[t + ahead])
-                    prefetch(&self.labels[order[t + ahead]])
-                total += self._step(order[t], rate + t * rate_change, t)
+                    if not is_multilabel:
+                        prefetch(&self.labels[order[t + ahead]])
+                weight = 1 if self.sample_weight is None else self.sample_weight[row]
+                step = (rate + t * rate_change) * weight
+                if has_one_vector:
+                    total += weight * self._step_one_vector(row, step, t)
+                else:
+                    total += weight * self._step(row, step, t)
         return total
 
-    cdef inline double _step(self, Py_ssize_t row, double rate, Py_ssize_t t) noexcept nogil:
-        cdef Py_ssize_t label = self.labels[row], count = self.weights.n_classes
-        cdef double weight = 1 if self.sample_weight is None else self.sample_weight[row]
-        cdef double loss, step = rate * weight, gain = self.intercept_gain, reach
-        cdef const double* cost = NULL
+    cdef inline double _step(self, Py_ssize_t row, double step, Py_ssize_t t) noexcept nogil:
+        cdef Py_ssize_t first = row, n_labels = 1, label = 0, count = self.weights.n_classes
+        cdef double loss, gain = self.intercept_gain
         cdef double* scores = self.scores
         cdef Slope slope
         self.weights.score(self.rows, scores)
-        if self.loss == LOGISTIC:
-            loss = _logistic(scores, count, label, 1e-3 / count if self.guarded else 0, &slope)
-        elif self.loss == ONE_VS_REST:
-            loss = _one_vs_rest(scores, count, label, &slope)
+        if self.loss == ONE_VS_REST:
+            if self.label_starts is not None:
+                first = self.label_starts[row]
+                n_labels = self.label_starts[row + 1] - first
+            loss = _one_vs_rest(scores, count, &self.labels[0] + first, n_labels, &slope)
+        elif self.loss == LOGISTIC:
+            loss = _logistic(scores, count, self.labels[row], self.negligible, &slope)
         else:
-            if self.cost is not None:
-                cost = &self.cost[row if self.cost_by_row else label, 0]
-            loss = _hinge(scores, count, label, cost, self.loss == HINGE, &slope)
+            label = self.labels[row]
+            loss = _hinge(scores, count, label, self._costs(row), self.loss == HINGE, &slope)
         if slope.squared_norm:
-            if self.guarded:
-                reach = (self.rows.precondition() + gain) * slope.squared_norm
-                if self.loss != PERCEPTRON and step * reach > loss:
-                    step = loss / reach
+            step = self._clip(step, loss, slope.squared_norm)
             _move(self.weights, self.rows, label, &slope, scores, step, gain, scores + count)
             if self.lag is not None:
                 _move(self.lag, self.rows, label, &slope, scores, step * t, gain, scores + count)
-        return weight * loss
+        return loss
+
+    cdef inline double _step_one_vector(
+        self, Py_ssize_t row, double step, Py_ssize_t t
+    ) noexcept nogil:
+        cdef Py_ssize_t label = self.labels[row]
+        cdef const double* costs = self._costs(row)
+        cdef double slope, sign = 2 * label - 1
+        cdef double margin = self.loss == HINGE if costs == NULL else costs[1 - label]
+        cdef double lead = 2 * sign * self.weights.score_one(self.rows)
+        cdef double loss = _two_classes(self.loss, lead, label, margin, &slope)
+        if slope > self.negligible:
+            step = sign * slope * self._clip(step, loss, 2 * slope * slope)
+            _move_one_vector(self.weights, self.rows, step, self.intercept_gain)
+            if self.lag is not None:
+                _move_one_vector(self.lag, self.rows, step * t, self.intercept_gain)
+        return loss
+
+    cdef inline const double* _costs(self, Py_ssize_t row) noexcept nogil:
+        if self.cost is None:
+            return NULL
+        return &self.cost[row if self.cost_by_row else self.labels[row], 0]
+
+    cdef inline double _clip(self, double step, double loss, double squared_slope) noexcept nogil:
+        """Precondition the row, and shorten `step` to Polyak's length if it is longer."""
+        if not self.clipped:
+            return step
+        cdef double squared_norm = (self.rows.precondition() + self.intercept_gain) * squared_slope
+        if self.loss != PERCEPTRON and step * squared_norm > loss:
+            return loss / squared_norm
+        return step
 
 
 def shuffle(Py_ssize_t[::1] order, uint64_t seed):

@@ -2,34 +2,51 @@
 
 from typing import Any
 
-import numpy as np
-
 from fastuml._core.estimator import Classifier
-from fastuml._data import Labelling, check_numbers
+from fastuml._data import check_features, check_numbers
 from fastuml._data.features import check_as_stored
-from fastuml._data.types import Array, MatrixLike
+from fastuml._data.types import Array, Matrix, MatrixLike
 from fastuml._kernels.rows import are_ready
+from fastuml._linear.packing import PackedZeros
 from fastuml._linear.scoring import linear_argmax, linear_scores
-from fastuml.costs import CostMatrix
 
 
-class LinearClassifier(Classifier):
+def check_rows(X: MatrixLike) -> Matrix:
+    """The gate of every solver that reads X through the row kernels."""
+    return check_features(X, allow_bytes=True)
+
+
+class LinearClassifier(PackedZeros, Classifier):
     coef_: Array
     intercept_: Array
 
+    _check_features = staticmethod(check_rows)
+
     def decision_function(self, X: MatrixLike) -> Array:
-        """The scores (rows, classes); for two classes, the second's minus the first's."""
+        """Compute the score of each class.
+
+        Parameters
+        ----------
+        X : array, frame or sparse matrix of shape (rows, features)
+            The rows, with the columns that the model was fitted on.
+
+        Returns
+        -------
+        ndarray of shape (rows, classes) or (rows,)
+            The scores. For two classes, the second class's score minus the first's.
+        """
         scores = self._fitted()._scores(X)
         return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
 
     def _scores(self, X: MatrixLike) -> Array:
-        return linear_scores(self._check_query(X, check_as_stored), *self._weights())
+        return linear_scores(self._check_query(X, check_as_stored), *ready_weights(self))
 
     def _highest(self, X: MatrixLike) -> Array:
-        return linear_argmax(self._check_query(X, check_as_stored), *self._weights())
+        return linear_argmax(self._check_query(X, check_as_stored), *ready_weights(self))
 
-    def _weights(self) -> tuple[Array, Array]:
-        return ready_weights(self)
+    def _check_fit(self) -> None:
+        super()._check_fit()
+        ready_weights(self)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -49,20 +66,3 @@ def ready_weights(model: Any) -> tuple[Array, Array]:
                 f"{coef.shape} and {intercept.shape}."
             )
     return coef, intercept
-
-
-def hinge_costs(cost: CostMatrix | None) -> Array | None:
-    """`cost` as a kernel reads it. A hinge has no probabilities, so it refuses actions."""
-    if cost is not None and cost.actions:
-        raise ValueError(
-            f"cost has the action {cost.actions[0]!r}, and choosing an action takes probabilities. "
-            "Use MulticlassSGD(loss='logistic')."
-        )
-    return None if cost is None else np.ascontiguousarray(cost.values)
-
-
-def require_two_classes(labelling: Labelling) -> None:
-    if len(labelling.classes) < 2:
-        raise ValueError(
-            f"Only 1 class, {labelling.classes.tolist()[0]!r}, is present; a classifier needs two."
-        )

@@ -5,7 +5,6 @@ is a diagonal preconditioner that the penalty's proximal step takes into account
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -13,86 +12,92 @@ from fastuml._data.types import Array
 from fastuml._linear.moments import Moments
 
 # Dividing by the variance alone would blow up rare words and nearly constant pixels. Such a column
-# has a wide range, while one that is merely in small units has not. So the variance gets a floor,
-# a multiple of the mean variance, which is capped by a share of the column's squared range.
-_FLOOR_OVER_MEAN_VARIANCE = 70.0
-_FLOOR_OVER_SQUARED_RANGE = 0.05
+# has a wide range, while one that is merely in small units has not. So a damping term is added to
+# the variance: a multiple of the mean variance, capped by a share of the column's squared range.
+_DAMPING_PER_MEAN_VARIANCE = 70.0
+_DAMPING_PER_SQUARED_RANGE = 0.05
 
 # A mean matters once its square passes this share of the variance. That takes a column that is
 # non-zero in a ninth of the rows, so centring leaves a sparse row O(non-zeros) long.
-_MEAN_THAT_MATTERS = 1 / 8
+_MIN_SQUARED_MEAN = 1 / 8
 
-_LEAST_VARIANCE = 1e-304  # the inverse of a smaller one overflows
+_MIN_VARIANCE = 1e-304  # the inverse of a smaller one overflows
 
 
 @dataclass(frozen=True)
 class Geometry:
-    """The shape of the features, as SGD sees them.
+    """The centre and scale of the features, as a solver sees them.
 
     Attributes
     ----------
     centre : what to subtract from each row, or None
-    power : each column's mean square, after centring
-    spread : each column's squared unit; a step along the column is divided by it
+    mean_square : of each column, after centring
+    squared_scale : of each column; a step along the column is divided by it
     varies : whether a column can tell rows apart
+    reference : a squared scale for a penalty to follow: typical, yet not so large as to silence a
+        column. Columns that do not vary have this one.
     """
 
     centre: Array | None
-    power: Array
-    spread: Array
+    mean_square: Array
+    squared_scale: Array
     varies: Array
+    reference: float
 
-    @cached_property
-    def reference_spread(self) -> float:
-        """The spread for a penalty to follow: typical, yet not so large as to silence a column."""
-        return _reference(self.spread[self.varies])
+    @classmethod
+    def of(cls, moments: Moments, fit_intercept: bool) -> "Geometry":
+        mean, low, high, variance = moments.mean, moments.low, moments.high, moments.variance
+        if fit_intercept:
+            extent = high - low
+        else:  # nothing can absorb a mean, so it counts as variation, and a constant is of use
+            variance, extent = variance + mean**2, np.maximum(high, -low)
+        varies = (extent > 0) & (variance > _MIN_VARIANCE)
+        n_varying = np.count_nonzero(varies)
+        if not n_varying and 0 < extent.max() < 1e-100:
+            raise ValueError(
+                "The values of X are so small that their squares underflow. Rescale it."
+            )
+        damping = _DAMPING_PER_MEAN_VARIANCE * variance.sum() / max(1, n_varying)
+        squared_scale = variance + np.minimum(damping, _DAMPING_PER_SQUARED_RANGE * extent**2)
+        reference = _reference(squared_scale[varies]) if n_varying else 1.0
+        squared_scale[~varies] = reference
+        if not fit_intercept:
+            return cls(None, variance, squared_scale, varies, reference)
 
-    def mean_squared_norm(self, spread: Array) -> float:
-        """Of a row, in units of `spread`; 1 if all rows are the same."""
-        return float((self.power / spread).sum()) or 1.0
+        offset = mean**2
+        centred = offset > _MIN_SQUARED_MEAN * variance
+        saved = (offset[centred] / squared_scale[centred]).sum()
+        if saved < _MIN_SQUARED_MEAN * (variance / squared_scale).sum():
+            centred &= ~varies
+        if not centred.any():
+            return cls(None, variance + offset, squared_scale, varies, reference)
+        centre = np.where(varies, mean, low) * centred
+        return cls(centre, variance + offset * ~centred, squared_scale, varies, reference)
 
+    def mean_squared_norm(self, squared_scale: Array) -> float:
+        """Of a row, in units of `squared_scale`; 1 if all rows are the same."""
+        return float((self.mean_square / squared_scale).sum()) or 1.0
 
-def survey(moments: Moments, fit_intercept: bool) -> Geometry:
-    mean, low, high = moments["mean"], moments["low"], moments["high"]
-    variance = moments["scatter"] / moments["weight"]
-    if fit_intercept:
-        extent = high - low
-    else:  # nothing can absorb a mean, so it counts as variation, and a constant column is of use
-        variance, extent = variance + mean**2, np.maximum(high, -low)
-    varies = (extent > 0) & (variance > _LEAST_VARIANCE)
-    if not varies.any() and 0 < extent.max() < 1e-100:
-        raise ValueError("The values of X are so small that their squares underflow. Rescale it.")
-    floor = _FLOOR_OVER_MEAN_VARIANCE * variance.sum() / max(1, np.count_nonzero(varies))
-    spread = variance + np.minimum(floor, _FLOOR_OVER_SQUARED_RANGE * extent**2)
-    if not varies.all():
-        spread[~varies] = _reference(spread[varies])
-    if not fit_intercept:
-        return Geometry(None, variance, spread, varies)
-
-    offset = mean**2
-    centred = offset > _MEAN_THAT_MATTERS * variance
-    if (offset[centred] / spread[centred]).sum() < _MEAN_THAT_MATTERS * (variance / spread).sum():
-        centred &= ~varies
-    if not centred.any():
-        return Geometry(None, variance + offset, spread, varies)
-    centre = np.where(varies, mean, low) * centred
-    return Geometry(centre, variance + offset * ~centred, spread, varies)
-
-
-def _reference(spreads: Array) -> float:
-    if not len(spreads):
-        return 1.0
-    ascending = np.sort(spreads)  # a partition crawls through ties, which rare words are full of
-    return float(min(ascending[len(spreads) // 2], 3 * ascending[0]))
+    power = property(lambda self: self.mean_square)  # TRANSITIONAL
+    spread = property(lambda self: self.squared_scale)  # TRANSITIONAL
 
 
-def overconfidence(before: Moments, after: Moments) -> Array:
-    """By what factor to shrink each column's weights, now that a stream has shown more of it.
+survey = Geometry.of  # TRANSITIONAL
 
-    A weight learned from a few values that happened to lie close together is far too large once
-    the column's real range appears. A column with more evidence behind it is left alone.
-    """
-    old, new = before["high"] - before["low"], after["high"] - after["low"]
-    thin = before["scatter"] * (before["n_rows"] / before["weight"]) < 4 * old**2
-    shrink = thin & (new > 2 * old)
-    return np.asarray(np.divide(2 * old, new, out=np.ones_like(old), where=shrink))
+
+def uncentre(coef: Array, intercept: Array, centre: Array | None) -> Array:
+    """The intercept for rows as they are, given that for centred rows."""
+    if centre is None:
+        return intercept
+    columns = np.flatnonzero(centre)
+    return np.asarray(
+        intercept - np.einsum("kj,j->k", coef[:, columns], centre[columns], dtype=np.float64)
+    )
+
+
+def _reference(squared_scales: Array) -> float:
+    """The median, or three times the least if that is less, as it is when half lie above it."""
+    limit = 3 * float(squared_scales.min())
+    below, middle = squared_scales[squared_scales < limit], len(squared_scales) // 2
+    # A partition would crawl through the ties that rare words are full of.
+    return float(np.sort(below)[middle]) if len(below) > middle else limit

@@ -4,19 +4,32 @@ Tuning and the penalty pass over every column many times, and would otherwise co
 rows do. An empty column changes no weight, so the model is the same.
 """
 
+from collections.abc import Callable
+from dataclasses import replace
+
 import numpy as np
 from scipy import sparse
 
+from fastuml._core.estimator import State
+from fastuml._data.dataset import Dataset
 from fastuml._data.types import Array, Matrix
 
-_LEAST_WIDTH = 1 << 13
-_ENTRIES_A_COLUMN = 8  # with more, the rows dominate, and new indices would outweigh the model
+MIN_WIDTH = 1 << 13
+_MAX_ENTRIES_PER_COLUMN = 8  # with more, the rows dominate, and new indices outweigh the model
+
+
+def on_used_columns(fit: Callable[[Dataset, Array | None], State], data: Dataset) -> State:
+    """``fit(data, columns)`` on just the `columns_in_use`, with its ``coef_`` at full width."""
+    if (columns := columns_in_use(data.X)) is None:
+        return fit(data, None)
+    state = fit(replace(data, X=narrow(data.X, columns), pieces=()), columns)
+    return state | {"coef_": widen(state["coef_"], columns, data.n_features)}
 
 
 def columns_in_use(X: Matrix, earlier: Array | None = None) -> Array | None:
     """The sorted columns that `X` stores or `earlier` lists; None if they are not worth picking."""
     width = X.shape[1]
-    if not sparse.issparse(X) or width < _LEAST_WIDTH or X.nnz > _ENTRIES_A_COLUMN * width:
+    if width < MIN_WIDTH or not sparse.issparse(X) or X.nnz > _MAX_ENTRIES_PER_COLUMN * width:
         return None
     used = np.zeros(width, bool)
     used[X.indices] = True
@@ -27,7 +40,7 @@ def columns_in_use(X: Matrix, earlier: Array | None = None) -> Array | None:
 
 
 def narrow(X: Matrix, columns: Array) -> Matrix:
-    """`X` with only `columns`, which hold all of its entries. It shares the values."""
+    """A CSR matrix with only `columns`, which hold all of its entries. It shares the values."""
     position = np.empty(X.shape[1], X.indices.dtype)
     position[columns] = np.arange(len(columns))
     return sparse.csr_array(
@@ -35,9 +48,12 @@ def narrow(X: Matrix, columns: Array) -> Matrix:
     )
 
 
-def widen(values: Array, columns: Array, width: int) -> Array:
-    """Put the last axis of `values` at `columns`, among zeros."""
-    wide = np.zeros((width, *values.shape[:-1]), values.dtype)
+def widen(values: Array, columns: Array, width: int, others: Array | None = None) -> Array:
+    """Put the last axis of `values` at `columns`, among zeros or in a copy of `others`."""
+    if others is None:
+        wide = np.zeros((width, *values.shape[:-1]), values.dtype)
+    else:
+        wide = np.array(others.T, values.dtype, order="C")
     lines = np.ascontiguousarray(values.T)
     # As one opaque item, a column's weights are copied at once.
     item = np.dtype((np.void, lines[:1].nbytes))

@@ -1,32 +1,25 @@
-"""What a linear classifier is trained on."""
+"""TRANSITIONAL: use a Dataset and Margins."""
 
 from dataclasses import dataclass
+from typing import Any
 
-import numpy as np
+from fastuml._data.dataset import Dataset
+from fastuml._linear.margins import Margins
 
-from fastuml._data import Labelling
-from fastuml._data.types import Array, Matrix
-from fastuml._linear.sgd import tuning
+
+def as_dataset(X: Any, labelling: Any) -> Dataset:
+    y = labelling.named.searchsorted(labelling.classes).astype("i4")[labelling.codes]
+    return Dataset(X, y, labelling.named, labelling.weights, None, labelling.rows)
 
 
 @dataclass(frozen=True)
 class Problem:
-    """`cost` is None for 0-1 costs, or has a line for each class or, if `cost_by_row`, each row."""
-
-    X: Matrix
-    labelling: Labelling
-    cost: Array | None = None
+    X: Any
+    labelling: Any
+    cost: Any = None
     cost_by_row: bool = False
+    loss_scale: float = 1.0
 
-    @property
-    def rows(self) -> Array:
-        rows = self.labelling.rows
-        return np.arange(self.X.shape[0], dtype=np.intp) if rows is None else rows
-
-    @property
-    def loss_scale(self) -> float:
-        if self.cost is None:
-            return 1.0
-        rows, weights = self.rows, self.labelling.weights
-        lines = rows if self.cost_by_row else self.labelling.codes[rows]
-        return tuning.typical_cost(self.cost, lines, None if weights is None else weights[rows])
+    data = property(lambda self: as_dataset(self.X, self.labelling))
+    rows = property(lambda self: self.data.rows)
+    margins = property(lambda self: Margins(self.cost, self.cost_by_row, self.loss_scale))

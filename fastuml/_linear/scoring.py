@@ -9,13 +9,14 @@ from collections.abc import Callable
 
 import numpy as np
 
+from fastuml._core.threads import chunks
 from fastuml._data.types import Array, Matrix
 from fastuml._kernels import rows
 
 # From here up, BLAS repays its set-up by blocking rows and using every core.
 _BLAS_ROWS, _BLAS_WORK = 16, 1 << 14
-_WORK_A_ROW = 200  # what the row kernel spends on a row besides its multiply-adds
-_WORK_A_CALL = 1 << 31  # Ctrl-C waits for a call to end
+_WORK_PER_ROW = 200  # what the row kernel spends on a row besides its multiply-adds
+_WORK_PER_CHUNK = 1 << 31  # larger than usual, as a slice of a CSR matrix is a copy
 
 
 def linear_scores(X: Matrix, coef: Array, intercept: Array) -> Array:
@@ -23,7 +24,7 @@ def linear_scores(X: Matrix, coef: Array, intercept: Array) -> Array:
     if _suits_product(X, coef):
         return np.asarray(X @ coef.T + intercept)
     scores = np.empty((X.shape[0], len(coef)))
-    _in_parts(rows.score, X, coef, intercept, scores)
+    _in_chunks(rows.score, X, coef, intercept, scores)
     return scores
 
 
@@ -31,7 +32,7 @@ def linear_argmax(X: Matrix, coef: Array, intercept: Array) -> Array:
     """The first position of each row's highest score."""
     choices = np.empty(X.shape[0], np.intp)
     if not _suits_product(X, coef):
-        _in_parts(rows.classify, X, coef, intercept, choices)
+        _in_chunks(rows.classify, X, coef, intercept, choices)
     elif len(coef) == 2:  # BLAS multiplies by one vector over twice as fast as by two
         np.greater(X @ (coef[1] - coef[0]), intercept[0] - intercept[1], out=choices)
     else:
@@ -39,16 +40,15 @@ def linear_argmax(X: Matrix, coef: Array, intercept: Array) -> Array:
     return choices
 
 
-def _in_parts(
+def _in_chunks(
     kernel: Callable[..., None], X: Matrix, coef: Array, intercept: Array, out: Array
 ) -> None:
     # Bare CSR arrays have no size and cannot be sliced, so they go whole.
-    if len(out) == 1 or (work := getattr(X, "size", 0) * len(coef)) <= _WORK_A_CALL:
+    if len(out) == 1 or (work := getattr(X, "size", 0) * len(coef)) <= _WORK_PER_CHUNK:
         kernel(X, coef, intercept, out)
         return
-    step = max(1, len(out) * _WORK_A_CALL // work)
-    for start in range(0, len(out), step):
-        kernel(X[start : start + step], coef, intercept, out[start : start + step])
+    for chunk in chunks(len(out), work / len(out), _WORK_PER_CHUNK):
+        kernel(X[chunk], coef, intercept, out[chunk])
 
 
 def _suits_product(X: Matrix, coef: Array) -> bool:
@@ -57,6 +57,6 @@ def _suits_product(X: Matrix, coef: Array) -> bool:
         return getattr(X, "format", "csr") == "csc"
     return not X.flags.c_contiguous or (
         len(X) >= _BLAS_ROWS
-        and len(X) * (coef.size + _WORK_A_ROW) >= _BLAS_WORK
+        and len(X) * (coef.size + _WORK_PER_ROW) >= _BLAS_WORK
         and X.dtype == coef.dtype
     )

@@ -1,4 +1,4 @@
-"""Run a few kernel calls side by side. The work is split alike whatever the number of threads."""
+"""TRANSITIONAL: use ordered_map."""
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor

@@ -3,100 +3,119 @@
 from dataclasses import replace
 from typing import Any, Self
 
+import numpy as np
 from sklearn.utils.metaestimators import available_if
 
 from fastuml import _data
 from fastuml._core.blocks import Blocks
 from fastuml._core.decisions import describe_decisions
-from fastuml._core.parts import Shortcut
-from fastuml._core.threads import count_threads
-from fastuml._data.fingerprint import take_fingerprint
-from fastuml._data.types import Array, CostLike, Matrix, MatrixLike, Seed, VectorLike
-from fastuml._kernels.sgd import Loss
-from fastuml._linear.classifier import LinearClassifier, require_two_classes
-from fastuml._linear.problem import Problem
-from fastuml._linear.sgd.penalties import PENALTIES
-from fastuml._linear.sgd.plan import Settings, read_settings
-from fastuml._linear.sgd.progress import Progress
-from fastuml._linear.sgd.training import train, train_online
+from fastuml._core.estimator import State
+from fastuml._data.dataset import Dataset
+from fastuml._data.parameters import is_auto
+from fastuml._data.types import Array, CostLike, MatrixLike, Seed, VectorLike
+from fastuml._linear.classifier import LinearClassifier, ready_weights
+from fastuml._linear.margins import Margins, check_margins
+from fastuml._linear.sgd import Loss, Settings, fit_linear, in_place, read_settings, stream
+from fastuml._linear.sgd.rounds import fit_blocks
+from fastuml._linear.sgd.state import SGDState, check_state
 from fastuml.costs import fit_cost
-from fastuml.multiclass._folds import in_place_shortcut
-from fastuml.multiclass._problem import check_start, hinge_problem
 
 _LOSSES = {"hinge": Loss.HINGE, "logistic": Loss.LOGISTIC, "perceptron": Loss.PERCEPTRON}
 
 
 def _has_probabilities(model: "MulticlassSGD") -> bool:
-    if model.loss != "logistic":
-        raise AttributeError(f"Probabilities need loss='logistic', not {model.loss!r}.")
+    if (loss := model._loss_name()) != "logistic":
+        raise AttributeError(f"Probabilities need loss='logistic', not {loss!r}.")
     return True
 
 
 class MulticlassSGD(LinearClassifier):
-    """A linear classifier that knows what each mistake costs, fitted by SGD.
+    r"""A linear classifier that knows what each mistake costs, fitted by SGD.
 
-    With scores s = Wx + b, it minimises the weighted mean loss plus ``alpha`` times a penalty on
-    W, on the features as given. A step costs O(non-zeros × classes), and X is not copied if it is
-    a C-ordered or CSR matrix of float32 or float64. The defaults need no scaler and no tuning.
+    With scores :math:`s = Wx + b`, it minimises the weighted mean loss plus `alpha` times a penalty
+    on :math:`W`, on the features as given. The defaults need no scaler and no tuning. A step costs
+    O(non-zeros × classes), and X is not copied if it is a C-ordered or CSR matrix of float32 or
+    float64.
 
     Parameters
     ----------
-    loss : {"hinge", "logistic", "perceptron"}
-        "hinge" is max over k of (cost[y, k] + s[k] − s[y]). "logistic" is −log softmax(s)[y]: it
-        learns probabilities without the costs, and predicts the class or action of least expected
-        cost. "perceptron" is the hinge with no margin, and takes no cost and no penalty.
+    loss : {"auto", "hinge", "logistic", "perceptron"}, default="auto"
+        "hinge" is :math:`\max_k (\text{cost}_{yk} + s_k - s_y)`. "logistic" is
+        :math:`-\log \operatorname{softmax}(s)_y`: it learns probabilities without the costs, and
+        predicts the class or action of least expected cost. "perceptron" is the hinge with no
+        margin, and takes no cost and no penalty. "auto" is "logistic" if `cost` is given and
+        `learning_rate` is "auto", and otherwise "hinge".
     cost : CostMatrix, array, dict or DataFrame, optional
         ``cost[true, predicted]``; see `fastuml.costs`. By default every mistake costs 1.
-    alpha : float or "auto"
+    alpha : float or "auto", default="auto"
         The strength of the penalty. "auto" is light, and follows the scale of X and of the costs.
-    penalty : {"l2", "l1", "group", "nuclear"}
-        ‖W‖²/2; Σ|W[k, j]|, for sparse weights; Σ‖W[:, group]‖, to drop whole features; or the
-        sum of the singular values, for low rank.
+    penalty : {"l2", "l1", "group", "nuclear"}, default="l2"
+        "l2" keeps the weights small, "l1" sets single weights to zero, "group" drops whole
+        features, and "nuclear" lowers the rank of the weights.
     feature_groups : sequence, optional
-        For "group": a group label for each feature. By default each feature stands alone.
-    epochs : int or "auto"
-        Passes over the data in `fit`. "auto" gives from 60 for small sets down to 3.
-    learning_rate : float or "auto"
-        A number is the textbook algorithm: that constant step times the row's weight. "auto"
-        centres and preconditions the rows, and sizes and decays the step itself.
-    average : bool
-        Return the mean of the weights over all steps, instead of the last.
+        For the penalty "group", a group label for each feature. By default each stands alone.
+    epochs : int or "auto", default="auto"
+        The passes over the data in `fit`. "auto" gives from 60 for small sets down to 3.
+    learning_rate : float or "auto", default="auto"
+        A number gives the textbook algorithm, whose step is that constant times the row's weight.
+        "auto" centres and preconditions the rows, and sizes and decays the step itself.
+    average : bool, default=False
+        Whether to return the mean of the weights over the steps, instead of the last weights.
     class_weight : dict or "balanced", optional
         Multiplies the weight of each class's rows.
-    fit_intercept, shuffle : bool
+    fit_intercept : bool, default=True
+        Whether to learn :math:`b`, which is never penalised.
+    shuffle : bool, default=True
+        Whether to visit the rows in a new random order in each epoch.
     random_state : int, Generator or RandomState, optional
-    n_jobs : int, optional
-        Threads; a large fit can use two. The result does not depend on it.
-    verbose : bool
-        Show a progress bar with the mean loss.
+        The seed of that order.
+    n_jobs : int or None, default=-1
+        The most threads to use; a large fit can use two. The result does not depend on it.
+    verbose : bool, default=False
+        Whether to show a progress bar with the mean loss.
 
     Attributes
     ----------
-    classes_ : array of shape (classes,)
-    coef_ : array of shape (classes, features)
-        Also for two classes. It is float32 if X was.
-    intercept_ : array of shape (classes,)
+    classes_ : ndarray of shape (classes,)
+        The sorted labels.
+    coef_ : ndarray of shape (classes, features)
+        The weights, with two rows for two classes. They are float32 if X was.
+    intercept_ : ndarray of shape (classes,)
+        The intercepts.
     alpha_ : float
+        The strength of the penalty that was used.
     n_iter_ : int
         The epochs of the latest call; `partial_fit` makes one.
-    history_ : array of shape (epochs,)
+    history_ : ndarray of shape (epochs,)
         The mean loss met in each of them, without the penalty.
-    n_features_in_, feature_names_in_
+    n_features_in_ : int
+        The number of columns of X.
+    feature_names_in_ : ndarray of shape (features,)
+        Their names, if X was a frame whose column names are all strings.
+
+    See Also
+    --------
+    fastuml.multiclass.MulticlassSVM : Solves the hinge to a proven accuracy.
+    fastuml.multiclass.OneVsRest : One binary classifier for each class or label.
+
+    References
+    ----------
+    Shalev-Shwartz and Ben-David (2014), *Understanding Machine Learning*, chapters 14 and 17.
 
     Examples
     --------
     >>> from sklearn.datasets import load_wine
     >>> X, y = load_wine(return_X_y=True)
     >>> model = MulticlassSGD(random_state=0).fit(X[::2], y[::2])
-    >>> model.score(X[1::2], y[1::2]) > 0.95
-    True
+    >>> round(model.score(X[1::2], y[1::2]), 2)
+    0.98
     """
 
-    _progress: Progress
+    _sgd_state: SGDState
 
     def __init__(
         self,
-        loss: str = "hinge",
+        loss: str = "auto",
         *,
         cost: CostLike = None,
         alpha: float | str = "auto",
@@ -109,7 +128,7 @@ class MulticlassSGD(LinearClassifier):
         fit_intercept: bool = True,
         shuffle: bool = True,
         random_state: Seed = None,
-        n_jobs: int | None = 2,
+        n_jobs: int | None = -1,
         verbose: bool = False,
     ) -> None:
         self.loss = loss
@@ -136,31 +155,32 @@ class MulticlassSGD(LinearClassifier):
         coef_init: MatrixLike = None,
         intercept_init: VectorLike = None,
     ) -> Self:
-        """Fit anew.
+        """Fit the model, and forget any earlier fit.
 
         Parameters
         ----------
         X : array, frame or sparse matrix of shape (rows, features)
-        y : sequence of labels
+            The training rows.
+        y : sequence of shape (rows,)
+            The label of each row.
         sample_weight : sequence of float, optional
-            Rows of weight zero are as if absent.
+            The weight of each row. Rows of weight zero are as if absent.
         sample_cost : array of shape (rows, classes), optional
-            For the hinge, in place of `cost`: what predicting each class costs for each row.
-        coef_init, intercept_init : arrays shaped like `coef_` and `intercept_`, optional
+            In place of `cost`, what predicting each class costs for each row. With
+            ``loss="hinge"`` these are the margins. With ``loss="auto"`` each row's mean cost
+            weights its hinge instead, which also suits very uneven costs.
+        coef_init : array of shape (classes, features), optional
+            The weights to start from.
+        intercept_init : array of shape (classes,), optional
+            The intercepts to start from.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
         """
-        features = _data.check_features(X, allow_bytes=True)
-        labelling = _data.check_labelling(
-            y, features.shape[0], sample_weight, class_weight=self.class_weight
-        )
-        if intercept_init is not None and not self.fit_intercept:
-            raise ValueError("intercept_init needs fit_intercept=True.")
-        start = check_start(coef_init, intercept_init, (len(labelling.classes), features.shape[1]))
-        self._replace_fit(
-            **self._fit_checked(features, labelling, sample_cost, start),
-            **_data.describe_columns(X, features.shape[1]),
-            _fingerprint=take_fingerprint(features, labelling.rows),
-        )
-        return self
+        start = {"coef_init": coef_init, "intercept_init": intercept_init}
+        return self._check_and_fit(X, y, sample_weight, sample_cost=sample_cost, **start)
 
     def partial_fit(
         self,
@@ -170,117 +190,173 @@ class MulticlassSGD(LinearClassifier):
         sample_weight: VectorLike = None,
         sample_cost: MatrixLike = None,
     ) -> Self:
-        """Make one pass over a batch, which may be one row, going on from any earlier fit.
+        """Make one pass over a batch, going on from any earlier fit.
 
-        The first call needs all the `classes`. Batches should arrive in no particular order of
-        class. A batch that is refused leaves the model as it was.
+        Batches should arrive in no particular order of class. A batch that is refused leaves the
+        model as it was.
+
+        Parameters
+        ----------
+        X : array, frame or sparse matrix of shape (rows, features)
+            The batch, which may be one row.
+        y : sequence of shape (rows,)
+            The label of each row.
+        classes : sequence, optional
+            Every label that may occur. The first call needs it, and a later call may add to it.
+        sample_weight : sequence of float, optional
+            The weight of each row.
+        sample_cost : array of shape (rows, classes), optional
+            As in `fit`.
+
+        Returns
+        -------
+        self
+            The updated estimator.
+
+        Notes
+        -----
+        With 8,192 features or more, the penalty "l2" and no averaging, most batches change `coef_`
+        and `intercept_` in place, in time that does not depend on the number of features. A
+        `predict` on another thread may then read each weight as it was at any moment of the batch.
+        To serve a fixed model meanwhile, give that thread ``copy.copy(model)``.
         """
-        fitted = self.__sklearn_is_fitted__()
-        features = _data.check_features(X, allow_bytes=True)
-        if fitted:
-            _data.check_columns(self, X, features.shape[1])
-        settings = self._settings(features.shape[1])
         if isinstance(self.class_weight, str):
             raise ValueError(
                 "partial_fit cannot see the whole class mix: give class_weight a dict."
             )
-        classes = _data.declared_classes(classes, self.classes_ if fitted else None)
-        labelling = _data.check_labelling(
-            y, features.shape[0], sample_weight, class_weight=self.class_weight, classes=classes
-        )
-        problem, decisions = self._problem(features, labelling, sample_cost)
-        if not len(problem.rows):
-            return self
-        earlier = None
-        if fitted:
-            earlier = self._progress.copy()
-            earlier["coef"], earlier["intercept"] = self._weights()
-        self._update_fit(
-            **_describe(train_online(problem, settings, earlier)),
-            **decisions,
-            **({} if fitted else _data.describe_columns(X, features.shape[1])),
-            _fingerprint=take_fingerprint(features, labelling.rows, vars(self).get("_fingerprint")),
-        )
-        return self
+        return self._check_and_partial_fit(X, y, classes, sample_weight, sample_cost=sample_cost)
 
     @available_if(_has_probabilities)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: MatrixLike) -> Array:
-        """The probability of each class (rows, classes). Costs play no part in it."""
+        """Estimate the probability of each class, under the logistic loss.
+
+        Parameters
+        ----------
+        X : array, frame or sparse matrix of shape (rows, features)
+            The rows, with the columns that the model was fitted on.
+
+        Returns
+        -------
+        ndarray of shape (rows, classes)
+            The probabilities, in the order of `classes_`. Costs play no part in them.
+        """
         return self._probabilities(X)
 
     @available_if(_has_probabilities)  # type: ignore[untyped-decorator]
     def predict_log_proba(self, X: MatrixLike) -> Array:
-        """The logarithm of `predict_proba`, computed without underflow."""
+        """Compute the logarithm of `predict_proba`, without underflow.
+
+        Parameters
+        ----------
+        X : array, frame or sparse matrix of shape (rows, features)
+            The rows, with the columns that the model was fitted on.
+
+        Returns
+        -------
+        ndarray of shape (rows, classes)
+            The log-probabilities, in the order of `classes_`.
+        """
         return self._log_probabilities(X)
 
-    def _fit_checked(
-        self,
-        X: Matrix,
-        labelling: _data.Labelling,
-        sample_cost: MatrixLike = None,
-        start: list[Array] | None = None,
-    ) -> dict[str, Any]:
-        """The fitted attributes that come from training."""
-        settings = self._settings(X.shape[1])
-        problem, decisions = self._problem(X, labelling, sample_cost)
-        return _describe(train(problem, settings, start)) | decisions
-
-    def _fit_blocks(self, blocks: Blocks) -> None:
-        from fastuml.multiclass._blocks import fit_sgd
-
-        self._replace_fit(**fit_sgd(self, blocks))
-
-    def _fold_shortcut(self) -> Shortcut:
-        return in_place_shortcut(self, allow_bytes=True)
-
-    def _problem(
-        self, X: Matrix, labelling: _data.Labelling, sample_cost: MatrixLike
-    ) -> tuple[Problem, dict[str, Any]]:
-        """What to train on, and the fitted attributes by which to decide."""
-        cost = fit_cost(self.cost, labelling)
-        if self.loss == "hinge":
-            return hinge_problem(X, labelling, cost, sample_cost), describe_decisions(
-                labelling.classes
-            )
-        if sample_cost is not None:
-            raise ValueError(f"sample_cost needs loss='hinge', not {self.loss!r}.")
-        require_two_classes(labelling)
-        return Problem(X, labelling), describe_decisions(labelling.classes, cost)
-
-    def _settings(self, n_features: int) -> Settings:
-        loss = _LOSSES[_data.check_choice(self.loss, "loss", _LOSSES)]
-        penalty = _data.check_choice(self.penalty, "penalty", PENALTIES)
-        groups = None
-        if self.feature_groups is not None:
-            if penalty != "group":
-                raise ValueError(f"feature_groups needs penalty='group', not {penalty!r}.")
-            groups = _data.factorize(self.feature_groups, name="feature_groups")[1]
-            if len(groups) != n_features:
-                raise ValueError(
-                    f"feature_groups has {len(groups)} labels for {n_features} features."
-                )
-        settings = read_settings(
-            self,
-            loss,
-            penalty=penalty,
-            groups=groups,
-            average=_data.check_flag(self.average, "average"),
-            fit_intercept=_data.check_flag(self.fit_intercept, "fit_intercept"),
-            n_threads=count_threads(self.n_jobs),
+    def _fit(self, data: Dataset, sample_cost: MatrixLike = None, **start: Any) -> State:  # type: ignore[override]
+        settings = self._settings()
+        if start.get("intercept_init") is not None and not settings.fit_intercept:
+            raise ValueError("intercept_init needs fit_intercept=True.")
+        data, margins, decisions = self._apply_costs(
+            data.with_class_weight(self.class_weight), sample_cost
         )
-        if loss != Loss.PERCEPTRON:
+        return fit_linear(data, margins, settings, _check_start(data, **start)) | decisions
+
+    def _partial_fit(self, data: Dataset, sample_cost: MatrixLike = None) -> State:  # type: ignore[override]
+        settings = self._settings()
+        if not len(data := data.with_class_weight(self.class_weight)):
+            return {}
+        data, margins, decisions = self._apply_costs(data, sample_cost)
+        if not self.__sklearn_is_fitted__():
+            return stream.fit_batch(data, margins, settings) | decisions
+        model, state = list(ready_weights(self)), self._sgd_state
+        if len(data.classes) > len(self.classes_):
+            positions = _data.locate_labels(self.classes_, data.classes)
+            model, state = stream.add_classes(model, state, positions, len(data.classes))
+        return stream.fit_batch(data, margins, settings, model, state) | decisions
+
+    def _fit_blocks(self, blocks: Blocks) -> State:
+        blocks = blocks.read(self._check_features, "classification", self.class_weight)
+        _, margins, decisions = self._apply_costs(blocks.label_totals, None)  # type: ignore[arg-type]
+        return fit_blocks(blocks, margins, self._settings()) | decisions
+
+    def _loss_name(self) -> Any:
+        """Margins cannot express uneven costs: for two classes they only shift the intercept."""
+        if not is_auto(self.loss):
+            return self.loss
+        return "logistic" if self.cost is not None and is_auto(self.learning_rate) else "hinge"
+
+    def _apply_costs(
+        self, data: Dataset, sample_cost: MatrixLike
+    ) -> tuple[Dataset, Margins, State]:
+        """What to train on, and the fitted attributes by which to decide."""
+        cost = fit_cost(self.cost, data)
+        if sample_cost is None and self._loss_name() != "hinge":
+            return data, check_margins(data), describe_decisions(data.classes, cost)
+        if self.loss not in ("auto", "hinge"):
+            raise ValueError(f"sample_cost needs loss='hinge', not {self.loss!r}.")
+        margins = check_margins(data, cost, sample_cost)
+        if margins.by_row and is_auto(self.loss) and is_auto(self.learning_rate):
+            data, margins = _weigh_by_cost(data, margins)
+        return data, margins, describe_decisions(data.classes)
+
+    def _settings(self) -> Settings:
+        _data.check_choice(self.loss, "loss", ["auto", *_LOSSES])
+        settings = read_settings(self, _LOSSES[self._loss_name()], self.n_jobs)
+        if self.feature_groups is not None:
+            if settings.penalty != "group":
+                raise ValueError(f"feature_groups needs penalty='group', not {self.penalty!r}.")
+            groups = _data.factorize(self.feature_groups, name="feature_groups")[1]
+            settings = settings._replace(groups=groups)
+        if settings.loss != Loss.PERCEPTRON:
             return settings
-        if settings.alpha or penalty != "l2" or self.cost is not None:
+        if settings.alpha or settings.penalty != "l2" or self.cost is not None:
             raise ValueError("loss='perceptron' takes no alpha, penalty or cost; 'hinge' does.")
-        return replace(settings, alpha=0.0)
+        return settings._replace(alpha=0.0)
+
+    def _check_fit(self) -> None:
+        super()._check_fit()
+        check_state(self._sgd_state, len(self.classes_), self.n_features_in_)
+
+    def __getstate__(self) -> dict[str, Any]:
+        if not self.__sklearn_is_fitted__():
+            return super().__getstate__()
+        detached = self._fitted()
+        detached.__dict__ = in_place.detach(vars(detached))
+        return super(MulticlassSGD, detached).__getstate__()
 
 
-def _describe(progress: Progress) -> dict[str, Any]:
-    return {
-        "coef_": progress["coef"],
-        "intercept_": progress["intercept"],
-        "alpha_": progress["alpha"],
-        "n_iter_": len(progress["losses"]),
-        "history_": progress["losses"],
-        "_progress": progress,
-    }
+def _weigh_by_cost(data: Dataset, margins: Margins) -> tuple[Dataset, Margins]:
+    """Move each row's mean cost from its margins to its weight."""
+    costs: Any = margins.values
+    means = costs.sum(axis=1) / (costs.shape[1] - 1)
+    if not len(rows := data.rows[means[data.rows] > 0]):
+        return data, margins
+    weights = means if data.weights is None else means * data.weights
+    # A class stays even if its mistakes are all free.
+    weighted = replace(data, y=data.codes, labels=data.classes, keeps_labels=True, pieces=())
+    relative = costs / np.where(means > 0, means, 1)[:, None]
+    return replace(weighted, weights=weights, subset=rows), Margins(relative, by_row=True)
+
+
+def _check_start(
+    data: Dataset, coef_init: MatrixLike = None, intercept_init: MatrixLike = None
+) -> list[Array] | None:
+    """[coef, intercept] with zeros for the one not given, or None if neither is."""
+    if coef_init is None and intercept_init is None:
+        return None
+    start, shape = [], (len(data.classes), data.n_features)
+    for name, given, wanted in [
+        ("coef_init", coef_init, shape),
+        ("intercept_init", intercept_init, shape[:1]),
+    ]:
+        values = np.zeros(wanted) if given is None else _data.check_numbers(given, name)
+        if values.shape != wanted:
+            raise ValueError(f"{name} must have shape {wanted}, not {values.shape}.")
+        start.append(values)
+    return start

@@ -1,76 +1,121 @@
 """Label every item of a sequence, with the help of its neighbours' labels."""
 
+from dataclasses import replace
+from itertools import islice
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin
 
-from fastuml import _data
-from fastuml._core.estimator import Estimator
-from fastuml._data.fingerprint import take_fingerprint
+from fastuml._core.estimator import Estimator, State
+from fastuml._core.storage import require_array
+from fastuml._data.dataset import Dataset, check_dataset
 from fastuml._data.types import Array, CostLike, MatrixLike, Seed, VectorLike
 from fastuml._kernels.chain import decode
-from fastuml._linear.classifier import hinge_costs, ready_weights, require_two_classes
-from fastuml._linear.problem import Problem
+from fastuml._linear.classifier import check_rows, ready_weights
+from fastuml._linear.margins import check_margins
+from fastuml._linear.packing import PackedZeros
 from fastuml._linear.scoring import linear_scores
+from fastuml._linear.sgd import Loss, read_settings
 from fastuml.costs import fit_cost, row_costs
-from fastuml.structured._chain_training import train_chain
+from fastuml.structured._chain_training import fit_chain
+from fastuml.structured._sentences import is_nested, join_labels, join_sequences
 from fastuml.structured._sequences import check_lengths, weigh_rows
-from fastuml.structured._settings import check_settings
 
-_SCORES_A_BATCH = 1 << 16  # they stay in cache between the product and the decoding
+_SCORES_PER_BATCH = 1 << 16  # they stay in cache between the product and the decoding
 
 
-class ChainTagger(ClassifierMixin, Estimator):
-    """A linear model of sequences of labels, decoded by Viterbi's algorithm and fitted by SGD.
+class ChainTagger(PackedZeros, ClassifierMixin, Estimator):
+    r"""A linear model of sequences of labels, decoded by Viterbi's algorithm and fitted by SGD.
 
-    The score of labels y for rows x is Σ_t (W x[t] + b)[y[t]] + Σ_t T[y[t − 1], y[t]], plus a
-    weight for the first label and one for the last. A sequence's loss is the structured hinge,
+    The score of labels :math:`y` for rows :math:`x` is
+    :math:`\sum_t (W x_t + b)_{y_t} + \sum_t T_{y_{t-1} y_t}`, plus a weight for the first label
+    and one for the last. A sequence's loss is the structured hinge,
 
-        max over z of  Σ_t cost[y[t], z[t]] + score(z) − score(y).
+    .. math:: \max_z \sum_t \text{cost}_{y_t z_t} + \text{score}(z) - \text{score}(y).
 
-    It minimises the sum of these losses over the number of rows, plus ``alpha`` times a penalty
-    on W. A row costs O(classes × (non-zeros + classes)). In training, a sequence of more than 128
-    rows is cut into pieces, each held between the true labels of its neighbours.
+    It minimises the sum of these losses over the number of rows, plus `alpha` times a penalty on
+    :math:`W`. A row costs O(classes × (non-zeros + classes)). In training, a sequence of more than
+    128 rows is cut into pieces, each held between the true labels of its neighbours.
 
     Parameters
     ----------
     cost : CostMatrix, array, dict or DataFrame, optional
         ``cost[true, predicted]`` for one row; see `fastuml.costs`. By default each mistake costs 1.
-    alpha, penalty, epochs, learning_rate, average, shuffle, random_state, n_jobs, verbose
-        As in `MulticlassSGD`, with a step for each sequence. The defaults need no scaler.
+    alpha : float or "auto", default="auto"
+        The strength of the penalty. "auto" is light, and follows the scale of the features.
+    penalty : {"l2", "l1", "group", "nuclear"}, default="l2"
+        The penalty, as in `MulticlassSGD`.
+    epochs : int or "auto", default="auto"
+        The passes over the data.
+    learning_rate : float or "auto", default="auto"
+        A number gives the textbook algorithm. "auto" needs no scaler.
+    average : bool, default=False
+        Whether to return the mean of the weights over the steps, instead of the last weights.
+    shuffle : bool, default=True
+        Whether to visit the examples in a new random order in each epoch.
+    random_state : int, Generator or RandomState, optional
+        The seed of that order.
+    n_jobs : int or None, default=-1
+        The most threads to use; a large fit can use two. The result does not depend on it.
+    verbose : bool, default=False
+        Whether to show a progress bar with the mean loss.
 
     Attributes
     ----------
-    classes_ : array of shape (classes,)
-    coef_ : array of shape (classes, features)
-    intercept_ : array of shape (classes,)
-    transitions_ : array of shape (classes, classes)
-        T[previous, next].
-    start_, end_ : arrays of shape (classes,)
-        The weights of beginning and of ending with each class.
+    classes_ : ndarray of shape (classes,)
+        The sorted labels.
+    coef_ : ndarray of shape (classes, features)
+        The weights :math:`W`.
+    intercept_ : ndarray of shape (classes,)
+        The intercepts :math:`b`.
+    transitions_ : ndarray of shape (classes, classes)
+        The weights ``T[previous, next]``.
+    start_ : ndarray of shape (classes,)
+        The weight of beginning with each class.
+    end_ : ndarray of shape (classes,)
+        The weight of ending with each class.
+    vocabulary_ : dict
+        The column of `coef_` for each feature, if X held dicts of features. Otherwise it is empty.
     alpha_ : float
+        The strength of the penalty that was used.
     n_iter_ : int
-    history_ : array of shape (epochs,)
-        The loss met in each epoch, per row and without the penalty.
-    n_features_in_, feature_names_in_
+        The number of epochs.
+    history_ : ndarray of shape (epochs,)
+        The mean loss met in each epoch, without the penalty.
+    n_features_in_ : int
+        The number of columns of X.
+    feature_names_in_ : ndarray of shape (features,)
+        Their names, if X was a frame whose column names are all strings.
+
+    See Also
+    --------
+    fastuml.structured.StructuredSGD : The same loss for any output that you can search.
+
+    References
+    ----------
+    Shalev-Shwartz and Ben-David (2014), *Understanding Machine Learning*, section 17.3.
 
     Examples
     --------
-    The second row of each sequence looks the same, so only its neighbour can tell its label.
+    Only its neighbour can tell whether "fish" is a noun or a verb.
 
-    >>> X = [[1, 0], [0, 0], [0, 1], [0, 0]]
-    >>> tagger = ChainTagger(random_state=0).fit(X, ["q", "u", "t", "h"], lengths=[2, 2])
-    >>> tagger.predict([[0, 1], [0, 0]], lengths=[2]).tolist()
-    ['t', 'h']
+    >>> sentences = [[{"word": word} for word in text.split()] for text in ["the fish", "we fish"]]
+    >>> tagger = ChainTagger(random_state=0).fit(sentences, [["DET", "NOUN"], ["PRON", "VERB"]])
+    >>> tagger.predict([[{"word": "we"}, {"word": "fish"}]])
+    [['PRON', 'VERB']]
     """
 
     classes_: Array
     coef_: Array
     intercept_: Array
+    vocabulary_: dict[str, int]
     _links: Array
     _needs_lengths: bool
-    _couples_rows = True  # so a certificate may not count them as independent
+
+    predicts_jointly = True  # so its rows are not independent, and folds must keep sequences whole
+    _couples_rows = True  # TRANSITIONAL
+    _check_features = staticmethod(check_rows)
 
     def __init__(
         self,
@@ -83,7 +128,7 @@ class ChainTagger(ClassifierMixin, Estimator):
         average: bool = False,
         shuffle: bool = True,
         random_state: Seed = None,
-        n_jobs: int | None = 2,
+        n_jobs: int | None = -1,
         verbose: bool = False,
     ) -> None:
         self.cost = cost
@@ -104,64 +149,118 @@ class ChainTagger(ClassifierMixin, Estimator):
         lengths: VectorLike = None,
         sequence_weight: VectorLike = None,
     ) -> Self:
-        """Fit anew.
+        """Fit the model, and forget any earlier fit.
 
         Parameters
         ----------
-        X : array, frame or sparse matrix of shape (rows, features)
-            The rows of all sequences, one sequence after another.
-        y : sequence of labels
-            One for each row.
+        X : list of sequences, or array, frame or sparse matrix of shape (rows, features)
+            Each sequence as a list of dicts of features or as a matrix, or else the rows of all
+            sequences, one sequence after another. In a dict, text such as ``"suffix": "ing"`` is an
+            indicator, a number or bool is a value, and None is absent.
+        y : list of sequences of labels, or sequence of shape (rows,)
+            The labels, laid out as X is.
         lengths : sequence of int, optional
-            The number of rows in each sequence. By default all rows form one.
+            If X is one matrix, the number of rows in each sequence. By default all form one.
         sequence_weight : sequence of float, optional
-            One for each sequence. Those of weight zero are as if absent.
+            The weight of each sequence. Those of weight zero are as if absent.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
         """
-        features = _data.check_features(X, allow_bytes=True)
-        settings = check_settings(self, fit_intercept=True)
-        n_rows, n_features = features.shape
-        starts = check_lengths([n_rows] if lengths is None else lengths, n_rows)
-        weights = weigh_rows(sequence_weight, starts, "sequence_weight")
-        labelling = _data.check_labelling(y, n_rows, weights)
-        require_two_classes(labelling)
-        problem = Problem(features, labelling, hinge_costs(fit_cost(self.cost, labelling)))
-        chain = train_chain(problem, starts, settings)
-        self._replace_fit(
-            classes_=labelling.classes,
-            coef_=chain.coef,
-            intercept_=chain.intercept,
-            alpha_=chain.alpha,
-            n_iter_=len(chain.losses),
-            history_=chain.losses,
-            _links=chain.links,
-            _needs_lengths=len(starts) > 2,
-            **_data.describe_columns(X, n_features),
-            _fingerprint=take_fingerprint(features, labelling.rows),
-        )
-        return self
+        vocabulary: dict[str, int] = {}
+        if _is_nested(X, lengths):
+            X, lengths = join_sequences(X, vocabulary, learns=True)
+            y = join_labels(y, lengths)
+        return self._check_and_fit(X, y, sequence_weight, lengths, vocabulary=vocabulary)
 
     @property
     def transitions_(self) -> Array:
-        self._require_fit()
-        return self._links[:-1, :-1]
+        """The weight of each pair of neighbouring labels."""
+        return self._fitted()._links[:-1, :-1]
 
     @property
     def start_(self) -> Array:
-        self._require_fit()
-        return self._links[-1, :-1]
+        """The weight of beginning with each class."""
+        return self._fitted()._links[-1, :-1]
 
     @property
     def end_(self) -> Array:
-        self._require_fit()
-        return self._links[:-1, -1]
+        """The weight of ending with each class."""
+        return self._fitted()._links[:-1, -1]
 
-    def predict(self, X: MatrixLike, lengths: VectorLike = None) -> Array:
-        """The label of each row, in the highest-scoring labelling of its sequence.
+    def predict(self, X: MatrixLike, lengths: VectorLike = None) -> Any:
+        """Find the highest-scoring labelling of each sequence.
 
-        A model that was fitted on several sequences needs `lengths`, also for a single one.
         Ties go to the first class, from the end of a sequence backwards.
+
+        Parameters
+        ----------
+        X : list of sequences, or array, frame or sparse matrix of shape (rows, features)
+            Each sequence as a list of dicts of features or as a matrix, or else the rows of all
+            sequences, one sequence after another. Features that training never met are ignored.
+        lengths : sequence of int, optional
+            If X is one matrix, the number of rows in each sequence. A model that was fitted on
+            several sequences needs them, also for a single one.
+
+        Returns
+        -------
+        list of lists, or ndarray of shape (rows,)
+            The labels, laid out as X is.
         """
-        features = self._fitted()._check_query(X)
+        model = self._fitted()
+        if not _is_nested(X, lengths):
+            return model._decode(X, lengths)
+        X, lengths = join_sequences(X, model.vocabulary_)
+        labels = iter(model._decode(X, lengths).tolist())
+        return [list(islice(labels, length)) for length in lengths]
+
+    def score(self, X: MatrixLike, y: VectorLike, lengths: VectorLike = None) -> float:
+        """Measure the accuracy per row.
+
+        Parameters
+        ----------
+        X : list of sequences, or array, frame or sparse matrix of shape (rows, features)
+            The sequences, as in `predict`.
+        y : list of sequences of labels, or sequence of shape (rows,)
+            Their true labels, laid out as X is.
+        lengths : sequence of int, optional
+            If X is one matrix, the number of rows in each sequence.
+
+        Returns
+        -------
+        float
+            The share of rows that get their true label.
+        """
+        model = self._fitted()
+        if _is_nested(X, lengths):
+            X, lengths = join_sequences(X, model.vocabulary_)
+            y = join_labels(y, lengths)
+        return 1 - float(row_costs(y, model._decode(X, lengths)).mean())
+
+    def _check_dataset(  # type: ignore[override]
+        self, features: Any, y: VectorLike, sequence_weight: VectorLike, lengths: VectorLike
+    ) -> Dataset:
+        """Each sequence is a group."""
+        n_rows = features.shape[0]
+        starts = check_lengths([n_rows] if lengths is None else lengths, n_rows)
+        weights = weigh_rows(sequence_weight, starts, "sequence_weight")
+        groups = np.arange(len(starts) - 1).repeat(np.diff(starts))
+        return replace(check_dataset(features, y, "classification", weights), groups=groups)
+
+    def _fit(self, data: Dataset, vocabulary: dict[str, int]) -> State:  # type: ignore[override]
+        starts = np.append(0, np.bincount(data.groups).cumsum())  # type: ignore[arg-type]
+        margins = check_margins(data, fit_cost(self.cost, data))
+        state = fit_chain(data, starts, margins, read_settings(self, Loss.HINGE, self.n_jobs))
+        return state | {
+            "classes_": data.classes,
+            "vocabulary_": vocabulary,
+            "_needs_lengths": len(starts) > 2,
+        }
+
+    def _decode(self, X: MatrixLike, lengths: VectorLike) -> Array:
+        features = self._check_query(X)
         n_rows, n_classes = features.shape[0], len(self.classes_)
         if lengths is None and self._needs_lengths:
             raise ValueError(
@@ -172,7 +271,7 @@ class ChainTagger(ClassifierMixin, Estimator):
         weights = ready_weights(self)
         path, first = np.empty(n_rows, np.intp), 0
         while (top := starts[first]) < n_rows:
-            last = int(starts[:-1].searchsorted(top + _SCORES_A_BATCH // n_classes, "right"))
+            last = int(starts[:-1].searchsorted(top + _SCORES_PER_BATCH // n_classes, "right"))
             bottom = starts[last]
             batch = features if bottom - top == n_rows else features[top:bottom]
             scores = linear_scores(batch, *weights)
@@ -180,11 +279,18 @@ class ChainTagger(ClassifierMixin, Estimator):
             first = last
         return self.classes_[path]
 
-    def score(self, X: MatrixLike, y: VectorLike, lengths: VectorLike = None) -> float:
-        """The share of rows that are labelled rightly."""
-        return 1 - float(row_costs(y, self.predict(X, lengths)).mean())
+    def _check_fit(self) -> None:
+        require_array(self.classes_, "classes_", (None,))
+        require_array(self._links, "_links", (max(len(self.classes_), 2) + 1,) * 2, np.float64)
+        ready_weights(self)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
+
+
+def _is_nested(X: MatrixLike, lengths: VectorLike) -> bool:
+    if (nested := is_nested(X)) and lengths is not None:
+        raise ValueError("X already holds its sequences one by one, so leave lengths out.")
+    return nested

@@ -17,6 +17,7 @@ class Examples:
 
     values: Matrix
     starts: Array | None
+    weights: Array | None = None
 
     def __len__(self) -> int:
         return int(self.values.shape[0]) if self.starts is None else len(self.starts) - 1

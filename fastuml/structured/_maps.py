@@ -1,4 +1,7 @@
-"""Ready joint feature maps. They are plain functions, like those that a user would write."""
+"""Ready joint feature maps. They are plain functions, like those that a user would write.
+
+Stored models name these functions, so their module and names must not change.
+"""
 
 from collections.abc import Hashable, Mapping
 from functools import partial
@@ -8,12 +11,11 @@ import numpy as np
 
 from fastuml._data import encode_labels, require_memory
 from fastuml._data.types import Array, CostLike, VectorLike
-from fastuml._linear.classifier import hinge_costs
 from fastuml.costs import parse_cost
 
 
 def block_map(labels: VectorLike, *, cost: CostLike = None) -> dict[str, Any]:
-    """Arguments for `StructuredSGD` that make it a plain multiclass model, with no intercept.
+    """Make the arguments for a plain multiclass `StructuredSGD`, which has no intercept.
 
     Ψ(x, y) = (0, …, x, …, 0) has x in the block of class y, so ``coef_`` is (classes, features).
 
@@ -23,6 +25,15 @@ def block_map(labels: VectorLike, *, cost: CostLike = None) -> dict[str, Any]:
         The classes, or simply ``y``.
     cost : CostMatrix, array, dict or DataFrame, optional
         ``cost[true, predicted]``; see `fastuml.costs`. By default every mistake costs 1.
+
+    Returns
+    -------
+    dict
+        The arguments `joint_features`, `loss`, `argmax`, `n_weights` and `classes`.
+
+    See Also
+    --------
+    fastuml.structured.taxonomy_map : Blocks that related classes share.
 
     Examples
     --------
@@ -45,7 +56,7 @@ def block_map(labels: VectorLike, *, cost: CostLike = None) -> dict[str, Any]:
 def taxonomy_map(
     parents: Mapping[Any, Hashable], *, labels: VectorLike = None, cost: CostLike = None
 ) -> dict[str, Any]:
-    """Arguments for `StructuredSGD` by which related classes share weights.
+    """Make the arguments for a `StructuredSGD` in which related classes share weights.
 
     Every node of a tree has a block of weights, and Ψ(x, y) has x in the blocks of y and of its
     ancestors. A class with few examples thus starts from what its relatives have taught. The rows
@@ -59,6 +70,15 @@ def taxonomy_map(
         The nodes that are classes, or simply ``y``. By default they are the leaves.
     cost : CostMatrix, array, dict or DataFrame, optional
         By default a mistake costs half the edges between the two classes: 1 for siblings.
+
+    Returns
+    -------
+    dict
+        The arguments `joint_features`, `loss`, `argmax`, `n_weights` and `classes`.
+
+    See Also
+    --------
+    fastuml.structured.block_map : The same with nothing shared.
 
     Examples
     --------
@@ -131,7 +151,7 @@ def _best_class(scores: Array, y: int | None, costs: Array | None) -> int:
 
 
 def _class_costs(cost: CostLike, classes: Array) -> Array | None:
-    return hinge_costs(parse_cost(cost, classes).select(classes))
+    return parse_cost(cost, classes).select(classes).margins()
 
 
 def _line_of_descent(node: Hashable, parents: Mapping[Any, Hashable]) -> list[Hashable]:

@@ -2,39 +2,35 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from fastuml import _data
-from fastuml._core.estimator import Estimator
-from fastuml._data.fingerprint import take_fingerprint
+from fastuml._core.estimator import Estimator, State
+from fastuml._core.storage import require_array
+from fastuml._data.dataset import Dataset
 from fastuml._data.types import Array, Matrix, MatrixLike, Seed, VectorLike
-from fastuml._linear.moments import count_columns
-from fastuml._linear.sgd.descent import Lane, Workload
-from fastuml._linear.sgd.plan import Plan, Settings
-from fastuml._linear.storage import aligned_zeros
-from fastuml._linear.threads import runner
+from fastuml._linear.packing import PackedZeros
+from fastuml._linear.sgd import Loss, Settings, fit_sgd, read_settings
 from fastuml.structured._examples import Examples, check_outputs, group_rows
-from fastuml.structured._settings import check_settings
 
 if TYPE_CHECKING:
     from fastuml.structured._jit.task import Task
 
-_SAMPLE_SIZE = 256  # examples from which to judge the size of a loss
 
+class StructuredSGD(PackedZeros, Estimator):
+    r"""A linear model of any output that you can describe, score and search, fitted by SGD.
 
-class StructuredSGD(Estimator):
-    """A linear model of any output that you can describe, score and search, fitted by SGD.
+    It predicts the :math:`y` that maximises :math:`w \cdot \Psi(x, y)`, and minimises `alpha` times
+    a penalty on :math:`w` plus the weighted mean of the structured hinge,
 
-    It predicts the y that maximises w · Ψ(x, y), and minimises ``alpha`` times a penalty on w plus
-    the weighted mean of the structured hinge,
+    .. math:: \max_z \text{loss}(y, z) + w \cdot \Psi(x, z) - w \cdot \Psi(x, y).
 
-        max over z of  loss(y, z) + w · Ψ(x, z) − w · Ψ(x, y).
-
-    A step is w ← w − η (Ψ(x, ẑ) − Ψ(x, y)), with ẑ the maximiser. Besides `argmax`, it costs the
-    non-zeros of Ψ. Numba compiles the three functions into the loop, once in each process, and
-    checks every index. `block_map` and `taxonomy_map` give ready sets of them.
+    Besides `argmax`, a step costs the non-zeros of :math:`\Psi`. Numba compiles the three functions
+    into the loop, once in each process, and checks every index. `block_map` and `taxonomy_map` give
+    ready sets of them. There is no intercept.
 
     Parameters
     ----------
@@ -52,19 +48,50 @@ class StructuredSGD(Estimator):
     classes : sequence, optional
         The labels that y may hold. The functions then see their sorted positions. By default
         y holds numbers, which they see as they are.
-    alpha, penalty, epochs, learning_rate, average, shuffle, random_state, n_jobs, verbose
-        As in `MulticlassSGD` with no intercept. "group" and "nuclear" need w to be a matrix.
+    alpha : float or "auto", default="auto"
+        The strength of the penalty. "auto" is light, and follows the scale of the features.
+    penalty : {"l2", "l1", "group", "nuclear"}, default="l2"
+        The penalty, as in `MulticlassSGD`. "group" and "nuclear" need w to be a matrix.
+    epochs : int or "auto", default="auto"
+        The passes over the data.
+    learning_rate : float or "auto", default="auto"
+        A number gives the textbook algorithm. "auto" needs no scaler.
+    average : bool, default=False
+        Whether to return the mean of the weights over the steps, instead of the last weights.
+    shuffle : bool, default=True
+        Whether to visit the examples in a new random order in each epoch.
+    random_state : int, Generator or RandomState, optional
+        The seed of that order.
+    n_jobs : int or None, default=-1
+        The most threads to use; a large fit can use two. The result does not depend on it.
+    verbose : bool, default=False
+        Whether to show a progress bar with the mean loss.
 
     Attributes
     ----------
-    coef_ : array
-        w. It is float32 if X was.
-    classes_ : array, if `classes` was given
+    coef_ : ndarray
+        The weights w, of shape `n_weights`. They are float32 if X was.
+    classes_ : ndarray
+        The sorted `classes`, if they were given.
     alpha_ : float
+        The strength of the penalty that was used.
     n_iter_ : int
-    history_ : array of shape (epochs,)
-        The mean hinge met in each epoch, without the penalty.
-    n_features_in_, feature_names_in_
+        The number of epochs.
+    history_ : ndarray of shape (epochs,)
+        The mean loss met in each epoch, without the penalty.
+    n_features_in_ : int
+        The number of columns of X.
+    feature_names_in_ : ndarray of shape (features,)
+        Their names, if X was a frame whose column names are all strings.
+
+    See Also
+    --------
+    fastuml.structured.ChainTagger : Sequences of labels, with nothing to write or compile.
+    fastuml.structured.taxonomy_map : The three functions for a tree of classes.
+
+    References
+    ----------
+    Shalev-Shwartz and Ben-David (2014), *Understanding Machine Learning*, section 17.3.
 
     Examples
     --------
@@ -85,6 +112,7 @@ class StructuredSGD(Estimator):
     """
 
     coef_: Array
+    classes_: Array
     _no_outputs: Array  # with no rows, but the type and further shape of y
     _gives_bools: bool
     _needs_lengths: bool
@@ -104,7 +132,7 @@ class StructuredSGD(Estimator):
         average: bool = False,
         shuffle: bool = True,
         random_state: Seed = None,
-        n_jobs: int | None = 2,
+        n_jobs: int | None = -1,
         verbose: bool = False,
     ) -> None:
         self.joint_features = joint_features
@@ -129,46 +157,47 @@ class StructuredSGD(Estimator):
         lengths: VectorLike = None,
         sample_weight: VectorLike = None,
     ) -> Self:
-        """Fit anew.
+        """Fit the model, and forget any earlier fit.
 
         Parameters
         ----------
         X : array, frame or sparse matrix of shape (rows, features)
+            The inputs.
         y : array of shape (rows,) or (rows, outputs)
+            The true outputs.
         lengths : sequence of int, optional
             Groups consecutive rows into examples of these sizes, whose x and y are then slices of
             X and y. By default each row is an example.
         sample_weight : sequence of float, optional
-            One for each example. Those of weight zero are as if absent.
+            The weight of each example. Those of weight zero are as if absent.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
         """
-        features = _data.check_features(X)
-        settings = check_settings(self, fit_intercept=False)
-        shape, classes = self._shape(features, settings), self._classes()
-        inputs = group_rows(features, lengths)
-        weights = _data.check_sample_weight(sample_weight, len(inputs))
-        rows = inputs.rows_that_count(weights)
-        outputs = check_outputs(y, classes, inputs, rows)
-        coef, alpha, losses = _train(self._task(), inputs, outputs, weights, shape, settings)
-        self._replace_fit(
-            coef_=coef,
-            alpha_=alpha,
-            n_iter_=len(losses),
-            history_=losses,
-            **({} if classes is None else {"classes_": classes}),
-            _no_outputs=outputs.values[:0].copy(),
-            _gives_bools=classes is None and np.asarray(y).dtype == bool,
-            _needs_lengths=lengths is not None,
-            **_data.describe_columns(X, features.shape[1]),
-            _fingerprint=take_fingerprint(features, rows),
-        )
-        return self
+        gives_bools = self.classes is None and np.asarray(y).dtype == bool
+        return self._check_and_fit(X, y, sample_weight, lengths, gives_bools=gives_bools)
 
     def predict(self, X: MatrixLike, lengths: VectorLike = None) -> Array:
-        """The output of highest score for each example, laid out as y was in `fit`."""
-        outputs = self._predict(X, lengths).values
-        if "classes_" in vars(self):
-            return self.classes_[outputs]  # type: ignore[no-any-return]
-        return outputs.astype(bool) if self._gives_bools else outputs  # type: ignore[no-any-return]
+        """Find the output of highest score for each example.
+
+        Parameters
+        ----------
+        X : array, frame or sparse matrix of shape (rows, features)
+            The inputs.
+        lengths : sequence of int, optional
+            The number of rows in each example, if `fit` was given them.
+
+        Returns
+        -------
+        ndarray of shape (rows,) or (rows, outputs)
+            The outputs, laid out as y was in `fit`.
+        """
+        outputs: Array = (model := self._fitted())._predict(X, lengths).values
+        if "classes_" in vars(model):
+            return model.classes_[outputs]
+        return outputs.astype(bool) if model._gives_bools else outputs
 
     def score(
         self,
@@ -177,18 +206,64 @@ class StructuredSGD(Estimator):
         lengths: VectorLike = None,
         sample_weight: VectorLike = None,
     ) -> float:
-        """Minus the mean `loss` of the predictions, so that higher is better."""
-        predicted = self._predict(X, lengths)
-        truth = check_outputs(y, vars(self).get("classes_"), predicted)
+        """Measure minus the mean `loss` of the predictions, so that higher is better.
+
+        Parameters
+        ----------
+        X : array, frame or sparse matrix of shape (rows, features)
+            The inputs.
+        y : array of shape (rows,) or (rows, outputs)
+            The true outputs.
+        lengths : sequence of int, optional
+            The number of rows in each example, if `fit` was given them.
+        sample_weight : sequence of float, optional
+            The weight of each example.
+
+        Returns
+        -------
+        float
+            Minus the weighted mean loss.
+        """
+        predicted = (model := self._fitted())._predict(X, lengths)
+        truth = check_outputs(y, vars(model).get("classes_"), predicted)
         if truth.values.shape != predicted.values.shape:
             raise ValueError(
                 f"y has shape {truth.values.shape}, but predictions have {predicted.values.shape}."
             )
         weights = _data.check_sample_weight(sample_weight, len(truth))
-        return 0 - float(np.average(self._task().compare(truth, predicted), weights=weights))
+        return 0 - float(np.average(model._task().compare(truth, predicted), weights=weights))
+
+    def _check_dataset(  # type: ignore[override]
+        self, features: Any, y: VectorLike, sample_weight: VectorLike, lengths: VectorLike
+    ) -> Dataset:
+        """Its `y` holds the outputs as `Examples`, with a weight for each."""
+        inputs, classes = group_rows(features, lengths), self._classes()
+        weights = _data.check_sample_weight(sample_weight, len(inputs))
+        rows = inputs.rows_that_count(weights)
+        outputs = replace(check_outputs(y, classes, inputs, rows), weights=weights)
+        return Dataset(features, outputs, classes, subset=rows)
+
+    def _fit(self, data: Dataset, gives_bools: bool) -> State:  # type: ignore[override]
+        from fastuml.structured._jit.objective import PsiObjective
+
+        settings = read_settings(self, Loss.HINGE, self.n_jobs)._replace(fit_intercept=False)
+        shape, outputs = self._shape(data.X, settings), data.y
+        objective = PsiObjective(self._task(), Examples(data.X, outputs.starts), outputs, shape)
+        state = fit_sgd(objective, settings).describe()
+        return state | {
+            "coef_": state["coef_"].reshape(shape),
+            **({} if data.labels is None else {"classes_": data.labels}),
+            "_no_outputs": outputs.values[:0].copy(),
+            "_gives_bools": gives_bools,
+            "_needs_lengths": outputs.starts is not None,
+        }
+
+    def _check_fit(self) -> None:
+        shape = (None,) * min(max(np.ndim(self.coef_), 1), 2)
+        require_array(self.coef_, "coef_", shape, np.float32, np.float64)
 
     def _predict(self, X: MatrixLike, lengths: VectorLike) -> Examples:
-        features = self._fitted()._check_query(X)
+        features = self._check_query(X)
         if (lengths is not None) != self._needs_lengths:
             raise ValueError("Pass lengths either to both fit and predict, or to neither.")
         inputs, like = group_rows(features, lengths), self._no_outputs
@@ -227,9 +302,11 @@ class StructuredSGD(Estimator):
         )
         if len(shape) == 1 and settings.penalty in ("group", "nuclear"):
             raise ValueError(f"penalty={settings.penalty!r} needs n_weights=(rows, columns).")
-        a_weight = X.dtype.itemsize + 32 * settings.average + 32 * (settings.penalty != "l2")
+        bytes_per_weight = (
+            X.dtype.itemsize + 32 * settings.average + 32 * (settings.penalty != "l2")
+        )
         _data.require_memory(
-            math.prod(shape) * a_weight + 160 * shape[-1],
+            math.prod(shape) * bytes_per_weight + 160 * shape[-1],
             f"A model of {math.prod(shape):,} weights",
             "Use float32, or hash the features into fewer weights.",
         )
@@ -239,39 +316,3 @@ class StructuredSGD(Estimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = tags.target_tags.required = True
         return tags
-
-
-def _train(
-    task: "Task",
-    X: Examples,
-    Y: Examples,
-    weights: Array | None,
-    shape: tuple[int, ...],
-    settings: Settings,
-) -> tuple[Array, float, Array]:
-    """The weights, `alpha`, and the mean loss of each epoch."""
-    dtype, size = X.values.dtype, math.prod(shape)
-
-    def zeros() -> Array:
-        order = "C" if isinstance(X.values, np.ndarray) else "F"
-        return aligned_zeros(size, dtype).reshape(shape, order=order)  # type: ignore[call-overload, no-any-return]
-
-    def new_lane() -> Lane:
-        lag = zeros() if settings.average else None
-        return task.lane(X, Y, weights, zeros(), plan.scale(dtype), lag)
-
-    rows = np.arange(len(X)) if weights is None else np.flatnonzero(weights)
-    origin = zeros()
-    moments = task.survey(X, Y, rows, weights, origin)
-    # At w = 0 the hinge is the largest loss, and a step of 0 measures it.
-    sample = rows[np.linspace(0, len(rows) - 1, min(len(rows), _SAMPLE_SIZE), dtype=np.intp)]
-    loss_scale = task.lane(X, Y, None, origin).step(sample, 0, 0) / len(sample) or 1.0
-    plan = Plan(settings, moments, size // shape[-1], loss_scale)
-    # As for a classifier, argmax is taken to score Ψ once for each value that y can have.
-    values = Y.values.ravel()
-    n_choices = 2 if values.dtype.kind == "f" else len(_data.factorize(values)[0])
-    n_weights = size // shape[-1] * count_columns(moments)
-    workload = Workload(len(rows), n_choices * moments["non_zeros"] / len(rows), n_weights)
-    with runner(settings.n_threads) as run:
-        result = plan.descend(new_lane, rows, workload, run)
-    return result.model[0].reshape(shape), plan.alpha, result.losses / moments["weight"]

@@ -11,6 +11,7 @@ from sklearn.pipeline import make_pipeline
 
 from benchmarks import datasets
 from fastuml import distributed
+from fastuml._data.dataset import Dataset
 from fastuml._linear.sgd import shards
 from fastuml.distributed._pool import DaskPool
 from fastuml.multiclass import MulticlassSGD, OneVsRest
@@ -126,20 +127,20 @@ def test_fewer_rows_than_shards_need():
 
 
 @pytest.mark.parametrize("count", [2, 16, 20])
-def test_dealing_keeps_each_row_once_and_mixes_all_blocks(count):
+def test_shuffleing_keeps_each_row_once_and_mixes_all_blocks(count):
     pool, rows = DaskPool(), np.arange(count * 500).reshape(count, -1)
-    blocks = [shards.Shard(part[:, None], part // 500, 2.0 * part) for part in rows]
-    dealt = pool.fetch(*shards._deal(pool, list(map(pool.share, blocks)), seed=0))
+    blocks = [Dataset(part[:, None], part // 500, np.arange(count), 2.0 * part) for part in rows]
+    dealt = pool.fetch(*shards._shuffle(pool, list(map(pool.share, blocks)), seed=0))
     assert_array_equal(np.sort(np.concatenate([shard.X for shard in dealt]), None), rows.ravel())
-    for X, codes, weights in dealt:
+    for X, codes, weights in ((shard.X, shard.y, shard.weights) for shard in dealt):
         assert_array_equal(codes, X[:, 0] // 500)
         assert_array_equal(weights, 2 * X[:, 0])
         assert len(set(codes)) == count
 
 
-def test_only_blocks_that_differ_are_dealt(monkeypatch):
-    data, dealt, deal = datasets.blobs(4000, 20, 5), [], shards._deal
-    monkeypatch.setattr(shards, "_deal", lambda *given: dealt.append(1) or deal(*given))
+def test_only_blocks_that_differ_are_shufflet(monkeypatch):
+    data, dealt, deal = datasets.blobs(4000, 20, 5), [], shards._shuffle
+    monkeypatch.setattr(shards, "_shuffle", lambda *given: dealt.append(1) or deal(*given))
     by_column = data.X[:, 3].argsort()
     orders = [data, by_class(data), data._replace(X=data.X[by_column])]
     for count, ordered in enumerate(orders):

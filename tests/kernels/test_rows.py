@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, special
 
 from fastuml._kernels import rows, sgd
-from fastuml._linear.moments import measure, merge
+from fastuml._linear.moments import Moments, measure
 from fastuml._linear.scoring import linear_argmax, linear_scores
 
 
@@ -64,20 +64,20 @@ def test_moments_equal_numpy(rng, store, dtype, shape):
     results = [measure(store(X), order, weights)]
     if len(order) > 1:
         results.append(
-            merge(*(measure(store(X), half, weights) for half in np.array_split(order, 2)))
+            Moments.merge(*(measure(store(X), half, weights) for half in np.array_split(order, 2)))
         )
     chosen, weight = X[order].astype(float), weights[order]
     mean = weight @ chosen / weight.sum()
     for moments in results:
-        assert_allclose(moments["mean"], mean, atol=1e-14)
-        assert_allclose(moments["scatter"], weight @ (chosen - mean) ** 2, atol=1e-14)
-        assert_array_equal([moments["low"], moments["high"]], [chosen.min(0), chosen.max(0)])
-        assert (moments["n_rows"], moments["non_zeros"]) == (len(order), np.count_nonzero(chosen))
+        assert_allclose(moments.mean, mean, atol=1e-14)
+        assert_allclose(moments.scatter, weight @ (chosen - mean) ** 2, atol=1e-14)
+        assert_array_equal([moments.low, moments.high], [chosen.min(0), chosen.max(0)])
+        assert (moments.n_rows, moments.non_zeros) == (len(order), np.count_nonzero(chosen))
 
 
 @storages
 @pytest.mark.parametrize("order", "CF")
-def test_guarded_steps_equal_a_numpy_loop(rng, store, order):
+def test_clipped_steps_equal_a_numpy_loop(rng, store, order):
     X = rng.normal(size=(50, 9)) * (rng.random((50, 9)) < 0.5)
     y = rng.integers(4, size=50).astype(np.int32)
     centre, scale = rng.normal(size=9) * (np.arange(9) % 2), rng.random(9) + 0.5
@@ -91,7 +91,7 @@ def test_guarded_steps_equal_a_numpy_loop(rng, store, order):
         cost=None,
         cost_by_row=False,
         intercept_gain=0.25,
-        guarded=True,
+        clipped=True,
         lag=None,
     )
     step(np.arange(50), 0.2, -0.004)

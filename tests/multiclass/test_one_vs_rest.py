@@ -1,5 +1,3 @@
-import time
-
 import numpy as np
 import pytest
 from scipy import sparse
@@ -14,8 +12,6 @@ from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from fastuml._linear.sgd import teams
-from fastuml._linear.threads import run_long_jobs, runner
 from fastuml.multiclass import MulticlassSGD, OneVsRest
 from tests.reference import svm as reference
 
@@ -59,34 +55,6 @@ def test_one_pass_equals_a_loop_over_classes(rng, storage, n_features, n_classes
     coef, intercept = reference.one_vs_rest_sgd(X, y, 0.07, 3, weights)
     np.testing.assert_allclose(model.coef_, coef, atol=1e-10)
     np.testing.assert_allclose(model.intercept_, intercept, atol=1e-10)
-
-
-@pytest.mark.parametrize("storage", [np.asarray, sparse.csr_array])
-def test_teams_of_classes_equal_the_loop(rng, storage, monkeypatch):
-    monkeypatch.setattr(teams, "_LEAST_HINGES", 0)
-    X, y, weights = rng.normal(size=(90, 6)), np.arange(90) % 21, rng.uniform(0.5, 2, 90)
-    model = OneVsRest(alpha=0, learning_rate=0.07, epochs=3, shuffle=False)
-    model.fit(storage(X), y, weights)
-    coef, intercept = reference.one_vs_rest_sgd(X, y, 0.07, 3, weights)
-    np.testing.assert_allclose(model.coef_, coef, atol=1e-10)
-    np.testing.assert_allclose(model.intercept_, intercept, atol=1e-10)
-    one, two = (OneVsRest(n_jobs=n, random_state=0).fit(storage(X + 5), y) for n in (1, 2))
-    np.testing.assert_array_equal(one.coef_, two.coef_)
-
-
-def test_ctrl_c_stops_the_other_team():
-    steps = []
-
-    def interrupted(run):
-        raise KeyboardInterrupt
-
-    def long(run):
-        for _ in range(10_000):
-            steps.extend(run([lambda: time.sleep(0.001)]))
-
-    with pytest.raises(KeyboardInterrupt), runner(2) as run:
-        run_long_jobs([interrupted, long], run)
-    assert len(steps) < 10_000
 
 
 def test_it_nears_the_optimum_of_the_stated_objective():

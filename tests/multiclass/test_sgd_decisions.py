@@ -102,7 +102,7 @@ def test_a_model_too_large_is_refused():
         ({"loss": "perceptron", "cost": 1 - np.eye(3)}, {}, "perceptron"),
         ({"feature_groups": [0, 0]}, {}, "penalty='group'"),
         ({"feature_groups": [0], "penalty": "group"}, {}, "1 labels for 2 features"),
-        ({"cost": cost_matrix(y6, actions={"ask": 0.3})}, {}, "'ask'.*logistic"),
+        ({"loss": "hinge", "cost": cost_matrix(y6, actions={"ask": 0.3})}, {}, "'ask'.*logistic"),
         ({"cost": 1 - np.eye(3)}, {"sample_cost": 1 - np.eye(3)[y6]}, "not both"),
         ({"loss": "logistic"}, {"sample_cost": 1 - np.eye(3)[y6]}, "loss='hinge'"),
         ({}, {"sample_cost": np.ones((6, 3))}, "0 for the true class, but row 0"),

@@ -82,7 +82,7 @@ def test_rare_classes(rng, loss, class_weight):
 def test_the_units_of_features_costs_and_weights_do_not_matter(rng, penalty):
     X, y, _, _ = datasets.blobs(300, 10, 3, np.float64)
     cost, weights = np.array([[0, 1, 4], [2, 0, 1], [1, 1, 0]]), rng.random(300)
-    model = MulticlassSGD(cost=cost, penalty=penalty, random_state=0)
+    model = MulticlassSGD("hinge", cost=cost, penalty=penalty, random_state=0)
     expected = model.fit(X, y, weights).decision_function(X)
     model.set_params(cost=cost * 2**10).fit(X * 2.0**-20, y, weights * 2**7)
     assert_allclose(model.decision_function(X * 2.0**-20) / 2**10, expected, atol=1e-6)
@@ -134,7 +134,7 @@ def test_a_stream_comes_near_a_fit(rng, loss, batch):
 
 
 @pytest.mark.parametrize("average", [False, True])
-def test_two_lanes_give_one_result_for_any_threads_and_storage(average):
+def test_two_replicas_give_one_result_for_any_threads_and_storage(average):
     X, y, X_test, y_test = datasets.blobs(40_000, 250, 20, np.float64)
     model = MulticlassSGD(epochs=2, average=average, random_state=0)
     expected = model.fit(X, y).coef_

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 from fastuml._linear.moments import measure
-from fastuml._linear.sgd.outliers import without_outliers
+from fastuml._linear.outliers import without_outliers
 from fastuml.multiclass import MulticlassSGD
 
 
@@ -46,8 +46,8 @@ def test_only_inflated_dense_columns_are_measured_anew(rng):
     X[7, 1:] = 1e6
     for stored in (X, sparse.csr_array(X)):
         moments = measure(stored, rows, None)
-        variance = without_outliers(moments, stored, rows)["scatter"] / 1000
-        assert_allclose(moments["scatter"] / 1000, X.var(axis=0))
+        variance = without_outliers(moments, stored, rows).scatter / 1000
+        assert_allclose(moments.scatter / 1000, X.var(axis=0))
         assert_allclose(variance[:2], X.var(axis=0)[:2])
         assert 0.7 < variance[2] < 1.3
 

@@ -35,7 +35,7 @@ def test_empty_columns_are_skipped_without_changing_the_model(rng, settings):
         MulticlassSGD(**settings, epochs=5, random_state=0).fit(data, y)
         for data in (X, sparse.csr_array(X))
     )
-    assert "columns" in narrow._progress
+    assert narrow._sgd_state["columns"] is not None
     assert_allclose(narrow.coef_, dense.coef_, atol=1e-8)
     assert_allclose(narrow.intercept_, dense.intercept_, atol=1e-8)
 

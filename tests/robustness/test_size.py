@@ -41,6 +41,6 @@ def test_a_long_prediction_is_cut_into_parts(hold, rng, monkeypatch):
     X = hold(rng.integers(3, size=(101, 5)))
     model = fastuml.MulticlassSGD(epochs=1).fit(X, np.arange(101) % 3)
     scores = model.decision_function(X)
-    monkeypatch.setattr("fastuml._linear.scoring._WORK_A_CALL", 100)
+    monkeypatch.setattr("fastuml._linear.scoring._WORK_PER_CHUNK", 100)
     assert_array_equal(model.decision_function(X), scores)
     assert_array_equal(model.predict(X), scores.argmax(axis=1))

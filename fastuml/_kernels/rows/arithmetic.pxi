@@ -2,6 +2,24 @@
 # at every call, which lets the sums live in registers.
 
 
+cdef inline real dot(const real* coef, Rows rows) noexcept nogil:
+    cdef const real* x = <const real*> rows.values
+    cdef const int32_t* columns = rows.columns
+    cdef real total = 0, odd = 0
+    cdef Py_ssize_t j
+    if not rows.sparse:
+        for j in range(rows.size):
+            total += coef[j] * x[j]
+        return total
+    for j in range(rows.size >> 1):
+        total += coef[columns[2 * j]] * x[2 * j]
+        odd += coef[columns[2 * j + 1]] * x[2 * j + 1]
+        keep_in_order()
+    if rows.size & 1:
+        odd += coef[columns[rows.size - 1]] * x[rows.size - 1]
+    return total + odd
+
+
 cdef inline void _dot_block(
     const real* coef, Py_ssize_t stride, const real* x, Py_ssize_t size, double* scores, int width
 ) noexcept nogil:
@@ -62,26 +80,37 @@ cdef void score_by_class(
 
 
 cdef inline void _gather_block(
-    const real* coef, Py_ssize_t stride, Rows rows, double* scores, int width
+    const real* coef, Py_ssize_t stride, Rows rows, double* scores, int width, Py_ssize_t count
 ) noexcept nogil:
-    """Score `width` neighbouring classes in one pass; `coef` is (features, classes)."""
-    cdef real sums[48]
+    """Score `count` neighbouring classes in one pass; `coef` is (features, classes).
+
+    `width` is `count` rounded up to fours. The last four end at `count`, and so may overlap.
+    """
+    cdef real sums[44]
+    cdef real last[4]
     cdef const real* x = <const real*> rows.values
     cdef const int32_t* column = rows.columns
     cdef const int32_t* end = column + rows.size
     cdef const real* line
     cdef int k
-    for k in range(width):
+    for k in range(width - 4):
         sums[k] = 0
+    for k in range(4):
+        last[k] = 0
     while column < end:
         line = coef + column[0] * stride
-        for k in range(width):
+        for k in range(width - 4):
             sums[k] += x[0] * line[k]
+        line += count - 4
+        for k in range(4):
+            last[k] += x[0] * line[k]
         column += 1
         x += 1
         keep_in_order()
-    for k in range(width):
+    for k in range(width - 4):
         scores[k] += sums[k]
+    for k in range(width - count, 4):
+        scores[count - 4 + k] += last[k]
 
 
 cdef inline void _gather_narrow(
@@ -108,30 +137,32 @@ cdef inline void _gather_narrow(
 cdef void score_by_feature(
     const real* coef, Py_ssize_t n_classes, Rows rows, double* scores
 ) noexcept nogil:
-    cdef Py_ssize_t k = 0, left
+    cdef Py_ssize_t k = 0, left, count
     while k < n_classes:
         left = n_classes - k
-        if left >= 48:
-            _gather_block(coef + k, n_classes, rows, scores + k, 48)
-            k += 48
-        elif left >= 32:
-            _gather_block(coef + k, n_classes, rows, scores + k, 32)
-            k += 32
-        elif left >= 24:
-            _gather_block(coef + k, n_classes, rows, scores + k, 24)
-            k += 24
-        elif left >= 20:
-            _gather_block(coef + k, n_classes, rows, scores + k, 20)
-            k += 20
-        elif left >= 16:
-            _gather_block(coef + k, n_classes, rows, scores + k, 16)
-            k += 16
-        elif left >= 8:
-            _gather_block(coef + k, n_classes, rows, scores + k, 8)
-            k += 8
-        elif left >= 4:
-            _gather_block(coef + k, n_classes, rows, scores + k, 4)
-            k += 4
+        if left >= 4:
+            count = min(left, 48 if left > 44 else 36 if left > 32 else 32)
+            if count > 44:
+                _gather_block(coef + k, n_classes, rows, scores + k, 48, count)
+            elif count > 32:
+                _gather_block(coef + k, n_classes, rows, scores + k, 36, count)
+            elif count > 28:
+                _gather_block(coef + k, n_classes, rows, scores + k, 32, count)
+            elif count > 24:
+                _gather_block(coef + k, n_classes, rows, scores + k, 28, count)
+            elif count > 20:
+                _gather_block(coef + k, n_classes, rows, scores + k, 24, count)
+            elif count > 16:
+                _gather_block(coef + k, n_classes, rows, scores + k, 20, count)
+            elif count > 12:
+                _gather_block(coef + k, n_classes, rows, scores + k, 16, count)
+            elif count > 8:
+                _gather_block(coef + k, n_classes, rows, scores + k, 12, count)
+            elif count > 4:
+                _gather_block(coef + k, n_classes, rows, scores + k, 8, count)
+            else:
+                _gather_block(coef + k, n_classes, rows, scores + k, 4, count)
+            k += count
         elif left == 3:
             _gather_narrow(coef + k, n_classes, rows, scores + k, 3)
             k += 3
@@ -189,15 +220,15 @@ cdef void score_listed(
 
 
 cdef double _highest_of_many(const double* scores, Py_ssize_t count) noexcept nogil:
-    cdef double lanes[8]  # running maxima, so that no comparison waits for the one before
+    cdef double maxima[8]  # several, so that no comparison waits for the one before
     cdef Py_ssize_t block, k
     for k in range(8):
-        lanes[k] = scores[count - 8 + k]
+        maxima[k] = scores[count - 8 + k]
     for block in range(count // 8):
         for k in range(8):
-            lanes[k] = max(lanes[k], scores[8 * block + k])
+            maxima[k] = max(maxima[k], scores[8 * block + k])
         keep_in_order()
-    return highest(lanes, 8)
+    return highest(maxima, 8)
 
 
 cdef double softmax(double* scores, Py_ssize_t count) noexcept nogil:

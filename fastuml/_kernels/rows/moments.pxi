@@ -1,108 +1,113 @@
-# Column statistics in one pass, as part of rows.pyx. Sums are taken about a column's first value,
-# so that a large offset does not cancel the variance.
+# Column sums in one pass, as part of rows.pyx. They are taken about a value of the column, so that
+# a large offset does not cancel the variance. Each kernel returns the number of non-zeros.
 
 cdef enum:
-    # The lines of a tally.
-    MEAN = 0
-    SCATTER = 1
+    # The sums: of weighted deviations, of their squares, and the least and greatest value.
+    SUM = 0
+    SQUARES = 1
     LOW = 2
     HIGH = 3
     FIRST = 4
-    # Dense rows are read a tile at a time, so that the tally is touched once for several.
+    # Dense rows are read a tile at a time, so that the sums are touched once for several.
     TILE_ROWS = 4
     TILE_COLUMNS = 128
 
-# Sparse rows jump between columns, so each column's sums sit together in memory.
-cdef struct Column:
-    double first, weight, sum, squares, low, high
-    Py_ssize_t count
 
+def sum_dense(X, const Py_ssize_t[::1] order, const double[::1] weights, double[:, ::1] sums):
+    """Sum the rows in `order` about the first, into zeros of shape (5, features).
 
-def tally_columns(X, const Py_ssize_t[::1] order, const double[::1] weights, double[:, ::1] tally):
-    """Gather the statistics of the rows in `order`, and return how many non-zeros they hold.
-
-    `weights` is None, or has an entry for every row of `X`. `tally` is zeros of shape
-    (5, features), and receives each column's weighted mean, weighted sum of squared deviations,
-    least value and greatest value. Its last line is scratch.
+    The least and greatest values are not shifted, and the last line receives that first row.
+    `weights` is None, or has an entry for every row of `X`.
     """
-    cdef Rows rows = Rows.__new__(Rows, X, False)
+    cdef Py_buffer data = _view(X)
     cdef const double* weight = NULL
-    cdef Py_ssize_t j, non_zeros
-    cdef double shift, total = 0
+    cdef Py_ssize_t non_zeros
     if weights is not None:
         weight = &weights[0]
     with nogil:
-        for j in range(order.shape[0]):
-            total += weight[order[j]] if weight else 1
-        if rows.sparse:
-            non_zeros = _tally_sparse(rows, order, weight, total, tally)
-        elif rows._itemsize == 1:
-            non_zeros = _tally_dense(<const uint8_t*> rows._data, order, weight, tally)
-        elif rows._itemsize == 4:
-            non_zeros = _tally_dense(<const float*> rows._data, order, weight, tally)
+        if data.itemsize == 1:
+            non_zeros = _sum_dense(<const uint8_t*> data.buf, order, weight, sums)
+        elif data.itemsize == 4:
+            non_zeros = _sum_dense(<const float*> data.buf, order, weight, sums)
         else:
-            non_zeros = _tally_dense(<const double*> rows._data, order, weight, tally)
-        for j in range(rows.n_features):
-            shift = tally[MEAN, j] / total
-            tally[SCATTER, j] = max(tally[SCATTER, j] - shift * tally[MEAN, j], 0.0)
-            tally[MEAN, j] = tally[FIRST, j] + shift
+            non_zeros = _sum_dense(<const double*> data.buf, order, weight, sums)
     return non_zeros
 
 
-cdef Py_ssize_t _tally_sparse(
-    Rows rows, const Py_ssize_t[::1] order, const double* weights, double total,
-    double[:, ::1] tally,
-) except -1 nogil:
-    cdef Py_ssize_t t, j, non_zeros = 0
-    cdef double x, weight, absent
-    cdef Column* column
-    cdef Column* columns = <Column*> calloc(rows.n_features, sizeof(Column))
-    if columns == NULL:
-        raise MemoryError()
-    for t in range(order.shape[0]):
-        weight = weights[order[t]] if weights else 1
-        rows.load(order[t])
-        for j in range(rows.size):
-            column, x = &columns[rows.columns[j]], (<const double*> rows.values)[j]
-            if not column.count:
-                column.first = column.low = column.high = x
-            column.count += 1
-            column.weight += weight
-            column.sum += weight * (x - column.first)
-            column.squares += weight * (x - column.first) * (x - column.first)
-            column.low, column.high = min(column.low, x), max(column.high, x)
-            non_zeros += x != 0
-    for j in range(rows.n_features):
-        column = &columns[j]
-        if column.count < order.shape[0]:  # the zeros that are not stored
-            absent = total - column.weight
-            column.sum -= absent * column.first
-            column.squares += absent * column.first * column.first
-            column.low, column.high = min(column.low, 0.0), max(column.high, 0.0)
-        tally[MEAN, j], tally[SCATTER, j] = column.sum, column.squares
-        tally[LOW, j], tally[HIGH, j] = column.low, column.high
-        tally[FIRST, j] = column.first
-    free(columns)
+def sum_entries(
+    Rows rows not None, const Py_ssize_t[::1] order, const double[::1] weights, double[:, ::1] sums
+):
+    """Add the centred rows in `order` to `sums` (features, 4), in O(stored entries).
+
+    Sparse rows jump between columns, so each column's sums sit together in memory.
+    """
+    cdef Py_ssize_t t, non_zeros = 0
+    cdef double weight
+    with nogil:
+        for t in range(order.shape[0]):
+            weight = 1 if weights is None else weights[order[t]]
+            rows.load(order[t])
+            if rows.single:
+                non_zeros += _sum_row(rows, <const float*> rows.values, weight, &sums[0, 0])
+            else:
+                non_zeros += _sum_row(rows, <const double*> rows.values, weight, &sums[0, 0])
     return non_zeros
 
 
-cdef Py_ssize_t _tally_dense(
-    const stored* X, const Py_ssize_t[::1] order, const double* weights, double[:, ::1] tally
+cdef inline Py_ssize_t _sum_row(
+    Rows rows, const real* x, double weight, double* sums
+) noexcept nogil:
+    cdef const real* centre = <const real*> rows._centre
+    cdef const int32_t* columns = rows.columns
+    cdef Py_ssize_t j, non_zeros = 0, size = rows.size
+    cdef double* column
+    cdef double value
+    for j in range(size):
+        column, value = sums + 4 * <Py_ssize_t> columns[j], x[j]
+        column[SUM] += weight * value
+        column[SQUARES] += weight * value * value
+        column[LOW], column[HIGH] = min(column[LOW], value), max(column[HIGH], value)
+    for j in range(size):
+        non_zeros += x[j] != (-centre[columns[j]] if centre else 0)
+    return non_zeros
+
+
+def count_leading(X, const Py_ssize_t[::1] order, Py_ssize_t[::1] counts):
+    """Count, into zeros, for how many rows from the start of `order` each column is stored.
+
+    Return how many columns last to the end. It stops once none can, usually after a few rows.
+    """
+    cdef Rows rows = Rows.__new__(Rows, X, False)
+    cdef Py_ssize_t t = 0, j, n_left = 1
+    with nogil:
+        while n_left and t < order.shape[0]:
+            rows.load(order[t])
+            n_left = 0
+            for j in range(rows.size):
+                if counts[rows.columns[j]] == t:
+                    counts[rows.columns[j]] += 1
+                    n_left += 1
+            t += 1
+    return n_left
+
+
+cdef Py_ssize_t _sum_dense(
+    const stored* X, const Py_ssize_t[::1] order, const double* weights, double[:, ::1] sums
 ) noexcept nogil:
     cdef stored tile[TILE_ROWS][TILE_COLUMNS]
     cdef double weight[TILE_ROWS]
-    cdef Py_ssize_t n_features = tally.shape[1], non_zeros = 0, band, part, t, r, j, start, size
+    cdef Py_ssize_t n_features = sums.shape[1], non_zeros = 0, band, part, t, r, j, start, size
     cdef const stored* x = X + order[0] * n_features
     cdef double* line
     cdef double total, squares, deviation
     cdef stored low, high
     cdef int32_t count
     for j in range(n_features):
-        tally[FIRST, j] = tally[LOW, j] = tally[HIGH, j] = x[j]
+        sums[FIRST, j] = sums[LOW, j] = sums[HIGH, j] = x[j]
     for band in range((order.shape[0] + TILE_ROWS - 1) // TILE_ROWS):
         for part in range((n_features + TILE_COLUMNS - 1) // TILE_COLUMNS):
             start = part * TILE_COLUMNS
-            size, line = min(n_features - start, <Py_ssize_t> TILE_COLUMNS), &tally[0, start]
+            size, line = min(n_features - start, <Py_ssize_t> TILE_COLUMNS), &sums[0, start]
             for r in range(TILE_ROWS):
                 # The last band is filled up with the first row, which adds nothing to any sum.
                 t = band * TILE_ROWS + r if band * TILE_ROWS + r < order.shape[0] else 0
@@ -121,8 +126,8 @@ cdef Py_ssize_t _tally_dense(
                     total += weight[r] * deviation
                     squares += weight[r] * deviation * deviation
                     low, high = min(low, tile[r][j]), max(high, tile[r][j])
-                line[MEAN * n_features + j] += total
-                line[SCATTER * n_features + j] += squares
+                line[SUM * n_features + j] += total
+                line[SQUARES * n_features + j] += squares
                 line[LOW * n_features + j] = min(line[LOW * n_features + j], <double> low)
                 line[HIGH * n_features + j] = max(line[HIGH * n_features + j], <double> high)
     return non_zeros

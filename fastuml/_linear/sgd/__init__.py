@@ -1,1 +1,12 @@
-"""Stochastic gradient descent for linear models."""
+"""Stochastic gradient descent: one driver for every model that is linear in its weights.
+
+`settings` checks the parameters, `plan` turns each "auto" into a number, and `descent` runs the
+epochs. `training` joins them in `fit_sgd`. `stream` goes on from a fit, and `rounds` trains on
+blocks that lie elsewhere.
+"""
+
+from fastuml._kernels.sgd import Loss
+from fastuml._linear.sgd.settings import Settings, read_settings
+from fastuml._linear.sgd.training import LinearObjective, fit_linear, fit_sgd
+
+__all__ = ["LinearObjective", "Loss", "Settings", "fit_linear", "fit_sgd", "read_settings"]

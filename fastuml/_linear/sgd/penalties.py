@@ -1,6 +1,6 @@
 """Penalties on the weights W (classes, features), each as a proximal step.
 
-Kernels take loss steps only. Between blocks of rows the penalty takes one step, as long as the
+Kernels take gradient steps only. Between blocks of rows the penalty takes one step, as long as the
 block's steps together, which keeps a row's cost at O(non-zeros × classes). With t[j] that length
 times `alpha` for column j, the proximal step from U is
 
@@ -15,7 +15,7 @@ import numpy as np
 from fastuml._data.types import Array
 
 PENALTIES = ("l2", "l1", "group", "nuclear")
-_SHRINKAGE_A_BLOCK = 0.02
+_MAX_SHRINKAGE_PER_STEP = 0.02
 
 
 class Penalty:
@@ -26,14 +26,14 @@ class Penalty:
 
     def __init__(self, strength: float | Array) -> None:
         self.strength = strength
-        self.strongest = float(np.max(strength))
+        self.strongest = float(np.asarray(strength).max())
 
-    def patience(self, rate: float, n_steps: int) -> float:
-        """How many of `n_steps` loss steps at this `rate` may pass between two steps."""
-        pull = rate * self.strongest
-        return _SHRINKAGE_A_BLOCK / pull if pull else math.inf
+    def prox_interval(self, rate: float, n_steps: int) -> float:
+        """How many of `n_steps` gradient steps at this `rate` may pass between its steps."""
+        shrinkage = rate * self.strongest
+        return _MAX_SHRINKAGE_PER_STEP / shrinkage if shrinkage else math.inf
 
-    def step(self, coef: Array, length: float, recall: float) -> None:
+    def step(self, coef: Array, length: float, memory: float) -> None:
         if self.strongest:
             coef *= np.asarray(1 / (1 + length * self.strength), coef.dtype)
 
@@ -42,9 +42,9 @@ class Norm(Penalty):
     """alpha ‖W‖, for a norm whose proximal step `shrink(U, t)` zeroes parts of W.
 
     One block's step is too short to undo that block's noise, so nothing would stay at zero. So a
-    step first puts back `recall` times its own length of the `subgradient` that earlier steps took
+    step first puts back `memory` times its own length of the `subgradient` that earlier steps took
     off, and then shrinks by that much more. The optimum is still the fixed point, but a weight now
-    leaves zero only if its gradient beats `alpha` on average over `recall` blocks.
+    leaves zero only if its gradient beats `alpha` on average over `memory` blocks.
     """
 
     def __init__(
@@ -58,15 +58,15 @@ class Norm(Penalty):
         self.shrink, self.passes = shrink, passes
         self.subgradient: Array = subgradient
 
-    def patience(self, rate: float, n_steps: int) -> float:
+    def prox_interval(self, rate: float, n_steps: int) -> float:
         return math.pow(n_steps, 0.4)  # under the root, so that the last block's length vanishes
 
-    def step(self, coef: Array, length: float, recall: float) -> None:
+    def step(self, coef: Array, length: float, memory: float) -> None:
         lengths = np.asarray(length * self.strength)
-        point = self.subgradient * (recall * lengths)
+        point = self.subgradient * (memory * lengths)
         point += coef
         if np.isfinite(point.sum()):  # an overflow is reported at the end of the epoch
-            lengths *= 1 + recall
+            lengths *= 1 + memory
             shrunk = self.shrink(point, lengths)
             point -= shrunk
             point /= lengths
@@ -89,21 +89,21 @@ def make_penalty(
 
 
 def default_alpha(
-    name: str, spread: float, n_rows: int, shape: tuple[int, int], loss_scale: float
+    name: str, variance: float, n_rows: int, shape: tuple[int, int], loss_scale: float
 ) -> float:
-    """A light penalty for columns of variance about `spread`, in step with X and the costs.
+    """A light penalty for columns of about this `variance`, in step with X and the costs.
 
     For the norms it is a fraction of the dual norm that the gradient of pure noise would have.
     """
     if name == "l2":
-        return 0.1 * spread / (n_rows * loss_scale)
+        return 0.1 * variance / (n_rows * loss_scale)
     n_classes, n_features = shape
     noise = {
         "l1": math.sqrt(2 * math.log(2 * n_classes * n_features)),
         "group": math.sqrt(n_classes) + math.sqrt(2 * math.log(2 * n_features)),
         "nuclear": math.sqrt(n_classes) + math.sqrt(n_features),
     }
-    return 0.05 * noise[name] * math.sqrt(spread / (n_rows * n_classes))
+    return 0.05 * noise[name] * math.sqrt(variance / (n_rows * n_classes))
 
 
 def shrink_entries(U: Array, t: Array) -> Array:

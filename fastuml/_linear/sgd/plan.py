@@ -1,67 +1,25 @@
-"""The settings of a descent, and the plan that makes every "auto" among them a number."""
+"""The plan of a descent, in which every "auto" among the settings is a number."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+import math
+from typing import Any
 
 import numpy as np
 
-from fastuml import _data
-from fastuml._data.parameters import is_auto
 from fastuml._data.types import Array
-from fastuml._kernels.sgd import Loss
-from fastuml._linear.geometry import survey
-from fastuml._linear.moments import Moments, count_columns
-from fastuml._linear.sgd import descent, tuning
-from fastuml._linear.sgd.penalties import default_alpha, make_penalty
-from fastuml._linear.threads import Runner
+from fastuml._linear.geometry import Geometry
+from fastuml._linear.moments import Moments
+from fastuml._linear.sgd import tuning
+from fastuml._linear.sgd.penalties import Penalty, default_alpha, make_penalty
+from fastuml._linear.sgd.settings import Settings as Settings  # TRANSITIONAL: the alias
 
-
-@dataclass(frozen=True)
-class Settings:
-    """Checked parameters. None stands for "auto", and a `seed` of None for no shuffling."""
-
-    loss: Loss
-    seed: int | None
-    alpha: float | None = None
-    penalty: str = "l2"
-    groups: Array | None = None
-    epochs: int | None = None
-    learning_rate: float | None = None
-    average: bool = False
-    fit_intercept: bool = True
-    n_threads: int = 1
-    verbose: bool = False
-
-
-def read_settings(model: Any, loss: Loss, **own: Any) -> Settings:
-    """Check the parameters that every SGD estimator has. `own` are its others, already checked."""
-    alpha, epochs, rate = model.alpha, model.epochs, model.learning_rate
-    shuffle = _data.check_flag(model.shuffle, "shuffle")
-    return Settings(
-        loss,
-        seed=_data.draw_seed(model.random_state) if shuffle else None,
-        alpha=None if is_auto(alpha) else _data.check_real(alpha, "alpha", at_least=0),
-        epochs=None if is_auto(epochs) else _data.check_integer(epochs, "epochs"),
-        learning_rate=None if is_auto(rate) else _data.check_real(rate, "learning_rate", above=0),
-        verbose=bool(model.verbose),
-        **own,
-    )
-
-
-class Descent(NamedTuple):
-    """Where a descent ended. Parameters are listed as in its lanes."""
-
-    model: list[Array]  # the averages if there are any, and otherwise `last`
-    last: list[Array]
-    losses: Array  # the weighted sum of the losses met in each epoch
-    subgradient: Array | None
+_MIN_DELAY = 100.0
 
 
 class Plan:
-    """One call's worth of descent, with every "auto" made a number.
+    """One call's worth of descent.
 
-    `moments` are those of all rows so far. Given `earlier_steps`, the call is one pass of a stream.
+    `moments` and `total_weight` are those of all rows so far; the moments may have been taken with
+    capped weights. Given `earlier_steps`, the call is one pass over a batch of a stream.
     """
 
     def __init__(
@@ -70,68 +28,50 @@ class Plan:
         moments: Moments,
         n_classes: int,
         loss_scale: float,
+        total_weight: float,
         earlier_steps: int | None = None,
     ) -> None:
         self.settings, self.moments, self.earlier_steps = settings, moments, earlier_steps
-        online, n_rows = earlier_steps is not None, moments["n_rows"]
-        self.epochs = 1 if online else settings.epochs or tuning.default_epochs(moments)
-        geometry = survey(moments, settings.fit_intercept)
-        if settings.alpha is None:
-            spread, shape = geometry.reference_spread, (n_classes, count_columns(moments))
-            self.alpha = default_alpha(settings.penalty, spread, n_rows, shape, loss_scale)
-        else:
-            self.alpha = settings.alpha
+        self.total_weight, self.n_used = total_weight, moments.n_used
+        self.epochs = 1
+        if earlier_steps is None:
+            self.epochs = settings.epochs or tuning.default_epochs(moments, n_classes)
+        geometry = Geometry.of(moments, settings.fit_intercept)
+        if (alpha := settings.alpha) is None:
+            # The weight above the cap counts as further rows.
+            n_rows, shape = moments.n_rows * total_weight / moments.weight, (n_classes, self.n_used)
+            alpha = default_alpha(settings.penalty, geometry.reference, n_rows, shape, loss_scale)
+        self.alpha = alpha
         if settings.learning_rate is None:
-            curvature = self.alpha * (self.epochs * n_rows) if settings.penalty == "l2" else 0.0
+            curvature = alpha * self.epochs * total_weight if settings.penalty == "l2" else 0.0
             self.steps = tuning.tune_steps(settings.loss, loss_scale, moments, geometry, curvature)
         else:
             self.steps = tuning.Steps(settings.learning_rate)
-        self._delay = max(100.0, n_classes * self.steps.squared_norm)
+        self.delay = max(_MIN_DELAY, n_classes * self.steps.squared_norm)
 
     def centre(self, dtype: Any) -> Array | None:
         """What to subtract from each row."""
         return None if self.steps.centre is None else self.steps.centre.astype(dtype)
 
     def scale(self, dtype: Any) -> Array | None:
-        """The root of the preconditioner. Steps are guarded if there is one."""
+        """The root of the preconditioner."""
         preconditioner = self.steps.preconditioner
         return None if preconditioner is None else np.sqrt(preconditioner).astype(dtype)
 
-    def descend(
-        self,
-        new_lane: Callable[[], descent.Lane],
-        examples: Array,
-        workload: descent.Workload,
-        run: Runner,
-        subgradient: Array | None = None,
-    ) -> Descent:
-        """Take a step for each of the `examples`: rows, or groups that share the rows out."""
-        settings, steps, moments = self.settings, self.steps, self.moments
-        textbook = settings.learning_rate is not None
-        lanes = [new_lane() for _ in range(1 if textbook else workload.n_lanes)]
-        strength = self.alpha * (1.0 if steps.preconditioner is None else steps.preconditioner)
-        coef = lanes[0].parameters[0]
-        penalty = make_penalty(settings.penalty, strength, coef, settings.groups, subgradient)
-        n_examples = len(examples) if self.earlier_steps is None else moments["n_rows"]
-        if textbook:
-            schedule = descent.constant(steps.rate)
-        elif self.earlier_steps is None:
-            schedule = descent.linear_decay(steps.rate, self.epochs * n_examples)
-        else:
-            schedule = descent.root_decay(steps.rate, self._delay, self.earlier_steps)
-        losses, averages = descent.descend(
-            lanes,
-            examples,
-            workload,
-            epochs=self.epochs,
-            schedule=schedule,
-            penalty=penalty,
-            seed=settings.seed,
-            earlier_steps=self.earlier_steps or 0,
-            mean_weight=moments["weight"] / n_examples,
-            run=run,
-            verbose=settings.verbose,
-        )
-        last = list(lanes[0].parameters)
-        means = [np.asarray(mean, like.dtype) for mean, like in zip(averages, last, strict=False)]
-        return Descent(means or last, last, losses, penalty.subgradient)
+    def penalty(self, coef: Array, subgradient: Array | None) -> Penalty:
+        settings, preconditioner = self.settings, self.steps.preconditioner
+        strength = self.alpha * (1.0 if preconditioner is None else preconditioner)
+        return make_penalty(settings.penalty, strength, coef, settings.groups, subgradient)
+
+    def rate(self, step: float, n_steps: int) -> float:
+        """The learning rate after `step` of the `n_steps` of this call."""
+        if self.settings.learning_rate is not None:
+            return self.steps.rate
+        if self.earlier_steps is None:  # the last iterate is then as good as an average
+            return self.steps.rate * (1 - step / n_steps)
+        return root_decay(self.steps.rate, self.delay, self.earlier_steps + step)
+
+
+def root_decay(rate: float, delay: float, step: float) -> float:
+    """The learning rate of a stream, which has no known end."""
+    return rate / math.sqrt(1 + step / delay)

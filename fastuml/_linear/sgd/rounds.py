@@ -1,44 +1,45 @@
-"""SGD on blocks that lie elsewhere, in rounds: each shard trains a copy, and those are averaged.
+"""SGD on blocks that lie elsewhere: in each round, the shards' replicas train and are averaged.
 
 With K shards, an average moves only 1/K as far as one pass over all their rows would. Steps that
 are K^(1/3) times as long, and Nesterov's momentum of 1 − K^(−2/3) from round to round, make up
-that factor together. Each copy takes its own penalty steps, so the objective is unchanged.
+that factor together. Each replica takes its own penalty steps, so the objective is unchanged.
 A round sends one model to each worker, and at most one back for each shard.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastuml._core.blocks import (
-    Block,
-    Blocks,
-    Deferred,
-    Description,
-    Pool,
-    combine,
-    label_block,
-    merge_described,
+from fastuml._core.blocks import Blocks, Deferred, Pool, combine, merge_described
+from fastuml._core.estimator import State
+from fastuml._data.dataset import Dataset
+from fastuml._data.types import Array
+from fastuml._linear.geometry import uncentre
+from fastuml._linear.margins import Margins
+from fastuml._linear.moments import Moments
+from fastuml._linear.narrowing import widen
+from fastuml._linear.sgd import tuning
+from fastuml._linear.sgd.descent import count_epochs, descend
+from fastuml._linear.sgd.plan import Plan
+from fastuml._linear.sgd.settings import Settings
+from fastuml._linear.sgd.shards import BlockSummary, compact, make_shards
+from fastuml._linear.sgd.state import new_state
+from fastuml._linear.sgd.training import (
+    LinearObjective,
+    Solution,
+    new_replica,
+    require_model_memory,
+    uncentred,
+    workload_of,
 )
-from fastuml._data import Labelling, check_features
-from fastuml._data.fingerprint import take_fingerprint
-from fastuml._data.types import Array, Matrix
-from fastuml._linear.moments import Moments, count_columns
-from fastuml._linear.problem import Problem
-from fastuml._linear.sgd import descent, tuning
-from fastuml._linear.sgd.penalties import Penalty, make_penalty
-from fastuml._linear.sgd.plan import Plan, Settings
-from fastuml._linear.sgd.progress import Progress, widened
-from fastuml._linear.sgd.shards import Shard, Survey, make_shards
-from fastuml._linear.sgd.training import make_lane, require_room, uncentre
 
-_ROUNDS_A_MEMORY = 6  # momentum recalls 1 / (1 − momentum) rounds, and needs several times as many
-_ROUNDS_RECALLED = 2  # by a sparse penalty; with more, weights stay at zero that should leave it
-_ALL_RECALL = 1e6
+_ROUNDS_PER_MOMENTUM_SPAN = 6  # momentum spans 1 / (1 − momentum) rounds
+_SUBGRADIENT_ROUNDS = 2  # that a sparse penalty remembers; with more, too many weights stay at zero
+_SUBGRADIENT_ONLY = 1e6  # a memory so long that the step's own length is nothing beside it
 _FAN_IN = 8  # every level of the tree adds a wait to each round
 
 
@@ -59,96 +60,88 @@ class _Sums(NamedTuple):
 class _Rounds:
     """What every task knows. A shard's epoch is cut into `n_slices` rounds."""
 
-    whole: Problem
+    margins: Margins
     plan: Plan
     dtype: Any
     boost: float
     n_slices: int
 
-    @classmethod
-    def of(cls, whole: Problem, settings: Settings, moments: Moments, n_shards: int) -> "_Rounds":
-        boost, epochs = n_shards ** (1 / 3), settings.epochs
-        if epochs is None:
-            # A rare column is met by few of the shards, so the average learns it more slowly.
-            is_wide = count_columns(moments) * n_shards > moments["n_rows"]
-            epochs = round(tuning.default_epochs(moments) * (boost if is_wide else 1))
-        n_classes, dtype = len(whole.labelling.classes), whole.X.dtype
-        plan = Plan(replace(settings, epochs=epochs), moments, n_classes, whole.loss_scale)
-        n_slices = math.ceil(round(_ROUNDS_A_MEMORY * boost**2 / epochs, 9))
-        return cls(replace(whole, X=None), plan, dtype, boost, n_slices)
-
     @property
     def count(self) -> int:
         return self.plan.epochs * self.n_slices
 
-    def penalty(self, coef: Array, subgradient: Array | None) -> Penalty:
-        settings, preconditioner = self.plan.settings, self.plan.steps.preconditioner
-        strength = self.plan.alpha * (1.0 if preconditioner is None else preconditioner)
-        return make_penalty(settings.penalty, strength, coef, settings.groups, subgradient)
-
-    def schedule(self, number: int, n_steps: int) -> descent.Schedule:
-        """Round `number`'s stretch of a linear decay to zero."""
-        rate = self.plan.steps.rate * self.boost
-        if self.plan.settings.learning_rate is not None:
-            return descent.constant(rate)
-        return lambda step: rate * (1 - (number + step / n_steps) / self.count)
+    def rate(self, number: int, n_steps: int, step: float) -> float:
+        """The learning rate after `step` of the `n_steps` of round `number`."""
+        return self.boost * self.plan.rate(number + step / n_steps, self.count)
 
 
-def train_blocks(
-    blocks: Blocks,
-    whole: Problem,
-    factors: Array,
-    settle: Callable[[int], Settings],
-    *,
-    guarded: bool = True,
-) -> tuple[Description, Progress]:
-    """`train` on all the rows, which `whole` stands for with one row a class.
-
-    `factors` is from `Blocks.labelled`, and `settle` gives the settings for a number of features.
-    `guarded` is False for the perceptron, whose steps a wild row must size.
-    """
-    pool, n_classes = blocks.pool, len(whole.labelling.classes)
-    checked = pool.keep(*blocks.map(partial(_check, whole.labelling, factors)))
-    surveys = [pool.defer(partial(_survey, n_classes, guarded), block) for block in checked]
-    total = combine(pool, surveys, partial(merge_described, Survey.merge))
-    (description, survey), *sizes = pool.fetch(total, *(pool.defer(bool, b) for b in checked))
-    width = description["n_features_in_"]
-    settings, moments = settle(width), survey.features
+def fit_blocks(blocks: Blocks, margins: Margins, settings: Settings) -> State:
+    """`fit_linear` on all the rows of `blocks`, which have been `read`, and their description."""
     if settings.seed is None:
         raise ValueError("shuffle=False cannot be distributed: blocks are trained side by side.")
+    pool, n_classes = blocks.pool, len(blocks.label_totals.classes)  # type: ignore[union-attr]
+    checked = pool.keep(*blocks.map_described(compact))
+    summaries = [pool.defer(partial(_summarise, settings), block) for block in checked]
+    total = combine(pool, summaries, partial(merge_described, BlockSummary.merge))
+    (description, summary), *are_kept = pool.fetch(total, *(pool.defer(bool, b) for b in checked))
+    width, moments = description["n_features_in_"], summary.features
+    dtype = np.dtype(np.float32 if summary.single else np.float64)
+    require_model_memory(n_classes, width, dtype, settings)
 
-    dtype = np.dtype(np.float32 if survey.single else np.float64)
-    whole = replace(whole, X=np.broadcast_to(dtype.type(0), (whole.X.shape[0], width)))
-    require_room(whole, settings)
-    columns = np.flatnonzero(np.logical_or(moments["low"], moments["high"]))
-    narrows = survey.is_sparse and 0 < 2 * len(columns) < width
-    if narrows:  # hashed text leaves most columns empty, and their weights need not travel
-        whole, moments = replace(whole, X=whole.X[:, : len(columns)]), _of_columns(moments, columns)
-        if settings.groups is not None:
-            settings = replace(settings, groups=settings.groups[columns])
-    kept = pool.share(columns if narrows else None)
-    rows = [pool.defer(_rows, b, kept) for b, size in zip(checked, sizes, strict=True) if size]
-    shards = make_shards(pool, rows, survey, settings.seed or 0)
-    del checked, surveys, total, rows  # so that the pool can let the first copy go
+    # Hashed text leaves most columns empty, and their weights need not travel.
+    columns = (
+        np.flatnonzero(moments.is_used)
+        if summary.is_sparse and 2 * moments.n_used < width
+        else None
+    )
+    if columns is not None:
+        moments = moments.take(columns)
+    shared = pool.share(columns)
+    kept = [
+        pool.defer(_narrow, b, shared) for b, keep in zip(checked, are_kept, strict=True) if keep
+    ]
+    shards = make_shards(pool, kept, summary, settings.seed)
+    del checked, summaries, total, kept  # so that the pool can let the first copy go
 
-    progress = _descend(pool, shards, _Rounds.of(whole, settings, moments, len(shards)))
-    return description, widened(progress, columns, width) if narrows else progress
+    settings = settings.on_columns(columns, width)
+    rounds = _plan_rounds(settings, moments, margins, n_classes, dtype, len(shards))
+    solution = _run_rounds(pool, shards, rounds)
+    state = solution.describe() | {"_sgd_state": new_state(solution, margins.scale, columns)}
+    if columns is not None:
+        state["coef_"] = widen(state["coef_"], columns, width)
+    return description | state  # type: ignore[no-any-return]
 
 
-def _descend(pool: Pool, shards: Sequence[Deferred], rounds: _Rounds) -> Progress:
+def _plan_rounds(
+    settings: Settings,
+    moments: Moments,
+    margins: Margins,
+    n_classes: int,
+    dtype: Any,
+    n_shards: int,
+) -> _Rounds:
+    boost, epochs = n_shards ** (1 / 3), settings.epochs
+    if epochs is None:
+        # A rare column is met by few of the shards, so the average learns it more slowly.
+        is_wide = moments.n_used * n_shards > moments.n_rows
+        epochs = round(tuning.default_epochs(moments, n_classes) * (boost if is_wide else 1))
+    plan = Plan(settings._replace(epochs=epochs), moments, n_classes, margins.scale, moments.weight)
+    n_slices = math.ceil(round(_ROUNDS_PER_MOMENTUM_SPAN * boost**2 / epochs, 9))
+    return _Rounds(margins, plan, dtype, boost, n_slices)
+
+
+def _run_rounds(pool: Pool, shards: Sequence[Deferred], rounds: _Rounds) -> Solution:
     plan, shared = rounds.plan, pool.share(rounds)
     earlier = mean = totals = None
     history, losses = np.zeros(plan.epochs), []
-    for epoch in descent.count_epochs(
-        plan.epochs, history, plan.moments["weight"], plan.settings.verbose
-    ):
+    for epoch in count_epochs(history, plan.total_weight, plan.settings.verbose):
         loss = None
         for number in range(epoch * rounds.n_slices, (epoch + 1) * rounds.n_slices):
-            copies = [
-                pool.defer(partial(_train_copy, number, i), shared, shard, mean, earlier)
+            replicas = [
+                pool.defer(partial(_train_replica, number, i), shared, shard, mean, earlier)
                 for i, shard in enumerate(shards)
             ]
-            earlier, mean = mean, combine(pool, copies, _Sums.add, _FAN_IN)
+            earlier, mean = mean, combine(pool, replicas, _Sums.add, _FAN_IN)
             loss = pool.defer(_add_loss, mean, loss)
             if plan.settings.average:
                 totals = pool.defer(partial(_accumulate, 1 / rounds.count), mean, totals)
@@ -157,62 +150,47 @@ def _descend(pool: Pool, shards: Sequence[Deferred], rounds: _Rounds) -> Progres
         if plan.settings.verbose:  # otherwise the workers need not wait for us between epochs
             history[epoch] = pool.fetch(loss)[0]
     last, average, *history[:] = pool.fetch(mean, totals, *losses)
-    iterate, subgradient = [np.array(values) for values in last.iterate[:2]], last.iterate[2:]
-    if subgradient:
-        iterate = _sharpen(rounds, iterate, subgradient[0], len(shards))
-    coef, intercept = average or iterate
-    return Progress(
-        coef=np.array(coef),
-        intercept=np.array(intercept),
-        iterate=iterate if average else None,
-        alpha=plan.alpha,
-        losses=history / plan.moments["weight"],
-        n_steps=plan.epochs * plan.moments["n_rows"],
-        moments=plan.moments,
-        subgradient=subgradient[0] if subgradient else None,
-    )
+    iterate, subgradient = list(map(np.array, last.iterate[:2])), None
+    if len(last.iterate) > 2:
+        iterate = _restore_zeros(rounds, iterate, subgradient := last.iterate[2], len(shards))
+    model = list(map(np.array, average)) if average else iterate
+    return Solution(model, iterate, subgradient, history / plan.total_weight, plan)
 
 
-def _train_copy(
+def _train_replica(
     number: int,
     position: int,
     rounds: _Rounds,
-    shard: Shard,
+    shard: Dataset,
     mean: _Sums | None,
     earlier: _Sums | None,
 ) -> _Sums | None:
     """Round `number` on the shard at `position`. The last two rounds gave `earlier` and `mean`."""
-    if not (n_rows := len(shard.codes)):
+    if not (n_rows := len(shard)):
         return None
     plan, (epoch, part) = rounds.plan, divmod(number, rounds.n_slices)
-    settings, moments = plan.settings, plan.moments
-    order = np.random.default_rng([settings.seed or 0, epoch, position]).permutation(n_rows)
+    order = np.random.default_rng([plan.settings.seed or 0, epoch, position]).permutation(n_rows)
     # A shard with fewer rows than slices goes through them more than once.
     rows = order[part % n_rows :: rounds.n_slices].astype(np.intp)
     start = mean and _look_ahead(1 - rounds.boost**-2, mean, earlier)
-    labelling = replace(rounds.whole.labelling, codes=shard.codes, weights=shard.weights)
-    lane = make_lane(
-        replace(rounds.whole, X=shard.X, labelling=labelling), plan, start, rounds.dtype
-    )
-    coef = lane.parameters[0]
-    penalty = rounds.penalty(coef, start[2] if start and len(start) > 2 else None)
-    work_a_row = len(coef) * moments["non_zeros"] / moments["n_rows"]
-    losses, averages = descent.descend(
-        [lane],
+    objective = LinearObjective(shard, rounds.margins, rounds.dtype)
+    replica = new_replica(objective, plan, start)
+    penalty = plan.penalty(replica.parameters[0], start[2] if start and len(start) > 2 else None)
+    losses, averages = descend(
+        [replica],
         rows,
-        descent.Workload(len(rows), work_a_row, len(coef) * count_columns(moments)),
+        workload_of(objective, plan),
         epochs=1,
-        schedule=rounds.schedule(number, len(rows)),
+        schedule=partial(rounds.rate, number, len(rows)),
         penalty=penalty,
         seed=None,
-        mean_weight=moments["weight"] / moments["n_rows"],
-        earlier_steps=min(number, _ROUNDS_RECALLED) * len(rows),
+        mean_weight=plan.total_weight / plan.moments.n_rows,
+        earlier_steps=min(number, _SUBGRADIENT_ROUNDS) * len(rows),
     )
-    centre = plan.centre(rounds.dtype)
-    iterate = uncentre(list(lane.parameters), centre)
+    iterate = uncentred(list(replica.parameters), plan)
     iterate += [] if penalty.subgradient is None else [penalty.subgradient]
-    average = averages and uncentre([averages[0].astype(rounds.dtype), averages[1]], centre)
-    share = float(n_rows if shard.weights is None else shard.weights.sum()) / moments["weight"]
+    average = averages and uncentred([averages[0].astype(rounds.dtype), averages[1]], plan)
+    share = objective.total_weight / plan.total_weight
     return _Sums(
         [share * values for values in iterate],
         [share * values for values in average],
@@ -220,16 +198,18 @@ def _train_copy(
     )
 
 
-def _sharpen(rounds: _Rounds, model: list[Array], subgradient: Array, n_shards: int) -> list[Array]:
+def _restore_zeros(
+    rounds: _Rounds, model: list[Array], subgradient: Array, n_shards: int
+) -> list[Array]:
     """Restore the zeros, or the low rank, that averaging blurs.
 
-    This is a proximal step that is all recall, over about the length of the last round.
+    This is a proximal step with the accumulated subgradient only, about as long as the last round.
     """
-    (coef, intercept), centre = model, rounds.plan.centre(np.float64)
-    weight = rounds.plan.moments["weight"] / (n_shards * rounds.n_slices)
-    length, sharp = weight * rounds.plan.steps.rate * rounds.boost / rounds.count, coef.copy()
-    rounds.penalty(sharp, subgradient).step(sharp, length / _ALL_RECALL, _ALL_RECALL)
-    return [sharp, intercept if centre is None else intercept + (coef - sharp) @ centre]
+    (coef, intercept), plan = model, rounds.plan
+    weight = plan.total_weight / (n_shards * rounds.n_slices)
+    length, shrunk = weight * plan.steps.rate * rounds.boost / rounds.count, coef.copy()
+    plan.penalty(shrunk, subgradient).step(shrunk, length / _SUBGRADIENT_ONLY, _SUBGRADIENT_ONLY)
+    return [shrunk, uncentre(shrunk - coef, intercept, plan.steps.centre)]
 
 
 def _look_ahead(momentum: float, mean: _Sums, earlier: _Sums | None) -> list[Array]:
@@ -248,32 +228,12 @@ def _add_loss(mean: _Sums, so_far: float | None) -> float:
     return mean.loss + (so_far or 0.0)
 
 
-def _check(whole: Labelling, factors: Array, block: Block) -> tuple[Description, Shard] | None:
-    X, labelling = check_features(block.X, allow_bytes=True), label_block(block, whole, factors)
-    shard, rows = Shard(X, labelling.codes, labelling.weights), labelling.rows
-    if rows is not None and not len(rows):
-        return None
-    description = block.describe(X.shape[1], partial(take_fingerprint, X, rows))
-    return description, shard if rows is None else shard.take(rows)
+def _summarise(settings: Settings, block: tuple[State, Dataset] | None) -> Any:
+    return block and (block[0], BlockSummary.of(settings, block[1]))
 
 
-def _survey(
-    n_classes: int, guarded: bool, checked: tuple[Description, Shard] | None
-) -> tuple[Description, Survey] | None:
-    return checked and (checked[0], Survey.of(checked[1], n_classes, guarded))
-
-
-def _rows(checked: tuple[Description, Shard], columns: Array | None) -> Shard:
-    shard = checked[1]
-    return shard if columns is None else shard._replace(X=_keep_columns(shard.X, columns))
-
-
-def _keep_columns(X: Matrix, columns: Array) -> Matrix:
-    return X.take(columns, axis=1) if isinstance(X, np.ndarray) else X[:, columns]
-
-
-def _of_columns(moments: Moments, columns: Array) -> Moments:
-    narrowed = moments.copy()
-    for name in ("mean", "scatter", "low", "high"):
-        narrowed[name] = moments[name][columns]
-    return narrowed
+def _narrow(block: tuple[State, Dataset], columns: Array | None) -> Dataset:
+    if columns is None:
+        return block[1]
+    X = block[1].X
+    return replace(block[1], X=X.take(columns, 1) if isinstance(X, np.ndarray) else X[:, columns])

@@ -1,7 +1,7 @@
 """From a user's blocks to shards: parts of equal size, each like a random sample of all the rows.
 
 SGD on a block of one class learns to answer that class, and no average of such models is any good.
-So blocks that differ are dealt out afresh, from worker to worker, once.
+So blocks that differ are shuffled, from worker to worker, once.
 """
 
 import math
@@ -13,29 +13,19 @@ import numpy as np
 from scipy import sparse
 
 from fastuml._core.blocks import Deferred, Pool
-from fastuml._data.types import Array, Matrix
-from fastuml._linear.moments import Moments, measure, merge
-from fastuml._linear.sgd.outliers import without_outliers
+from fastuml._data.dataset import Dataset
+from fastuml._data.types import Array
+from fastuml._linear.moments import Moments, measure
+from fastuml._linear.outliers import robust_moments
+from fastuml._linear.sgd.settings import Settings
 
 _FEW_SHARDS = 8  # up to here, every block stays a shard
-_BYTES_A_SHARD = 1 << 26  # beyond, smaller blocks are joined: each shard costs a model a round
-_MOST_PIECES = 16  # that a shard is cut into at once, so that tasks grow like n·log(n)
+_BYTES_PER_SHARD = 1 << 26  # beyond, smaller blocks are joined: each shard costs a model a round
+_MAX_PIECES = 16  # that a shard is cut into at once, so that tasks grow like n·log(n)
 _UNLIKE = 8.0  # times the variation between blocks that chance gives
 
 
-class Shard(NamedTuple):
-    """Checked rows, all of positive weight."""
-
-    X: Matrix
-    codes: Array
-    weights: Array | None
-
-    def take(self, rows: Array) -> "Shard":
-        weights = None if self.weights is None else self.weights[rows]
-        return Shard(self.X[rows], self.codes[rows], weights)
-
-
-class Survey(NamedTuple):
+class BlockSummary(NamedTuple):
     """What a pass learns about some blocks.
 
     Attributes
@@ -55,23 +45,19 @@ class Survey(NamedTuple):
     is_sparse: bool
 
     @classmethod
-    def of(cls, shard: Shard, n_classes: int, guarded: bool) -> "Survey":
-        """Wild values are left out of the moments only if steps are `guarded` against them."""
-        X, codes, weights = shard
-        rows, is_sparse = np.arange(len(codes)), sparse.issparse(X)
-        starts = np.arange(len(codes) + 1)
-        indicators = sparse.csr_array((np.ones(len(codes)), codes, starts), (len(codes), n_classes))
-        features, classes = measure(X, rows, weights), measure(indicators, rows, weights)
-        if guarded:
-            features = without_outliers(features, X, rows)
-        within = np.append(features["scatter"], classes["scatter"])
+    def of(cls, settings: Settings, data: Dataset) -> "BlockSummary":
+        X, rows, n_rows, is_sparse = data.X, data.rows, len(data.y), sparse.issparse(data.X)
+        entries = np.ones(n_rows), data.y, np.arange(n_rows + 1, dtype=np.int32)
+        classes = measure(sparse.csr_array(entries, (n_rows, len(data.labels))), rows, data.weights)
+        features = robust_moments(data) if settings.is_clipped else measure(X, rows, data.weights)
+        within = np.append(features.scatter, classes.scatter)
         n_bytes = X.size * (X.dtype.itemsize + 4 * is_sparse)
         return cls(features, classes, within, [len(rows)], n_bytes, X.dtype == "f", is_sparse)
 
-    def merge(self, other: "Survey") -> "Survey":
-        return Survey(
-            merge(self.features, other.features),
-            merge(self.classes, other.classes),
+    def merge(self, other: "BlockSummary") -> "BlockSummary":
+        return BlockSummary(
+            self.features.merge(other.features),
+            self.classes.merge(other.classes),
             self.within + other.within,
             self.sizes + other.sizes,
             self.n_bytes + other.n_bytes,
@@ -83,32 +69,32 @@ class Survey(NamedTuple):
     def are_alike(self) -> bool:
         """Whether the blocks could be random samples, by an analysis of variance of each column."""
         moments = self.features
-        total = np.append(moments["scatter"], self.classes["scatter"])
-        by_chance = (len(self.sizes) + 2) * moments["squared_weight"] / moments["weight"] ** 2
+        total = np.append(moments.scatter, self.classes.scatter)
+        by_chance = (len(self.sizes) + 2) * moments.squared_weight / moments.weight**2
         # Among small blocks, chance would excuse anything.
         return bool((total - self.within <= min(_UNLIKE * by_chance, 0.05) * total).all())
 
 
 def make_shards(
-    pool: Pool, blocks: Sequence[Deferred], survey: Survey, seed: int
+    pool: Pool, blocks: Sequence[Deferred], summary: BlockSummary, seed: int
 ) -> Sequence[Deferred]:
     """Shards of the rows of `blocks`, which the pool holds from now on."""
-    count = min(len(blocks), max(_FEW_SHARDS, math.ceil(survey.n_bytes / _BYTES_A_SHARD)))
+    count = min(len(blocks), max(_FEW_SHARDS, math.ceil(summary.n_bytes / _BYTES_PER_SHARD)))
     runs = np.array_split(np.arange(len(blocks)), count)
     shards = [
         pool.defer(_join, *(blocks[i] for i in run)) if len(run) > 1 else blocks[run[0]]
         for run in runs
     ]
-    sizes = [sum(survey.sizes[i] for i in run) for run in runs]
-    if count > 1 and not (survey.are_alike and max(sizes) <= 4 * min(sizes)):
-        return _deal(pool, shards, seed)
+    sizes = [sum(summary.sizes[i] for i in run) for run in runs]
+    if count > 1 and not (summary.are_alike and max(sizes) <= 4 * min(sizes)):
+        return _shuffle(pool, shards, seed)
     return pool.keep(*shards)
 
 
-def _deal(pool: Pool, shards: Sequence[Deferred], seed: int) -> Sequence[Deferred]:
+def _shuffle(pool: Pool, shards: Sequence[Deferred], seed: int) -> Sequence[Deferred]:
     """In stage s, each shard passes a random piece to those 0, 1, 2, ... times nˢ places on."""
     count = len(shards)
-    n_stages = math.ceil(math.log(count, _MOST_PIECES))
+    n_stages = math.ceil(math.log(count, _MAX_PIECES))
     n = math.ceil(round(count ** (1 / n_stages), 9))
     for stage in range(n_stages):
         pieces = [
@@ -120,17 +106,25 @@ def _deal(pool: Pool, shards: Sequence[Deferred], seed: int) -> Sequence[Deferre
     return shards
 
 
-def _piece(seed: list[int], number: int, n_pieces: int, shard: Shard) -> Shard:
-    order = np.random.default_rng(seed).permutation(len(shard.codes))
-    return shard.take(np.sort(order[number::n_pieces]))
+def compact(data: Dataset) -> Dataset:
+    """A dataset of just the rows that count, with all the classes."""
+    X, y, weights = data.take_X(), data.pick(data.y), data.pick(data.weights)
+    return Dataset(X, y, data.labels, weights, keeps_labels=True)
 
 
-def _join(*shards: Shard) -> Shard:
-    matrices, codes, weights = zip(*shards, strict=True)
+def _piece(seed: list[int], number: int, n_pieces: int, shard: Dataset) -> Dataset:
+    order = np.random.default_rng(seed).permutation(len(shard))
+    return compact(shard.view(np.sort(order[number::n_pieces])))
+
+
+def _join(*shards: Dataset) -> Dataset:
+    matrices, first = [shard.X for shard in shards], shards[0]
     if any(map(sparse.issparse, matrices)):
         single = all(part.dtype == np.float32 for part in matrices)
         parts = [sparse.csr_array(part, dtype="f" if single else "d") for part in matrices]
         X = sparse.vstack(parts, format="csr")
     else:
         X = np.concatenate(matrices)
-    return Shard(X, np.concatenate(codes), None if weights[0] is None else np.concatenate(weights))
+    y = np.concatenate([shard.y for shard in shards])
+    weights = None if first.weights is None else np.concatenate([s.weights for s in shards])
+    return Dataset(X, y, first.labels, weights, keeps_labels=True)

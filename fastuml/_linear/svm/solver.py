@@ -10,12 +10,11 @@ import numpy as np
 
 from fastuml._data import require_memory, working_dtype
 from fastuml._data.types import Array
-from fastuml._linear.geometry import Geometry, survey
+from fastuml._linear.geometry import Geometry, survey, uncentre
 from fastuml._linear.moments import measure
 from fastuml._linear.narrowing import columns_in_use, narrow, widen
 from fastuml._linear.problem import Problem
 from fastuml._linear.sgd.outliers import without_outliers
-from fastuml._linear.sgd.training import uncentre
 from fastuml._linear.svm.ascent import Ascent
 from fastuml._linear.svm.duality import DualPoint
 from fastuml._linear.threads import Runner
@@ -80,7 +79,7 @@ def solve(
         elif n_iter == _SINGLE_ITERATIONS:
             ascent.use_double()
     coef = coef.astype(np.promote_types(coef.dtype, working_dtype(problem.X)), copy=False)
-    coef, intercept = uncentre([coef, intercept], centre)
+    intercept = uncentre(coef, intercept, centre)
     return Solution(
         coef if columns is None else widen(coef, columns, width),
         intercept,

@@ -11,26 +11,26 @@ import numpy as np
 from numba import njit, types
 from numba.extending import overload
 
-from fastuml.structured._jit.psi import MOVE, SCORE, SURVEY, Psi
+from fastuml.structured._jit.psi import MEASURE, MOVE, SCORE, Psi
 from fastuml.structured._jit.rows import borrow, example, prefetch
 
 FEATURES, LOSS, ARGMAX = range(3)
 
 
 @njit(nogil=True)
-def survey_examples(start, stop, trace, features, X, Y, order, weights, psi):
-    """Tally Ψ(x, y) over the examples in `order`."""
+def measure_examples(start, stop, trace, features, X, Y, order, weights, psi):
+    """Measure Ψ(x, y) over the examples in `order`."""
     features, X, Y, psi = borrow((features, X, Y, psi))
     trace[1] = FEATURES
     for t in range(start, stop):
         trace[0] = i = order[t]
         weight = weights[i] if len(weights) else 1.0
-        _call(features, (example(X, i), example(Y, i), _aim(psi, SURVEY, weight)))
+        _call(features, (example(X, i), example(Y, i), _aim(psi, MEASURE, weight)))
 
 
 @njit(nogil=True)
 def take_steps(start, stop, trace, functions, data, model, order, rate, change):
-    """Step by ``(rate + t * change) * (Ψ(x, y) − Ψ(x, ŷ))``, and add the losses to `tally[1]`.
+    """Step by ``(rate + t * change) * (Ψ(x, y) − Ψ(x, ŷ))``, and add the losses to `totals[1]`.
 
     `w` is a read-only view of what `psi` moves. If `psi` has a scale, a step that would take the
     loss at ŷ below zero is shortened to end there. If `averaging`, `lag` gains t times step t.
@@ -50,14 +50,14 @@ def take_steps(start, stop, trace, functions, data, model, order, rate, change):
         margin = _checked(_call(loss, (y, rival)))
         trace[1] = FEATURES
         lead = _contrast(features, x, y, rival, _aim(psi, SCORE, 1.0))
-        hinge, guarded = max(margin - lead, 0.0), len(psi.scale) > 0
+        hinge, clipped = max(margin - lead, 0.0), len(psi.scale) > 0
         weight = weights[i] if len(weights) else 1.0
-        psi.tally[1] += weight * hinge
+        psi.totals[1] += weight * hinge
         step = (rate + t * change) * weight
-        if not step or (guarded and not hinge):
+        if not step or (clipped and not hinge):
             continue
         gain = _contrast(features, x, y, rival, _aim(psi, MOVE, step)) / step - 2 * lead
-        if guarded and gain > hinge:
+        if clipped and gain > hinge:
             _contrast(features, x, y, rival, _aim(psi, MOVE, step * (hinge / gain - 1)))
             step *= hinge / gain
         if averaging:
@@ -90,16 +90,16 @@ def _call(bound, arguments):
 
 @njit(inline="always")
 def _aim(psi, action, amount):
-    return Psi(np.intp(action), amount, psi.w, psi.scale, psi.survey, psi.tally)
+    return Psi(np.intp(action), amount, psi.w, psi.scale, psi.sizes, psi.totals)
 
 
 @njit(forceinline=True)
 def _contrast(features, x, y, rival, psi):
-    """Apply `psi` to Ψ(x, y) − Ψ(x, rival), and return its tally."""
-    psi.tally[0] = 0
+    """Apply `psi` to Ψ(x, y) − Ψ(x, rival), and return its totals."""
+    psi.totals[0] = 0
     _call(features, (x, y, psi))
     _call(features, (x, rival, _aim(psi, psi.action, -psi.amount)))
-    return psi.tally[0]
+    return psi.totals[0]
 
 
 @njit(inline="always")

@@ -14,16 +14,16 @@ from numba.extending import overload, overload_method
 
 from fastuml.structured._jit.rows import INLINE, REORDER, SparseRow
 
-SCORE, MOVE, SURVEY = range(3)
+SCORE, MOVE, MEASURE = range(3)
 
 
 class Psi(NamedTuple):
     """What to do with each term. A column is a position along the last axis of `w`.
 
-    SCORE adds ``amount * w · Ψ`` to `tally[0]`. MOVE adds ``amount * Ψ`` to `w`. Unless `scale` is
+    SCORE adds ``amount * w · Ψ`` to `totals[0]`. MOVE adds ``amount * Ψ`` to `w`. Unless `scale` is
     empty, it multiplies each column by its square, and adds what SCORE would before the move and
-    after it to `tally[0]`; that sum telescopes, so terms may repeat or cancel. SURVEY adds the
-    non-zeros to `tally[0]`, and keeps in `survey` each column's sum of squares, weighted by
+    after it to `totals[0]`; that sum telescopes, so terms may repeat or cancel. MEASURE adds the
+    non-zeros to `totals[0]`, and keeps in `sizes` each column's sum of squares, weighted by
     `amount`, and its largest magnitude.
     """
 
@@ -31,8 +31,8 @@ class Psi(NamedTuple):
     amount: float
     w: Any
     scale: Any
-    survey: Any
-    tally: Any
+    sizes: Any
+    totals: Any
 
 
 @overload_method(types.BaseNamedTuple, "add", jit_options=INLINE)
@@ -89,7 +89,7 @@ def _(psi, line, start, values, factor):
             for slot in range(_count(values)):
                 j, value = _term(values, slot)
                 total += line[first + j] * real(value)
-            psi.tally[0] += psi.amount * factor * total
+            psi.totals[0] += psi.amount * factor * total
         elif psi.action == MOVE and not len(psi.scale):
             for slot in range(_count(values)):
                 j, value = _term(values, slot)
@@ -101,9 +101,9 @@ def _(psi, line, start, values, factor):
                 before, scale = line[first + j], psi.scale[first + j]
                 line[first + j] = after = before + (amount * scale) * (real(value) * scale)
                 total += (before + after) * real(value)
-            psi.tally[0] += psi.amount * factor * total
+            psi.totals[0] += psi.amount * factor * total
         else:
-            squares, highs, non_zeros = psi.survey[0], psi.survey[1], 0
+            squares, highs, non_zeros = psi.sizes[0], psi.sizes[1], 0
             for slot in range(_count(values)):
                 j, value = _term(values, slot)
                 size = abs(factor * value)
@@ -111,7 +111,7 @@ def _(psi, line, start, values, factor):
                 squares[first + j] += psi.amount * size * size
                 high = highs[first + j]
                 highs[first + j] = size if size > high else high
-            psi.tally[0] += non_zeros
+            psi.totals[0] += non_zeros
 
     return use
 

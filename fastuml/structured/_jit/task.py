@@ -9,15 +9,15 @@ import numpy as np
 from numba import types
 
 from fastuml._data.types import Array
-from fastuml._linear.moments import Moments
-from fastuml._linear.sgd.descent import Lane
+from fastuml._linear.moments import Moments, sum_weights
+from fastuml._linear.sgd.descent import Step
 from fastuml.structured._examples import Examples
 from fastuml.structured._jit import loops
 from fastuml.structured._jit.functions import prepare, read_only
 from fastuml.structured._jit.psi import SCORE, Psi
 from fastuml.structured._jit.rows import example_type
 
-_SECONDS_A_CALL = 0.05  # Ctrl-C waits for a call to end
+_SECONDS_PER_CALL = 0.05  # Ctrl-C waits for a call to end
 _PADDED = 24  # numbers enough that what two threads write never shares a cache line
 _NO_WEIGHTS = np.empty(0)
 _REAL = types.Integer | types.Boolean | types.Float
@@ -32,33 +32,23 @@ class Task:
         self.loss = prepare(loss, "loss", ("y", "predicted"))
         self.argmax = prepare(argmax, "argmax", ("w", "x", "y"))
 
-    def survey(
+    def measure(
         self, X: Examples, Y: Examples, rows: Array, weights: Array | None, w: Array
     ) -> Moments:
         """The size of each column of Ψ(x, y). With no intercept, only that about zero matters."""
-        psi = _new_psi(w)._replace(survey=np.zeros((2, w.shape[-1])))
-        loop = _Loop(loops.survey_examples, self, lambda: self._compile_all(w, X, Y))
+        psi = _new_psi(w)._replace(sizes=np.zeros((2, w.shape[-1])))
+        loop = _Loop(loops.measure_examples, self, lambda: self._compile_all(w, X, Y))
         loop(len(rows), self.features.bound, _source(X), _source(Y), rows, _given(weights), psi)
-        squares, highs = psi.survey
+        squares, highs = psi.sizes
         if not np.isfinite(squares).all():
             raise ValueError(
                 f"{self.features.title} gives column {np.isfinite(squares).argmin()} of w a value "
                 "that is NaN, infinite or too large to square."
             )
-        counted = np.ones(len(rows)) if weights is None else weights[rows]
-        zeros = np.zeros_like(highs)
-        return Moments(
-            n_rows=len(rows),
-            non_zeros=int(psi.tally[0]),
-            weight=float(counted.sum()),
-            squared_weight=float(np.square(counted).sum()),
-            mean=zeros,
-            scatter=squares,
-            low=zeros,
-            high=highs,
-        )
+        totals, zeros = sum_weights(weights, rows), np.zeros_like(highs)
+        return Moments(len(rows), int(psi.totals[0]), *totals, zeros, squares, zeros, highs)
 
-    def lane(
+    def stepper(
         self,
         X: Examples,
         Y: Examples,
@@ -66,8 +56,8 @@ class Task:
         w: Array,
         scale: Array | None = None,
         lag: Array | None = None,
-    ) -> Lane:
-        """The steps that move `w`, which the penalty sees as a matrix even if it is flat."""
+    ) -> Step:
+        """The steps that move `w`, and `lag` if averaging."""
         loop = _Loop(loops.take_steps, self, lambda: self._compile_all(w, X, Y))
         psi, lagging = _new_psi(w, scale), _new_psi(w if lag is None else lag, scale)
         functions = self.features.bound, self.loss.bound, self.argmax.bound
@@ -75,11 +65,11 @@ class Task:
         model = read_only(w), psi, lagging, lag is not None
 
         def step(order: Array, rate: float, change: float) -> float:
-            psi.tally[1] = 0
+            psi.totals[1] = 0
             loop(len(order), functions, data, model, order, float(rate), float(change))
-            return float(psi.tally[1])
+            return float(psi.totals[1])
 
-        return Lane([np.atleast_2d(w)], step, [] if lag is None else [np.atleast_2d(lag)])
+        return step
 
     def predict(self, X: Examples, w: Array, outputs: Examples) -> None:
         target = outputs.values if outputs.starts is None else (outputs.values, outputs.starts)
@@ -157,7 +147,7 @@ class _Loop:
                     raise type(error)(f"{place}: {error}") from None
                 error.add_note(place)
                 raise
-            affordable = (stop - start) * _SECONDS_A_CALL / max(perf_counter() - began, 1e-6)
+            affordable = (stop - start) * _SECONDS_PER_CALL / max(perf_counter() - began, 1e-6)
             start, self.stride = stop, max(1, min(int(affordable), 16 * self.stride, 1 << 20))
 
 
