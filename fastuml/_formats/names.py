@@ -25,6 +25,7 @@ MOVED = {
     "selection._selectors": "selection",
     "selection._table": "selection",
     "structured._chain": "structured",
+    "structured._maps": "structured.maps",
     "structured._sgd": "structured",
     "text._bag_of_words": "text",
     "validation._curves": "validation",
