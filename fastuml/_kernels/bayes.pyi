@@ -71,3 +71,36 @@ def gaussian_scores(
 def gaussian_choices(
     rows: Rows, means: Array, scales: Array, intercept: Array, out: Array
 ) -> None: ...
+def list_cells(
+    rows: Rows, order: Array, codes: Array, last_class: Array, words: Array, class_sizes: Array
+) -> None: ...
+def count_cells(
+    rows: Rows,
+    order: Array,
+    codes: Array,
+    weights: Array | None,
+    threshold: float | None,
+    words: Array,
+    class_starts: Array,
+    cells: Array,
+    cell_of_word: Array,
+    counts: Array,
+) -> None: ...
+def share_lines(
+    firsts: Array, seconds: Array, known: Array, lines: Array, examples: Array
+) -> int: ...
+def log_ratios(tops: Array, bottoms: Array, alphas: Array, out: Array) -> None: ...
+def score_cells(
+    rows: Rows,
+    first: int,
+    threshold: float | None,
+    starts: Array,
+    classes: Array,
+    lines: Array,
+    gains: Array,
+    slopes: Array,
+    intercepts: Array,
+    totals: Array,
+    scores: Array | None,
+    choices: Array | None,
+) -> None: ...

@@ -9,12 +9,13 @@ from fastuml._core.threads import chunks
 from fastuml._data import check_flag, check_real
 from fastuml._data.types import Array, CostLike, Matrix, MatrixLike, Seed, VectorLike
 from fastuml._kernels import bayes
-from fastuml.naive_bayes._base import Settings, Statistics
+from fastuml.naive_bayes._base import Settings, Statistics, log_prior
 from fastuml.naive_bayes._blocks import CELLS_PER_CALL
 from fastuml.naive_bayes._counting import require_finite_floats, require_range
-from fastuml.naive_bayes._counts import Counts, FeatureCountNB
+from fastuml.naive_bayes._counts import FeatureCountNB
 from fastuml.naive_bayes._linear import LinearLikelihood, linear_likelihood, may_be_zero
 from fastuml.naive_bayes._smoothing import log_shares, word_weights
+from fastuml.naive_bayes._smoothing_path import CellCounts, Terms, log_ratios, share_lines
 
 
 def _is_generative(model: "BernoulliNB") -> bool:
@@ -126,12 +127,14 @@ class BernoulliNB(FeatureCountNB):
             raise ValueError(f"The rows so far were counted with binarize={counted}. Call fit.")
         return super()._statistics_for(classes)
 
-    def _weigh(self, counts: Counts, prior: Array, settings: Settings) -> LinearLikelihood:
+    def _estimate(self, statistics: Statistics, settings: Settings) -> LinearLikelihood:
         """Score the empty row, and let each present word trade its absence for its presence."""
-        table, documents, threshold = counts.table, counts.documents, settings["threshold"]
+        prior, threshold = log_prior(statistics, settings), settings["threshold"]
+        table = np.ascontiguousarray(statistics["feature_count"])
+        documents = statistics["class_count"]
         if isinstance(alpha := settings["alpha"], float) and not may_be_zero(settings):
             if settings["absent_words"]:
-                weights, empty_row = _log_odds(counts, alpha)
+                weights, empty_row = _log_odds(table, documents, alpha)
                 return LinearLikelihood(weights, prior + empty_row, None, threshold)
             weights = word_weights(table, alpha, documents + alpha)
             return LinearLikelihood(weights, prior, None, threshold)
@@ -145,6 +148,28 @@ class BernoulliNB(FeatureCountNB):
         if never.any() or always.any():
             vetoes = never.astype(np.float64) - always, always.sum(axis=1, dtype=np.float64)
         return LinearLikelihood(present - absent, prior + absent.sum(axis=1), vetoes, threshold)
+
+    def _path_terms(self, counts: CellCounts, alphas: Array, priors: Array) -> Terms:
+        lines, examples = share_lines(counts.values, counts.classes.astype(np.float64))
+        values, classes, documents = (
+            counts.values[examples],
+            counts.classes[examples],
+            counts.documents,
+        )
+        gains, slopes = (
+            log_ratios(values, 0.0, alphas),
+            np.log(alphas / (documents[:, None] + alphas)),
+        )
+        if not self._settings["absent_words"]:
+            return Terms(lines, gains, slopes, priors)
+        absences = log_ratios(
+            documents[classes], np.maximum(documents[classes] - values, 0), alphas
+        )
+        gains += absences
+        uses = np.bincount(lines).astype(np.float64), classes, np.arange(len(classes) + 1)
+        lost = sparse.csc_array(uses, (len(documents), len(classes))) @ absences
+        unseen = counts.shape[1] * np.log1p(-alphas / (documents[:, None] + 2 * alphas))
+        return Terms(lines, gains, slopes, priors + unseen - lost)
 
     @derived
     def feature_log_prob_(self) -> Array:
@@ -197,20 +222,13 @@ class BernoulliNB(FeatureCountNB):
         return model._like_training_rows(X), model.classes_[codes]
 
 
-def _log_odds(counts: Counts, alpha: float) -> tuple[Array, Array]:
+def _log_odds(table: Array, documents: Array, alpha: float) -> tuple[Array, Array]:
     """Each word's log odds of presence, and each class's log probability of an empty row."""
-    table, documents = counts.table, counts.documents
     weights, empty_row = np.empty(table.shape, order="F"), np.zeros(len(table))
     unseen = np.log(alpha / (documents + alpha))
     for block in chunks(table.shape[1], len(table), CELLS_PER_CALL):
         features = block.start, block.stop
         bayes.presence_weights(table, *features, documents, alpha, unseen, weights, empty_row)
-    if table is not counts.whole:  # the other columns are absent too
-        classes, values, repeats = counts.distinct
-        remainders = np.maximum(documents[classes] - values, 0) + alpha
-        losses = repeats * np.log(remainders / (documents[classes] + alpha))
-        empty_row = counts.n_features * np.log1p(-alpha / (documents + 2 * alpha))
-        empty_row += np.bincount(classes, losses, len(table))
     return weights, empty_row
 
 

@@ -1,7 +1,7 @@
 """What the multinomial, complement and Bernoulli models share: a table of counts."""
 
 from collections.abc import Hashable, Iterator, Sequence
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -13,8 +13,7 @@ from fastuml._core.estimator import State
 from fastuml._core.top_features import contrast_log_shares
 from fastuml._data.dataset import Dataset, Gate
 from fastuml._data.types import Array, Matrix, MatrixLike
-from fastuml._linear.narrowing import columns_in_use, narrow
-from fastuml.naive_bayes._base import Settings, Statistics, log_prior, require_tables
+from fastuml.naive_bayes._base import Statistics, require_tables
 from fastuml.naive_bayes._counting import (
     DeferredCounts,
     add_counts,
@@ -25,41 +24,16 @@ from fastuml.naive_bayes._counting import (
 )
 from fastuml.naive_bayes._linear import LinearLikelihood, may_be_zero
 from fastuml.naive_bayes._smoothing import MAX_COUNT, SmoothedNB
+from fastuml.naive_bayes._smoothing_path import CellCounts, Terms, count_cells, pad, score_path
 
 _MAX_USUAL_VALUE = 1e38  # it fits float32
-
-
-class Counts:
-    """The counts of all the columns, or of some, with the sums over all that estimates need."""
-
-    def __init__(self, statistics: Statistics, columns: Array | None = None) -> None:
-        self.documents: Array = statistics["class_count"]
-        self.whole = np.ascontiguousarray(statistics["feature_count"])
-        self.table = self.whole if columns is None else self.whole.take(columns, axis=1)
-        self.n_features = self.whole.shape[1]
-
-    @cached_property
-    def by_class(self) -> Array:
-        return np.asarray(np.einsum("kj->k", self.whole))  # several times quicker than `sum`
-
-    @cached_property
-    def by_feature(self) -> Array:
-        return np.asarray(self.table.sum(axis=0))
-
-    @cached_property
-    def distinct(self) -> tuple[Array, Array, Array]:
-        """The distinct pairs of a class and a count above zero, and how many features have each."""
-        found = (np.unique(line.compress(line > 0), return_counts=True) for line in self.whole)
-        values, repeats = zip(*found, strict=True)
-        classes = np.arange(len(values)).repeat(list(map(len, values)))
-        return classes, np.concatenate(values), np.concatenate(repeats)
 
 
 class FeatureCountNB(SmoothedNB):
     """A model whose statistics hold "feature_count", the sum of each class's rows.
 
-    That is an array, but for `DeferredCounts` in a stream and a sparse table on its way from a
-    Dask worker. "is_sparse" says whether the first rows were.
+    That is an array, but for `DeferredCounts` in a stream, `CellCounts` in a fold of sparse rows,
+    and a sparse table on its way from a Dask worker. "is_sparse" says whether the first rows were.
     """
 
     _likelihood: LinearLikelihood
@@ -77,12 +51,12 @@ class FeatureCountNB(SmoothedNB):
         """Refuse values that the model cannot count, and return the most that one adds."""
         return require_range(X, np.inf, f"{type(self).__name__} takes counts")
 
-    def _weigh(self, counts: Counts, prior: Array, settings: Settings) -> LinearLikelihood:
-        """The likelihood of rows that have only the columns of ``counts.table``."""
+    def _path_terms(self, counts: CellCounts, alphas: Array, priors: Array) -> Terms:
+        """The scores under several positive `alphas`, up to a term that classes share."""
         raise NotImplementedError
 
     def _family(self) -> Hashable:
-        return (self._threshold(),)
+        return self._threshold(), getattr(self, "absent_words", None), getattr(self, "norm", None)
 
     def _check_query(self, X: MatrixLike, gate: Gate | None = None) -> Matrix:
         features = super()._check_query(X, gate)
@@ -149,33 +123,58 @@ class FeatureCountNB(SmoothedNB):
             state["_statistics"] = statistics | {"feature_count": table.toarray()}
         return state
 
-    def _estimate(self, statistics: Statistics, settings: Settings) -> LinearLikelihood:
-        return self._weigh(Counts(statistics), log_prior(statistics, settings), settings)
+    @classmethod
+    def _fit_each(cls, models: Sequence[Self], data: Dataset) -> Iterator[Self]:
+        if (
+            data.subset is None
+            or getattr(data.X, "format", None) != "csr"
+            or not 0 < data.X.nnz < 2**31
+        ):
+            yield from super()._fit_each(models, data)
+            return
+        require_tables(len(data.classes), data.n_features)
+        models[0]._check_rows(data)
+        statistics = _statistics(data, None)
+        cells = count_cells(data, models[0]._threshold(), statistics["class_count"])
+        statistics["feature_count"] = cells
+        for model in models:
+            yield model._unfitted_copy()._as_fold_model(model._state(statistics, data), data)
 
     @classmethod
     def _apply_each(cls, models: Sequence[Self], method: str, X: MatrixLike) -> Iterator[Array]:
-        """A fold's rows lack most words, so each model estimates the weights of the rest only."""
-        first = models[0]
-        X = first._check_query(X)
-        can_narrow = getattr(X, "format", None) == "csr" and all(m._can_narrow() for m in models)
-        if (columns := columns_in_use(X) if can_narrow else None) is not None:
-            X = narrow(X, columns)
-        counts = Counts(first._statistics, columns)
-        for model in models:
-            likelihood = model._weigh(counts, model.class_log_prior_, model._settings)
-            if method == "_scores":
-                yield model._score_with(likelihood, X)
-                continue
-            if (cost := model._decision_cost) is None:
-                choices = model._choose_with(likelihood, X)
-            else:
-                choices = decide(model._score_with(likelihood, X), cost)
-            yield choices if method == "_decide" else model._outcomes[choices]
+        first, counts = models[0], models[0]._statistics["feature_count"]
+        has_cells = isinstance(counts, CellCounts) and len(counts.values) > 0
+        if not (
+            has_cells
+            and getattr(X, "format", None) == "csr"
+            and all(m._suits_path() for m in models)
+        ):
+            for model in models:
+                yield getattr(model, method)(X)
+                model._derived.clear()  # one table of weights at a time
+            return
 
-    def _can_narrow(self) -> bool:
+        def find_terms(group: slice) -> Terms:
+            alphas = pad([model._settings["alpha"] for model in models[group]])
+            return first._path_terms(counts, alphas, pad([m._intercept() for m in models[group]]))
+
+        has_costs = any(model._decision_cost is not None for model in models)
+        rows = first._check_query(X), first._threshold(), method != "_scores" and not has_costs
+        for model, out in zip(
+            models, score_path(counts, find_terms, len(models), *rows), strict=True
+        ):
+            if method != "_scores" and has_costs:
+                out = decide(out, model._decision_cost)
+            yield model._outcomes[out] if method == "predict" else out
+
+    def _intercept(self) -> Array:
+        """The part of the scores that comes from the prior."""
+        return self.class_log_prior_
+
+    def _suits_path(self) -> bool:
         settings = self._settings
-        is_uniform = isinstance(settings["alpha"], float)
-        return is_uniform and not may_be_zero(settings) and not settings.get("norm")
+        is_smoothed_evenly = isinstance(settings["alpha"], float) and not may_be_zero(settings)
+        return is_smoothed_evenly and not settings.get("norm") and self.n_features_in_ > 1
 
     @derived
     def feature_count_(self) -> Array:

@@ -8,10 +8,11 @@ from scipy import sparse
 from fastuml._core.derived import derived
 from fastuml._data import check_flag, check_integer
 from fastuml._data.types import Array, CostLike, Matrix, MatrixLike, Seed, VectorLike
-from fastuml.naive_bayes._base import Settings
-from fastuml.naive_bayes._counts import Counts, FeatureCountNB
+from fastuml.naive_bayes._base import Settings, Statistics, log_prior
+from fastuml.naive_bayes._counts import FeatureCountNB
 from fastuml.naive_bayes._linear import LinearLikelihood, linear_likelihood, may_be_zero
 from fastuml.naive_bayes._smoothing import word_weights
+from fastuml.naive_bayes._smoothing_path import CellCounts, Terms, log_ratios, share_lines
 
 _MAX_WEIGHT = 707.0  # minus the logarithm of the least share that a float can hold
 
@@ -83,12 +84,18 @@ class MultinomialNB(FeatureCountNB):
         self.class_prior = class_prior
         self.cost = cost
 
-    def _weigh(self, counts: Counts, prior: Array, settings: Settings) -> LinearLikelihood:
-        return linear_likelihood(_weights(counts, settings["alpha"]), prior, settings)
+    def _estimate(self, statistics: Statistics, settings: Settings) -> LinearLikelihood:
+        shares = _weights(statistics, settings["alpha"])
+        return linear_likelihood(shares, log_prior(statistics, settings), settings)
+
+    def _path_terms(self, counts: CellCounts, alphas: Array, priors: Array) -> Terms:
+        lines, examples = share_lines(counts.values, 0.0)
+        slopes = np.log(alphas / (counts.class_totals[:, None] + alphas * counts.shape[1]))
+        return Terms(lines, log_ratios(counts.values[examples], 0.0, alphas), slopes, priors)
 
     @derived
     def feature_log_prob_(self) -> Array:
-        return _weights(Counts(self._statistics), self._settings["alpha"])
+        return _weights(self._statistics, self._settings["alpha"])
 
     def score_samples(self, X: MatrixLike) -> Array:
         """Measure how likely each row is, given its length.
@@ -236,14 +243,27 @@ class ComplementNB(FeatureCountNB):
             )
         return settings | {"norm": norm, "adds_prior": adds_prior}
 
-    def _weigh(self, counts: Counts, prior: Array, settings: Settings) -> LinearLikelihood:
-        weights = _weights(counts, settings["alpha"], complement=True)
+    def _estimate(self, statistics: Statistics, settings: Settings) -> LinearLikelihood:
+        weights = _weights(statistics, settings["alpha"], complement=True)
         if may_be_zero(settings):  # an infinite weight would give NaN; this one outweighs the rest
             np.minimum(weights, _MAX_WEIGHT, out=weights)
         if settings["norm"]:
             sums = weights.sum(axis=1, keepdims=True)
             weights /= np.where(sums > 0, sums, 1)
-        return LinearLikelihood(weights, prior if settings["adds_prior"] else np.zeros(len(prior)))
+        return LinearLikelihood(weights, _given_log_prior(statistics, settings))
+
+    def _intercept(self) -> Array:
+        return _given_log_prior(self._statistics, self._settings)
+
+    def _path_terms(self, counts: CellCounts, alphas: Array, priors: Array) -> Terms:
+        sizes, totals = np.diff(counts.starts), counts.class_totals
+        wholes = np.add.reduceat(counts.values, counts.starts[:-1][sizes > 0]).repeat(
+            sizes[sizes > 0]
+        )
+        lines, examples = share_lines(wholes, counts.values)
+        gains = log_ratios(wholes[examples], (wholes - counts.values)[examples], alphas)
+        slopes = np.log((totals.sum() - totals)[:, None] + alphas * counts.shape[1])
+        return Terms(lines, gains, slopes, priors)
 
     @derived
     def feature_log_prob_(self) -> Array:
@@ -259,11 +279,18 @@ class ComplementNB(FeatureCountNB):
         return tags
 
 
-def _weights(counts: Counts, alpha: float | Array, *, complement: bool = False) -> Array:
+def _given_log_prior(statistics: Statistics, settings: Settings) -> Array:
+    prior = log_prior(statistics, settings)
+    return prior if settings["adds_prior"] else np.zeros(len(prior))
+
+
+def _weights(statistics: Statistics, alpha: float | Array, *, complement: bool = False) -> Array:
     """log p(word | class) or, for the complement, -log p(word | the other classes)."""
-    if counts.n_features == 1:  # exactly zero, or rounding would break ties between classes
-        return np.zeros(counts.table.shape)
-    totals = counts.by_class.sum() - counts.by_class if complement else counts.by_class
-    smoothing = alpha * counts.n_features if isinstance(alpha, float) else alpha.sum()
-    whole = counts.by_feature if complement else None
-    return word_weights(counts.table, alpha, totals + smoothing, whole)
+    counts = np.ascontiguousarray(statistics["feature_count"])
+    if counts.shape[1] == 1:  # exactly zero, or rounding would break ties between classes
+        return np.zeros(counts.shape)
+    totals = np.einsum("kj->k", counts)  # several times quicker than `sum`
+    smoothing = alpha * counts.shape[1] if isinstance(alpha, float) else alpha.sum()
+    if complement:
+        return word_weights(counts, alpha, totals.sum() - totals + smoothing, counts.sum(axis=0))
+    return word_weights(counts, alpha, totals + smoothing)

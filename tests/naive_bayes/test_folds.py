@@ -1,4 +1,4 @@
-"""Fold models, which share their counts and weigh only the words in use, equal refitted ones."""
+"""Fold models, which share their counts and a path of `alpha`, equal refitted ones."""
 
 import numpy as np
 import pytest
@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone
 
+from fastuml._core.decisions import softmax
 from fastuml._data.dataset import check_dataset
 from fastuml.costs import cost_matrix
 from fastuml.naive_bayes import BernoulliNB, ComplementNB, MultinomialNB
@@ -19,7 +20,7 @@ def assert_equal_to_refits(models, X, y, weights):
     answers = (kind._apply_each(fitted, method, X[test]) for method in ("_scores", "predict"))
     for model, scores, labels in zip(models, *answers, strict=True):
         refit = clone(model).fit(X[train], y[train], weights[train])
-        assert_allclose(scores, refit._scores(X[test]), rtol=1e-10)
+        assert_allclose(softmax(scores, log=True), refit.predict_log_proba(X[test]), atol=1e-9)
         assert_array_equal(labels, refit.predict(X[test]))
 
 
@@ -42,7 +43,7 @@ def test_any_storage(Model, store, counts):
     ],
     ids=repr,
 )
-@pytest.mark.parametrize("alphas", [(0.01, 2), (0, 1)])
+@pytest.mark.parametrize("alphas", [np.geomspace(0.01, 2, 14), (0, 1)])
 def test_wide_sparse_rows(model, alphas, counts, rng):
     X, y, weights = counts
     X = sparse.hstack([X, sparse.random_array((300, 9000), density=0.002, rng=rng)], "csr")

@@ -188,9 +188,12 @@ cdef class Scanner:
         cdef const uint8_t* text = self.text.data
         if self.has_unspaced and self.min_n == 1:
             self.push_pairs(words, end)
+        cdef Py_ssize_t length, min_length = self.min_length
+        cdef bint may_be_wide = self.beyond_ascii and min_length > 1
+        cdef bint by_bytes = self.stop_words is None and not may_be_wide
         while edge[0] < end:
-            kept[0], kept[1] = edge[0], edge[1]
-            kept += 2 * self.counts(text + edge[0], edge[1] - edge[0])
+            length, kept[0], kept[1] = edge[1] - edge[0], edge[0], edge[1]
+            kept += 2 * (length >= min_length if by_bytes else self.counts(text + kept[0], length))
             edge += 2
         cdef Py_ssize_t n_words = (kept - words) // 2
         if self.max_n > 1:
