@@ -9,6 +9,7 @@ from fastuml._data.numbers import (
     FLOAT32,
     FLOAT64,
     describe_non_finite,
+    find_non_finite,
     is_pandas,
     is_polars,
     refuse_cell,
@@ -30,6 +31,7 @@ def check_features(
     allow_fortran: bool = False,
     allow_csc: bool = False,
     allow_bytes: bool = False,
+    allow_gaps: bool = False,
 ) -> Matrix:
     """Return `X` as a finite, non-empty matrix that kernels can read. `X` itself never changes.
 
@@ -37,18 +39,24 @@ def check_features(
     become float64. Input that is already so is not copied. A CSR result has no duplicate entries,
     but may have unsorted columns and stored zeros. A caller that can read a Fortran-ordered array,
     a CSC matrix, or a C-ordered array of uint8 or bool (as uint8) may allow those to stay.
+    With `allow_gaps`, a missing value is NaN.
     """
     if type(X) is np.ndarray:
         dtype = X.dtype
         ready = (dtype is FLOAT64 or dtype is FLOAT32) and X.ndim == 2 and X.size
-        if ready and (flags := X.flags).c_contiguous and flags.aligned and all_finite(X):
+        if (
+            ready
+            and (flags := X.flags).c_contiguous
+            and flags.aligned
+            and all_finite(X, allow_gaps)
+        ):
             return X
     elif sparse.issparse(X):
-        return _check_sparse(X, name, allow_csc)
+        return _check_sparse(X, name, allow_csc, allow_gaps)
     elif is_pandas(X, "DataFrame") and len(X) > 64 and hasattr(X, "sparse") and X.shape[1]:
         # SciPy's implicit value is zero; pandas' may be anything.
         if all(dtype.fill_value == 0 for dtype in set(X.dtypes)):
-            return _check_sparse(X.sparse.to_coo(), name)
+            return _check_sparse(X.sparse.to_coo(), name, allow_gaps=allow_gaps)
     elif is_polars(X):  # it would pass dates off as numbers; narwhals is too slow for one row
         kinds: list[Any] = list(map(type, X.dtypes))
         for kind in set(kinds):
@@ -58,9 +66,9 @@ def check_features(
     if allow_bytes and isinstance(X, np.ndarray) and X.dtype.char in "B?" and X.flags.c_contiguous:
         _check_shape(X.shape, name)
         return to_array(X, name).view(np.uint8)
-    array = to_floats(X, name, allow_fortran=allow_fortran)
+    array = to_floats(X, name, allow_fortran=allow_fortran, allow_gaps=allow_gaps)
     _check_shape(array.shape, name)
-    require_finite(array, X, name)
+    require_finite(array, X, name, allow_gaps=allow_gaps)
     return array
 
 
@@ -89,7 +97,9 @@ def working_dtype(X: Matrix) -> np.dtype[Any]:
     return FLOAT32 if X.dtype == FLOAT32 else FLOAT64
 
 
-def _check_sparse(X: MatrixLike, name: str, allow_csc: bool = False) -> Matrix:
+def _check_sparse(
+    X: MatrixLike, name: str, allow_csc: bool = False, allow_gaps: bool = False
+) -> Matrix:
     _check_shape(X.shape, name)
     if X.format == "csc" and allow_csc:
         X, duplicates = _check_compressed(X, name)
@@ -102,8 +112,7 @@ def _check_sparse(X: MatrixLike, name: str, allow_csc: bool = False) -> Matrix:
         # A new matrix, because the caller's may wrongly claim to be in canonical form.
         X = sparse.csr_array((X.data, X.indices, X.indptr), X.shape, copy=True)
         X.sum_duplicates()
-    if not all_finite(X.data):
-        position = np.isfinite(X.data).argmin()
+    if (position := find_non_finite(X.data, allow_gaps)) is not None:
         row = np.searchsorted(X.indptr, position, side="right") - 1
         refuse_cell(name, X, (row, X.indices[position]), describe_non_finite(X.data[position]))
     return X

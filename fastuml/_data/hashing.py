@@ -65,10 +65,9 @@ def _column_numbers(column: Column) -> Array:
 
 def _cell_hashes(cells: list[Any]) -> Array:
     def number(cell: Any) -> float:
-        if not isinstance(cell, str):
-            if isinstance(cell, Real):
-                return float(cell)
-            cell = to_key(cell)
-        return zlib.crc32(cell.encode(errors="surrogatepass"))
+        return float(cell) if isinstance(cell, Real) else number_of_text(to_key(cell))
 
-    return np.array(list(map(number, cells)), np.float64)
+    def number_of_text(text: str) -> int:
+        return zlib.crc32(text.encode("utf-8", "surrogatepass"))
+
+    return np.array([number_of_text(c) if isinstance(c, str) else number(c) for c in cells], float)

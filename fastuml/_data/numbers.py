@@ -32,7 +32,9 @@ def check_length(values: Sized, n_rows: int, name: str) -> None:
         )
 
 
-def to_floats(values: Any, name: str, *, allow_fortran: bool = False) -> Array:
+def to_floats(
+    values: Any, name: str, *, allow_fortran: bool = False, allow_gaps: bool = False
+) -> Array:
     """Return a contiguous array: float32 stays, and other numbers become float64."""
     array = to_array(values, name)
     if array.dtype.kind == "c":
@@ -40,6 +42,8 @@ def to_floats(values: Any, name: str, *, allow_fortran: bool = False) -> Array:
     if array.dtype.kind not in "biuf":
         # A list that mixes text and numbers has become all text, so go back to the source.
         cells = array if array.dtype.kind in "OMm" else np.asarray(values, dtype=object)
+        if allow_gaps and cells.dtype == object:
+            cells = np.where(np.vectorize(is_missing, [bool])(cells), np.nan, cells)
         array = _parse_objects(cells, values, name)
     dtype = FLOAT32 if array.dtype.type is np.float32 else FLOAT64
     flags = array.flags
@@ -108,10 +112,17 @@ def to_key(cell: Any) -> str:
     return " ".join(cell.casefold().split())
 
 
-def require_finite(array: Array, source: Any, name: str) -> None:
-    if not all_finite(array):
-        place = np.unravel_index(np.isfinite(array).argmin(), array.shape)
+def require_finite(array: Array, source: Any, name: str, *, allow_gaps: bool = False) -> None:
+    if (position := find_non_finite(array, allow_gaps)) is not None:
+        place = np.unravel_index(position, array.shape)
         refuse_cell(name, source, place, describe_non_finite(array[place]))
+
+
+def find_non_finite(array: Array, allow_gaps: bool) -> int | None:
+    """The flat position of the first infinity, or NaN unless `allow_gaps`, in contiguous floats."""
+    if all_finite(array, allow_gaps):
+        return None
+    return int((np.isinf(array) if allow_gaps else ~np.isfinite(array)).argmax())
 
 
 def describe_non_finite(value: float) -> str:
@@ -138,7 +149,7 @@ def _parse_objects(cells: Array, source: Any, name: str) -> Array:
         return cells.astype(FLOAT64)
     # A column of numbers read as text is so because of one cell: point at that one.
     for place, cell in sorted(np.ndenumerate(cells), key=lambda item: _looks_numeric(item[1])):
-        if is_missing(cell):
+        if is_missing(cell) and not isinstance(cell, float):
             refuse_cell(name, source, place, f"a missing value ({cell!r}, like NaN)")
         if isinstance(cell, str | bytes):
             refuse_cell(name, source, place, f"the text {cell[:40]!r} instead of a number")

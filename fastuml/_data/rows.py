@@ -92,7 +92,7 @@ def count_rows(X: MatrixLike) -> int:
 def take_rows(X: MatrixLike, rows: Array) -> MatrixLike:
     """A copy of these rows, in the kind of container that they came in; CSR if sparse."""
     if sparse.issparse(X):
-        return X.tocsr()[rows]
+        return (X if X.format == "csc" else X.tocsr())[rows].tocsr()
     if isinstance(X, list | tuple):
         taken = [X[row] for row in rows.tolist()]
         return Records(taken, X.columns) if isinstance(X, Records) else taken

@@ -15,7 +15,7 @@ cpdef enum Structure:
     BAD_INDEX
 
 
-def all_finite(values):
+def all_finite(values, bint allow_nan=False):
     """Whether a contiguous float32 or float64 array of any shape is free of NaN and infinity."""
     cdef Py_buffer view
     cdef Py_ssize_t i
@@ -24,7 +24,13 @@ def all_finite(values):
     cdef uint64_t wide = 0
     PyObject_GetBuffer(values, &view, PyBUF_ANY_CONTIGUOUS)
     with nogil:
-        if view.itemsize == 4:
+        if allow_nan and view.itemsize == 4:
+            for i in range(view.len // 4):
+                single |= <uint32_t> ((<const uint32_t*> view.buf)[i] << 1 == 0xFF000000U) << 31
+        elif allow_nan:
+            for i in range(view.len // 8):
+                wide |= <uint64_t> ((<const uint64_t*> view.buf)[i] << 1 == 0xFFEULL << 52) << 63
+        elif view.itemsize == 4:
             for i in range(view.len // 4):
                 single |= ((<const uint32_t*> view.buf)[i] & 0x7F800000U) + (1U << 23)
         else:

@@ -168,3 +168,18 @@ def test_the_fingerprint_of_a_stream_is_that_of_the_whole(rng):
     assert_array_equal(streamed["hashes"], take_fingerprint(X)["hashes"])
     sampled = np.isin(hash_rows(X), streamed["hashes"]).reshape(8, -1).sum(axis=1)
     assert abs(sampled - SAMPLE_SIZE / 8).max() < 5
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("make", [np.array, np.asfortranarray, sparse.coo_array, pd.DataFrame])
+def test_gaps_may_be_allowed_but_never_infinity(make, dtype):
+    X = np.array([[np.nan, 1, 0], [2, np.nan, np.finfo(dtype).max]], dtype)
+    checked = check_features(make(X), allow_gaps=True)
+    assert_array_equal(sparse.csr_array(checked).toarray(), X)
+    X[1, 0] = -np.inf
+    with pytest.raises(ValueError, match="infinity at row 1, column 0"):
+        check_features(make(X), allow_gaps=True)
+
+
+def test_any_missing_value_is_an_allowed_gap():
+    assert_array_equal(check_features([[None, pd.NA, 1]], allow_gaps=True), [[np.nan, np.nan, 1]])

@@ -7,12 +7,12 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
+import skops.io
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.feature_extraction.text import TfidfVectorizer
 
-from fastuml.preprocessing._scaling import Scaler
-from fastuml.workflow import TableEncoder
+from fastuml.preprocessing import Schema, TableEncoder
 
 N = 60
 AMOUNTS = np.round(np.linspace(-2500, 1_250_000, N), 2)
@@ -57,7 +57,8 @@ CONTAINERS = {
     "arrow-backed": lambda c: pd.DataFrame(c).convert_dtypes(dtype_backend="pyarrow"),
     "objects": lambda c: pd.DataFrame(c, dtype=object),
     "categories": lambda c: pd.DataFrame(c).astype({"plan": "category"}),
-    "zoned": lambda c: pd.DataFrame(c).assign(joined=lambda f: f.joined.dt.tz_localize("+09:00")),
+    "arrow": pa.table,
+    "dicts": lambda c: pd.DataFrame(c).to_dict("records"),
     "csv": lambda c: pd.read_csv(io.StringIO(pd.DataFrame(c).to_csv(index=False))),
     "all text": lambda c: pd.read_csv(io.StringIO(pd.DataFrame(c).to_csv(index=False)), dtype=str),
     "polars csv": lambda c: pl.read_csv(pd.DataFrame(c).to_csv(index=False).encode()),
@@ -135,7 +136,7 @@ def test_the_parts_of_a_date():
         ([f"25/03/{30 + row}" for row in range(N)], "the century"),
         ([f"{row}{'%' * (row % 2)}" for row in range(N)], "among its numbers"),
         ([np.inf, *AMOUNTS[1:]], "infinity in column 'a'"),
-        ([[row] for row in range(N)], "Column 'a' of X must hold one"),
+        ([["a"]] * N, "Column 'a' of X must hold one"),
     ],
 )
 def test_doubtful_cells_are_named(cells, message):
@@ -181,21 +182,77 @@ def test_declared_kinds_and_changed_columns():
         TableEncoder({"mark": "text"}).fit(frame)
 
 
-def test_text_is_scikit_learns_tf_idf_with_pairs_at_half_weight(columns):
-    texts = [text or "" for text in columns["comment"]]
-    words = TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True).fit(texts)
-    words.idf_ = words.idf_ / [len(term.split()) for term in words.get_feature_names_out()]
-    theirs = words.transform(texts)
-    assert_allclose(dense(TableEncoder().fit_transform(texts)), dense(theirs), atol=1e-6)
-
-
-def test_reading_once_equals_fitting_inside_the_fold(columns):
+def test_cells_that_were_read_give_the_features_of_their_rows(columns):
     frame, rows = pd.DataFrame(columns), np.arange(25)
-    whole = TableEncoder()
-    cells = whole._fit_cells(frame)
-    shortcut = dense(Scaler().fit(cells[rows]).transform(cells))
-    inside = dense(TableEncoder(whole.kinds_).fit(frame.iloc[rows]).transform(frame))
-    assert_allclose(shortcut @ shortcut.T, inside @ inside.T, atol=1e-3)
+    cells = Schema.fit_read(frame)
+    from_cells = TableEncoder().fit(cells[rows])
+    from_frame = TableEncoder(cells.schema.kinds).fit(frame.iloc[rows])
+    assert_allclose(dense(from_cells.transform(cells)), dense(from_frame.transform(frame)))
+
+
+def test_each_feature_knows_its_column(columns):
+    encoder = TableEncoder().fit(pd.DataFrame(columns))
+    sources = np.array(list(columns))[encoder.feature_columns_]
+    for name, source in zip(encoder.get_feature_names_out(), sources, strict=True):
+        assert name.startswith(source)
+    assert set(sources) == set(columns) - set(encoder.left_out_) == set(list(columns)[2:])
+
+
+@pytest.mark.parametrize("n_days", [14, 180, 800])
+def test_later_dates_give_no_feature_a_new_size(n_days):
+    days = pd.DataFrame({"day": pd.date_range("2024-01-01 09:00", periods=n_days)})
+    encoder = TableEncoder()
+    seen = encoder.fit_transform(days)
+    later = encoder.transform(days + pd.Timedelta(days=1000, hours=7))
+    assert (seen.min(axis=0) - 1e-9 <= later).all()
+    assert (later <= seen.max(axis=0) + 1e-9).all()
+    # Seasons that training never met are those of its last day.
+    assert (np.ptp(later[:, 1:3] - seen[-1, 1:3]) == 0) == (n_days < 365)
+
+
+@pytest.mark.parametrize("wild", [[1e9], [3e7, 5e8, 7e9], [-4e6], [1e300]])
+def test_a_few_wild_values_do_not_flatten_a_column(rng, wild):
+    ages = rng.normal(45, 12, (1000, 1))
+    ages[: len(wild), 0] = wild
+    features = TableEncoder().fit_transform(ages)
+    assert features[5:].std() > 0.95
+    assert np.abs(features).max() < 5
+
+
+def test_a_long_tail_is_not_clipped(rng):
+    incomes = rng.lognormal(10, 1.5, (5000, 1))
+    features = TableEncoder().fit(incomes).transform(10 * incomes)
+    assert_allclose(features, (10 * incomes - incomes.mean()) / incomes.std())
+
+
+def test_vectors_are_numbers_beside_text(columns, rng):
+    vectors = rng.normal(size=(N, 3))
+    spread = pd.DataFrame(vectors).assign(text=columns["comment"]).rename(columns=str)
+    packed = pd.DataFrame({"v": list(vectors), "text": columns["comment"]})
+    encoder = TableEncoder()
+    assert_allclose(
+        dense(encoder.fit_transform(packed)), dense(TableEncoder().fit_transform(spread))
+    )
+    assert encoder.get_feature_names_out()[:2].tolist() == ["v[0]", "v[1]"]
+
+
+@pytest.mark.parametrize("container", ["pandas", "polars"])
+@pytest.mark.parametrize("names", [["income", "plan"], ["income", "comment"]])
+def test_set_output_gives_frames(columns, container, names):
+    frame = pd.DataFrame(columns)[names]
+    encoder = TableEncoder().set_output(transform=container)
+    for features in (encoder.fit_transform(frame), encoder.transform(frame)):
+        assert list(features.columns) == encoder.get_feature_names_out().tolist()
+        assert_allclose(features.to_numpy(), dense(TableEncoder().fit_transform(frame)))
+
+
+def test_an_encoder_survives_skops(columns):
+    frame = pd.DataFrame(columns).assign(price=[f"{row} kg" for row in range(N)])
+    encoder = TableEncoder().fit(frame)
+    stored = skops.io.dumps(encoder)
+    opened = skops.io.loads(stored, trusted=skops.io.get_untrusted_types(data=stored))
+    assert repr(opened.schema_.fields) == repr(encoder.schema_.fields)
+    assert_array_equal(dense(opened.transform(frame)), dense(encoder.transform(frame)))
 
 
 @pytest.mark.parametrize(

@@ -50,12 +50,13 @@ class Column:
         if storage in ("number", "truth"):
             self.numbers = _to_floats(values)
         elif storage == "duration":
-            self.numbers = np.asarray(values) / _DAY
+            self.numbers = _to_times(values, "m8[us]") / _DAY
         elif storage == "date":
             if getattr(values.dtype, "time_zone", None):
-                self.zone = find_zone(sample(values.drop_nulls()).to_list())  # type: ignore[attr-defined]
+                known = values.drop_nulls()
+                self.zone = find_zone(known[list(sample(range(len(known))))].to_list())
                 values = values.dt.replace_time_zone(None)
-            self.numbers = (np.asarray(values, "M8[us]") - np.datetime64(0, "D")) / _DAY
+            self.numbers = (_to_times(values, "M8[us]") - np.datetime64(0, "D")) / _DAY
         elif storage == "vector" or (self._holds_objects() and self._starts_with_vector()):
             self.storage, self.numbers = "vector", self._stack_vectors()
 
@@ -82,7 +83,7 @@ class Column:
     @cached_property
     def _distinct(self) -> tuple[list[Any], Array]:
         if hasattr(self._native, "factorize") and not self._holds_objects():  # pandas boxes nothing
-            codes, cells = self._native.factorize(use_na_sentinel=False)
+            codes, cells = self._native.array.factorize(use_na_sentinel=False)
             return cells.tolist(), codes
         codes = np.empty(len(self), np.int32)
         try:
@@ -139,3 +140,9 @@ def _to_floats(values: Any) -> Array:
     if isinstance(values, nw.Series):
         values = (values.cast(nw.Float64) if values.dtype == nw.Boolean else values).to_numpy()
     return np.asarray(values, np.float64)
+
+
+def _to_times(values: Any, dtype: str) -> Array:
+    if (times := np.asarray(values)).dtype == object:  # as Arrow's dates are in pandas
+        return np.array([None if is_missing(cell) else cell for cell in times], dtype)
+    return times.astype(dtype)

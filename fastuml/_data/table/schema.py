@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
+from fastuml._data.numbers import find_non_finite
 from fastuml._data.parameters import check_choice
 from fastuml._data.table import dates
 from fastuml._data.table.field import KINDS, Field, make_reader
@@ -14,7 +15,6 @@ from fastuml._data.table.kinds import EMPTY, fit_field, may_be_code
 from fastuml._data.table.ranges import measure_ranges
 from fastuml._data.table.table import Table
 from fastuml._data.types import Array, MatrixLike
-from fastuml._kernels.gate import all_finite
 
 _NUMERIC = ("number", "date", "vector")
 _FIRST_ROW = np.zeros(1, np.int32)
@@ -279,8 +279,8 @@ class Schema:
                 numbers[:, list(stored)] = table.numbers(list(stored.values()))
             for start, values in parsed.items():
                 numbers[:, start : start + values.shape[1]] = values
-        if not all_finite(numbers) and np.isinf(numbers).any():
-            row, j = np.argwhere(np.isinf(numbers))[0]
+        if (infinite := find_non_finite(numbers, allow_gaps=True)) is not None:
+            row, j = divmod(infinite, numbers.shape[1])
             raise ValueError(
                 f"X contains infinity in column {self.numbers[j].name!r}, at row "
                 f"{table.original_row(row)}. For a missing value, use NaN."

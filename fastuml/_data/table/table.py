@@ -144,8 +144,8 @@ def as_rows(X: MatrixLike) -> MatrixLike:
 
 def _from_list(rows: list[Any]) -> Array:
     if not rows or not isinstance(rows[0], (*VECTOR_TYPES, range)):
-        is_numeric = all(row is None or isinstance(row, int | float | np.number) for row in rows)
-        return np.array(rows, np.float64) if is_numeric else np.fromiter(rows, object, len(rows))
+        has_text = any(isinstance(row, str | bytes) for row in rows)
+        return np.fromiter(rows, object, len(rows)) if has_text else np.array(rows)
     if len({len(row) if hasattr(row, "__len__") else None for row in rows}) > 1:
         raise ValueError("X is not a rectangular table: its rows differ in length.")
     is_plain = not any(isinstance(cell, (str, bytes, *VECTOR_TYPES)) for cell in rows[0])

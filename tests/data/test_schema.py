@@ -1,0 +1,332 @@
+"""One answer in any container and any batch, and the rules by which columns are read."""
+
+import datetime as dt
+import locale
+import subprocess
+import sys
+from collections import namedtuple
+from contextlib import suppress
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from fastuml import GaussianNB, Ridge, TableEncoder
+from fastuml._data.hashing import hash_rows
+from fastuml._data.table import GAP, UNSEEN, Schema, Table, as_rows, take_columns, take_rows
+from fastuml._kernels import gate
+
+N = 300
+START = dt.datetime(2023, 1, 5, 8, 30)
+MOMENTS = [START + dt.timedelta(hours=31 * row) for row in range(N)]
+
+
+def random_columns(rng):
+    def some(cells):
+        cells = cells.tolist() if hasattr(cells, "tolist") else cells
+        return [None if rng.random() < 0.1 else cells[row] for row in rng.permutation(N)]
+
+    tokyo = ZoneInfo("Asia/Tokyo")
+    return {
+        "float": some(np.where(rng.random(N) < 0.05, -999, rng.normal(size=N))),
+        "integer": some(rng.integers(100, size=N)),
+        "truth": some(rng.random(N) < 0.5),
+        "store_id": some(rng.integers(5, size=N)),
+        "colour": some(rng.choice(["red", "Red ", "blue", "n/a", "grün"], N)),
+        "price": some([f"{x:,.2f} €" for x in rng.lognormal(7, 1, N)]),
+        "day": some([moment.date() for moment in MOMENTS]),
+        "moment": some(MOMENTS),
+        "zoned": some([moment.replace(tzinfo=tokyo) for moment in MOMENTS]),
+        "written": some([f"{moment:%d/%m/%Y %H:%M}" for moment in MOMENTS]),
+        "month": some([moment.replace(day=1, hour=0) for moment in MOMENTS]),
+        "clock": some([moment.time() for moment in MOMENTS]),
+        "wait": some([moment - START for moment in MOMENTS]),
+        "vector": some(rng.normal(size=(N, 3))),
+        "note": some([" ".join(rng.choice(list("abcdefgh"), 5)) for _ in range(N)]),
+    }
+
+
+def as_dicts(columns):
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
+CONTAINERS = {
+    "pandas": pd.DataFrame,
+    "objects": lambda columns: pd.DataFrame(columns, dtype=object),
+    "nullable": lambda columns: pd.DataFrame(columns).convert_dtypes(),
+    "categorical": lambda c: pd.DataFrame(c).astype({"month": "category", "colour": "category"}),
+    "arrow-backed": lambda columns: pa.table(columns).to_pandas(types_mapper=pd.ArrowDtype),
+    "polars": pl.DataFrame,
+    "arrow": pa.table,
+    "dicts": as_dicts,
+    "reversed": lambda columns: pd.DataFrame(dict(reversed(columns.items()))),
+}
+
+
+def assert_same_cells(found, expected):
+    assert_array_equal(found.numbers, expected.numbers)
+    assert_array_equal(found.codes, expected.codes)
+    assert [texts.tolist() for texts in found.texts] == [texts.tolist() for texts in expected.texts]
+
+
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("container", CONTAINERS)
+def test_a_row_is_read_alike_alone_in_any_batch_and_in_any_container(container, seed):
+    rng, make = np.random.default_rng(seed), CONTAINERS[container]
+    columns = random_columns(rng)
+    whole = Schema.fit_read(pd.DataFrame(columns), {"month": "category"})
+    assert "ignore" not in whole.schema.kinds.values()
+    if container != "reversed":
+        assert_same_cells(Schema.fit_read(make(columns), {"month": "category"}), whole)
+    encoder = TableEncoder().fit(whole)
+    features = encoder.transform(whole)
+    model = Ridge().fit(features, rng.normal(size=N))
+    for size in (1, 1, 1, 1, 2, 70, 1000):
+        rows = rng.integers(N, size=size)
+        batch = make({name: [cells[row] for row in rows] for name, cells in columns.items()})
+        assert_same_cells(cells := whole.schema.read(batch), whole[rows])
+        assert_allclose(model.predict(encoder.transform(cells)), model.predict(features)[rows])
+
+
+def test_one_dict_is_read_as_in_a_frame(rng):
+    columns = random_columns(rng)
+    del columns["vector"]
+    whole = Schema.fit_read(pd.DataFrame(columns))
+    for row, record in enumerate(as_dicts(columns)):
+        assert_same_cells(whole.schema.read(record), whole[row : row + 1])
+    assert_same_cells(whole.schema.read(pd.DataFrame(columns).iloc[7]), whole[7:8])
+
+
+def test_records_need_no_frame_library():
+    program = """if True:
+        import sys
+        sys.modules["pandas"] = sys.modules["polars"] = sys.modules["pyarrow"] = None
+        from fastuml._data.table import Schema
+        schema = Schema.fit_read([{"a": "$1", "b": "x"}, {"a": "$3", "b": "x"}]).schema
+        assert schema.read({"b": "x", "a": "$2"}).numbers.tolist() == [[2]]
+    """
+    subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_columns_are_matched_by_name():
+    frame = pd.DataFrame({"id": range(40), "a": np.arange(40.0), "b": ["x", "y"] * 20})
+    schema = Schema.fit_read(frame).schema
+    assert schema.read({"b": "z", "a": 3}).codes.tolist() == [[UNSEEN]]
+    assert schema.read({"b": None, "a": 3, "c": 0}, ignore_extra=True).codes.tolist() == [[GAP]]
+    assert schema.select(["a"]).read({"a": 3}).numbers.tolist() == [[3]]
+    for X, message in [
+        ({"a": 3}, "lacks the column 'b'"),
+        ([{"a": 3, "b": "x"}, {"a": 3}], "Row 1 of X lacks the column 'b'"),
+        (frame.assign(c=0), "has the column 'c', which the model was not"),
+        ({"a": [1, 2], "b": ["x", "y"]}, "Column '[ab]' of X must hold one"),
+        ([[1, 2, 3, 4]], "4 features"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            schema.read(X)
+
+
+def test_an_error_gives_the_row_in_the_whole_table():
+    cells = [*map(str, range(50)), "many", "51"]
+    schema = Schema.fit_read(pd.DataFrame({"a": cells}), rows=np.arange(40)).schema
+    with pytest.raises(ValueError, match="'many' among its numbers, at row 50"):
+        schema.read(pd.DataFrame({"a": cells}), np.array([51, 50]))
+
+
+def test_any_estimator_matches_rows_that_carry_names(rng):
+    frame = pd.DataFrame(rng.normal(size=(40, 2)), columns=["a", "b"])
+    model, turned = GaussianNB().fit(frame, frame.a > 0), frame[["b", "a"]]
+    row = namedtuple("row", "b a")
+    for X in (
+        turned.to_dict("records"),
+        turned.to_records(index=False),
+        [row(*cells) for cells in turned.to_numpy()],
+        [(turned, frame)[j % 2].iloc[j] for j in range(40)],
+    ):
+        assert_array_equal(model.predict(X), model.predict(frame))
+
+
+@pytest.mark.parametrize("make", [pd.DataFrame, pl.DataFrame, pa.table, as_dicts])
+def test_rows_and_columns_are_taken_in_their_container(make):
+    X = as_rows(make({"a": [1, 2, 3], "b": ["x", "y", "z"]}))
+    taken = take_columns(take_rows(X, np.array([2, 0])), np.array([1]))
+    assert type(taken) is type(X)
+    assert Table(taken).column(0).tolist() == ["z", "x"]
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_gap_hashes_alike_in_an_array_and_in_a_frame(dtype):
+    X = np.array([[1, np.nan], [np.inf, 2]], dtype)
+    assert_array_equal(hash_rows(X), hash_rows(pd.DataFrame(X)))
+    assert_array_equal(hash_rows(X), hash_rows(np.array([[1.0, 0], [0, 2]])))
+
+
+def read(cells, name="a"):
+    return Schema.fit_read(pd.DataFrame({name: cells, "b": np.arange(len(cells)) / 2}))
+
+
+def read_later(cells, later):
+    return read(cells).schema.read(pd.DataFrame({"a": later, "b": 0})).numbers[:, 0]
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        *("{} m²", "{} km/h", "{} l/100km", "{}°F", "{} µg/m³", "{} sq ft", "{} 円", "{} zł"),
+        *("CAD {}", "R$ {}", "Rs. {}", "kr {}", "₪{}", "${}/hr", "€ {} per night", "{} ms"),
+    ],
+)
+@pytest.mark.parametrize("numeral", ["{:,.2f}", "{:.0f}"])
+def test_any_constant_unit_is_read(rng, form, numeral):
+    amounts = rng.integers(1, 9000, 80)
+    assert_allclose(read([form.format(numeral.format(x)) for x in amounts]).numbers[:, 0], amounts)
+
+
+@pytest.mark.parametrize("form", ["A{}", "store {}", "SKU-{}", "v1.{}", "user_{}", "{}@x.org"])
+def test_labels_with_digits_are_not_numbers(form):
+    assert read([form.format(row % 30) for row in range(N)]).schema.kinds["a"] == "category"
+
+
+@pytest.mark.parametrize("pattern", ["%H:%M:%S", "%H:%M", "%I:%M %p"])
+def test_a_time_of_day_is_a_fraction_of_a_day(pattern):
+    expected = [(moment.hour + 0.5) / 24 for moment in MOMENTS]
+    assert_allclose(read([f"{moment:{pattern}}" for moment in MOMENTS]).numbers[:, 0], expected)
+
+
+@pytest.mark.parametrize(
+    ("cells", "later", "message"),
+    [
+        (["10%", "20%"], [15], "written with '%'"),
+        (["10%", "20%"], ["15"], "unit is '%'"),
+        ([10, 20], ["15%"], "'15%' among its numbers"),
+        (["5 kg", "7 kg"], ["3 lb"], "unit is 'kg'"),
+        (["CAD 5.00", "CAD 7.50"], ["AUD 3.00"], "unit is 'cad'"),
+        (["1,5", "2,25"], ["1.5"], "'1.5' among its numbers"),
+        (["25/01/2024", "01/02/2024"], ["01/25/2024"], "written as d/m/y"),
+        (["01/25/2024", "01/02/2024"], ["01.02.2024"], "written as m/d/y"),
+        (["2024-01-25", "2024-02-01"], ["01/02/2024"], "written as y-m-d"),
+        (["2024-01-25 10:00"], ["2024-01-25 10:00Z"], "no time zone"),
+        (["2024-01-25 10:00+09:00"], [START], "this cell has none"),
+        (["2024-01-25 10:00+01:00", "2024-07-25 10:00+02:00"], ["2024-01-25 10:00Z"], "local"),
+        (["08:30", "09:15"], [830], "as times"),
+    ],
+)
+def test_another_notation_is_refused_later(cells, later, message):
+    with pytest.raises(ValueError, match=f"Column 'a'.*{message}"):
+        read_later(cells, later)
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        ([f"{row} {('kg', 'lb')[row % 3 == 0]}" for row in range(60)], "unit is 'kg'"),
+        (["2 mio", "500000", "3 mio", "750000"], "one unit"),
+        ([f"03/25/{year}" for year in range(40, 61)], "the century"),
+        (["x" * 10_000_001, "y", "y"], "the limit is 10,000,000"),
+    ],
+)
+def test_a_doubtful_column_is_refused(cells, message):
+    with pytest.raises(ValueError, match=message):
+        read(cells)
+
+
+@pytest.mark.parametrize("zone", ["Europe/Berlin", "UTC", dt.timezone(dt.timedelta(hours=5.5))])
+def test_the_same_instants_are_read_in_the_fitted_zone(zone):
+    at = pd.Series(pd.DatetimeIndex(MOMENTS, tz="UTC").tz_convert(zone))
+    expected = read(at.dt.tz_localize(None)).numbers[:, 0]
+    elsewhere = at.dt.tz_convert("America/Lima")
+    for later in (at, elsewhere, elsewhere.astype(str), at.dt.tz_convert("UTC").astype(object)):
+        assert_array_equal(read_later(at, later), expected)
+    assert_array_equal(read(at.astype(str)).numbers[:, 0], expected)
+
+
+def test_a_short_year_is_the_one_near_the_training_dates():
+    births = ["25/03/1948", "26/04/1961"]
+    assert_array_equal(read_later(births, ["25/03/48", "26/04/61"]), read(births).numbers[:, 0])
+
+
+def test_month_names_do_not_depend_on_the_locale():
+    before = locale.setlocale(locale.LC_TIME)
+    with suppress(locale.Error):
+        locale.setlocale(locale.LC_TIME, "de_DE.UTF-8")
+    try:
+        cells = ["3 Oct 2024", "October 3rd, 2024", "Thu, 03-OCT-24", "2024 Oct 3"]
+        assert read(cells).numbers[:, 0].tolist() == [19999] * 4
+    finally:
+        locale.setlocale(locale.LC_TIME, before)
+
+
+def test_a_third_answer_is_neither_yes_nor_no():
+    for cells in (["yes", "no"], [True, False]):
+        assert_array_equal(read_later(cells, ["No", "sometimes", "TRUE"]), [0, np.nan, 1])
+
+
+@pytest.mark.parametrize(
+    "name", ["reynolds_number", "price_index", "risk_code", "sort_key", "paid", "row_width", "no"]
+)
+def test_a_name_alone_does_not_lose_a_column(rng, name):
+    cells = np.sort(rng.choice(100_000, N, replace=False))
+    assert read(cells, name).schema.kinds[name] == "number"
+
+
+def test_each_column_left_out_has_its_reason():
+    columns = {"index": range(N), "key": [f"k{row}x" for row in range(N)], "none": np.nan, "x": 0.5}
+    schema = Schema.fit_read(pd.DataFrame(columns).assign(z=1), {"z": "ignore"}).schema
+    assert schema.left_out == {
+        "index": "it is a row number",
+        "key": "it is an identifier, as every row has its own",
+        "none": "it has no values",
+        "z": "it was declared so",
+    }
+
+
+@pytest.mark.parametrize("first", [0x4E00, 0x0E01, 0x3041])
+def test_a_script_without_spaces_is_text(rng, first):
+    cells = ["".join(map(chr, first + rng.integers(40, size=12))) for _ in range(N)]
+    assert read(cells).schema.kinds["a"] == "text"
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "extra", "are_sentinels"),
+    [
+        (18, 90, [-999], True),
+        (18, 90, [99_999_999] * 5, True),
+        (0, 500_000, [-999], True),
+        (1, 6, [98, 99], True),
+        (18, 90, [-99, 9999], True),
+        (1000, 1050, [0, 0], True),
+        (18, 90, [99], False),
+        (0, 100, [255] * 9, False),
+        (1, 20, [99, 999], None),
+    ],
+)
+def test_sentinels_become_gaps(rng, low, high, extra, are_sentinels):
+    values = np.append(rng.integers(low, high, N), extra).astype(float)
+    cells, given = read(values), values.copy()
+    if are_sentinels is None:  # two prices must not become one gap
+        assert not np.isnan(cells.numbers[-2:, 0]).all()
+        return
+    assert cells.schema.sentinels == ({"a": tuple(sorted(set(extra)))} if are_sentinels else {})
+    assert np.isnan(cells.numbers).sum() == len(extra) * are_sentinels
+    assert np.isnan(cells.schema.read({"a": extra[0], "b": 0}).numbers[0, 0]) == are_sentinels
+    Schema.fit_read(values[:, None])
+    assert_array_equal(values, given)
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_the_column_kernels_equal_numpy(rng, order, dtype):
+    X = np.array(rng.normal(size=(N, 5)).round(1) * [0, 1, 2, 3, 4], dtype, order=order)
+    X[rng.random(X.shape) < 0.2] = np.nan
+    (lows, highs), n_gaps, sums = np.empty((2, 5, 4)), np.zeros(5, np.intp), np.zeros((5, 3))
+    gate.find_extremes(X, lows, highs, n_gaps)
+    gate.sum_powers(X, np.ones(5), sums)
+    for j, column in enumerate(X.T.astype(float)):
+        distinct = np.unique(known := column[~np.isnan(column)])
+        assert_array_equal(lows[j], [*distinct, *[np.inf] * 3][:4])
+        assert_array_equal(highs[j], [*distinct[::-1], *[-np.inf] * 3][:4])
+        assert n_gaps[j] == N - len(known)
+        assert_allclose(sums[j], [((known - 1) ** power).sum() for power in range(3)])

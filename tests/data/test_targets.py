@@ -1,0 +1,132 @@
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+from fastuml._data import check_aligned, declared_classes, encode_labels, memory
+from fastuml._data.targets import refuse_target_column, resolve_task
+
+
+def task_of(y):
+    try:
+        return resolve_task("auto", y)
+    except ValueError as error:
+        return "asks" if "task=" in str(error) else error
+
+
+QUANTITIES = {
+    "counts": lambda rng, n: rng.poisson(3, n),
+    "large counts": lambda rng, n: rng.poisson(40, n),
+    "overdispersed counts": lambda rng, n: rng.negative_binomial(1, 0.2, n),
+    "counts with many zeros": lambda rng, n: rng.poisson(5, n) * (rng.random(n) < 0.5),
+    "ages": lambda rng, n: rng.normal(45, 12, n).round().astype(int),
+    "even ages": lambda rng, n: rng.integers(18, 80, n),
+    "prices": lambda rng, n: rng.normal(2e5, 5e4, n).round(-3).astype(int),
+    "even prices": lambda rng, n: rng.integers(5, 60, n) * 100,
+    "prices as text": lambda rng, n: [f"${x:.2f}" for x in rng.integers(500, 560, n) / 4],
+}
+CLASSES = {
+    "three": lambda rng, n: rng.integers(3, size=n),
+    "ten": lambda rng, n: rng.integers(10, size=n),
+    "sixty": lambda rng, n: rng.integers(60, size=n),
+    "sixty from 101": lambda rng, n: 101 + rng.integers(60, size=n),
+    "sixty scattered": lambda rng, n: rng.choice(rng.choice(9999, 60, replace=False), n),
+    "sixty uneven": lambda rng, n: rng.choice(60, n, p=rng.dirichlet(np.ones(60))),
+    "statuses": lambda rng, n: rng.choice([200, 301, 404, 500], n, p=[0.7, 0.1, 0.15, 0.05]),
+    "one rare": lambda rng, n: np.append(rng.integers(3, size=n), 3),
+    "words": lambda rng, n: [f"topic {k}" for k in rng.integers(60, size=n)],
+}
+
+
+@pytest.mark.parametrize("n", [100, 1000, 50_000])
+@pytest.mark.parametrize("name", QUANTITIES)
+def test_quantities_are_never_classes_in_silence(name, n):
+    for seed in range(5):
+        assert task_of(QUANTITIES[name](np.random.default_rng(seed), n)) == "asks"
+
+
+@pytest.mark.parametrize("n", [1000, 50_000])
+@pytest.mark.parametrize("name", CLASSES)
+def test_class_codes_are_classes(name, n):
+    for seed in range(5):
+        assert task_of(CLASSES[name](np.random.default_rng(seed), n)) == "classification"
+
+
+@pytest.mark.parametrize(
+    ("y", "task"),
+    [
+        ([0.0, 1.0, 1.0], "classification"),
+        ([-1.0, 1.0], "classification"),
+        ([0, 1, 2], "classification"),
+        ([0.0, 1.0, 2.0], "regression"),
+        ([Decimal("1.5"), Decimal("2.5")] * 9, "regression"),
+        ([120, 340, 95, 610], "asks"),
+        (pd.DataFrame({"y": [0, 1, 2] * 3}), "classification"),
+        (pl.DataFrame({"y": [0.5, 1.5]}), "regression"),
+        (pd.Series(np.arange(50) * 1000, dtype="category"), "classification"),
+        (np.eye(3), "asks"),
+        (np.eye(3, dtype=bool), "asks"),
+        (np.arange(6).reshape(3, 2), "regression"),
+    ],
+)
+def test_the_task_follows_the_values_in_any_container(y, task):
+    assert task_of(y) == task
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [["No", "no"], ["a b", "a  b"], ["a", "a "], ["caf\xe9", "cafe\u0301"], [b"Up", b"UP"]],
+)
+def test_labels_that_are_one_are_refused(labels):
+    with pytest.raises(ValueError, match="Spell them alike"):
+        encode_labels(labels)
+
+
+@pytest.mark.parametrize("empty", ["", " ", "\t "])
+def test_an_empty_label_is_refused(empty):
+    with pytest.raises(ValueError, match=r"empty label .* at row 2"):
+        encode_labels(["cat", "dog", empty])
+
+
+def test_single_characters_are_classes_as_they_stand():
+    assert encode_labels(["a", "A", " "])[0].tolist() == [" ", "A", "a"]
+
+
+def test_declared_classes_may_grow_but_not_shrink():
+    fitted = np.array(["a", "c"])
+    assert declared_classes(["c", "b", "a"], fitted).tolist() == ["a", "b", "c"]
+    with pytest.raises(ValueError, match="not dropped"):
+        declared_classes(["a", "b"], fitted)
+
+
+def test_indexes_must_not_hold_the_same_rows_in_another_order():
+    X = pd.DataFrame({"a": [1, 2, 3]}, index=[5, 3, 4])
+    check_aligned(X, y=X.a, groups=X.a.reset_index(drop=True), sample_weight=[1, 1, 1])
+    with pytest.raises(ValueError, match="index of sample_weight"):
+        check_aligned(X, y=X.a, sample_weight=X.a.sort_index())
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+@pytest.mark.parametrize("labels", [["a", "b"], [0, 1], [0.5, 2.5], [False, True]])
+def test_a_copy_of_the_target_is_found_under_any_name(rng, frame, labels):
+    y = rng.choice(labels, 500)
+    nearly = np.append(y[:-1], labels[int(labels[0] == y[-1])])
+    refuse_target_column(frame({"x": rng.random(500), "nearly": nearly}), y)
+    with pytest.raises(ValueError, match="target, 'copy'"):
+        refuse_target_column(frame({"nearly": nearly, "copy": y}), y)
+
+
+@pytest.mark.skipif("sys.platform == 'win32'")
+@pytest.mark.parametrize(
+    ("line", "limit"),
+    [("0::/jobs/7", "jobs/memory.max"), ("4:memory:/jobs/7", "memory/jobs/memory.limit_in_bytes")],
+)
+def test_the_limit_of_an_enclosing_cgroup_counts(tmp_path, monkeypatch, line, limit):
+    (tmp_path / "cgroup").write_text(f"3:cpu:/other\n{line}\n")
+    (tmp_path / limit).parent.mkdir(parents=True)
+    (tmp_path / limit).write_text("123456\n")
+    monkeypatch.setattr(memory, "_MEMBERSHIP", tmp_path / "cgroup")
+    monkeypatch.setattr(memory, "_CGROUPS", tmp_path)
+    assert memory.memory_limit() == 123456
