@@ -24,7 +24,9 @@ def hash_rows(X: MatrixLike, rows: Array | None = None) -> Array:
     if not len(hashes):
         return hashes
     is_floats = type(X) is np.ndarray and X.ndim == 2 and X.dtype in (np.float32, np.float64)
-    if not (is_floats and X.flags.aligned) and getattr(X, "format", None) != "csr":
+    if isinstance(X, Table):  # it keeps its columns for whoever reads them next
+        X, rows = _table_numbers(X, slice(None) if rows is None else rows), None
+    elif not (is_floats and X.flags.aligned) and getattr(X, "format", None) != "csr":
         X, rows = cell_numbers(X if rows is None else take_rows(X, rows)), None
     rows = np.ascontiguousarray(np.arange(len(hashes)) if rows is None else rows, np.intp)
     if isinstance(X, np.ndarray):
@@ -41,26 +43,35 @@ def cell_numbers(X: MatrixLike) -> Matrix:
     if isinstance(X, Cells):
         texts = [_cell_hashes(documents).take(codes) for documents, codes in X.texts]
         numbers = np.column_stack([X.numbers, X.codes, *texts])
-    elif (table := X if isinstance(X, Table) else Table(X)).is_numeric:
-        numbers = table.numbers()
     else:
-        numbers, plain = np.empty(table.shape, order="F"), table.numeric_positions
-        if plain:
-            numbers[:, plain] = table.numbers(plain)
-        for j in set(range(table.shape[1])).difference(plain):
-            numbers[:, j] = _column_numbers(table.column(j))
+        numbers = _table_numbers(X if isinstance(X, Table) else Table(X), slice(None))
     if gate.all_finite(numbers):
         return numbers
     return np.nan_to_num(numbers, nan=0, posinf=0, neginf=0)
 
 
-def _column_numbers(column: Column) -> Array:
+def _table_numbers(table: Table, rows: Array | slice) -> Array:
+    if table.is_numeric:
+        return table.numbers()[rows]
+    n_rows, plain = len(table) if isinstance(rows, slice) else len(rows), table.numeric_positions
+    numbers = np.empty((n_rows, table.shape[1]), order="F")
+    if plain:
+        numbers[:, plain] = table.numbers(plain)[rows]
+    for j in set(range(table.shape[1])).difference(plain):
+        numbers[:, j] = _column_numbers(table.column(j), rows)
+    return numbers
+
+
+def _column_numbers(column: Column, rows: Array | slice) -> Array:
     if column.numbers is None:
-        return _cell_hashes(column.cells).take(column.codes)
+        cells, codes = column.cells, column.codes[rows]
+        if len(codes) < len(cells):
+            return _cell_hashes([cells[code] for code in codes.tolist()])
+        return _cell_hashes(cells).take(codes)
     if column.storage == "vector":  # a fixed mixture of its elements, as float32 would hold them
         weights = np.sqrt(np.arange(column.numbers.shape[1]) + 2)
-        return (column.numbers.astype(np.float32) * weights).sum(axis=1)  # type: ignore[no-any-return]
-    return column.numbers
+        return (column.numbers[rows].astype(np.float32) * weights).sum(axis=1)  # type: ignore[no-any-return]
+    return column.numbers[rows]
 
 
 def _cell_hashes(cells: list[Any]) -> Array:

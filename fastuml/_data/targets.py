@@ -131,9 +131,8 @@ def _look_like_quantities(labels: Array, counts: Array) -> bool:
 
 def _has_thin_tail(labels: Array, counts: Array) -> bool:
     """Whether the counts of sorted labels rise to one peak and then fade away."""
-    if len(counts) < 4 or counts[-1] > max(2, counts.max() / 9):
-        return False
-    if len(counts) < 7 and counts[-1] >= 20:  # a short tail of counts would run out
+    runs_out = counts[-1] <= np.clip(counts.max() / 9, 2, 20)
+    if len(counts) < (4 if runs_out else 7):  # so few classes may well be ordered by their sizes
         return False
     last, *earlier = (third.mean() for third in np.array_split(counts[::-1], 3))
     hump = counts[labels != 0]  # zero is often a peak of its own

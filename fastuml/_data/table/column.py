@@ -45,7 +45,7 @@ class Column:
 
     def __init__(self, name: Any, values: Any, storage: Storage) -> None:
         self.name, self.storage, self.zone = name, storage, ""
-        self._values, self._native = values, nw.to_native(values, pass_through=True)
+        self._values = values
         self.numbers: Array | None = None
         if storage in ("number", "truth"):
             self.numbers = _to_floats(values)
@@ -57,7 +57,7 @@ class Column:
                 self.zone = find_zone(known[list(sample(range(len(known))))].to_list())
                 values = values.dt.replace_time_zone(None)
             self.numbers = (_to_times(values, "M8[us]") - np.datetime64(0, "D")) / _DAY
-        elif storage == "vector" or (self._holds_objects() and self._starts_with_vector()):
+        elif storage == "vector" or self._starts_with_vector():
             self.storage, self.numbers = "vector", self._stack_vectors()
 
     def __len__(self) -> int:
@@ -82,9 +82,10 @@ class Column:
 
     @cached_property
     def _distinct(self) -> tuple[list[Any], Array]:
-        if hasattr(self._native, "factorize") and not self._holds_objects():  # pandas boxes nothing
-            codes, cells = self._native.array.factorize(use_na_sentinel=False)
-            return cells.tolist(), codes
+        native = nw.to_native(self._values, pass_through=True)
+        if hasattr(native, "factorize"):  # pandas finds them without making an object of each cell
+            codes, cells = native.array.factorize(use_na_sentinel=False)
+            return np.asarray(cells, object).tolist(), codes
         codes = np.empty(len(self), np.int32)
         try:
             return number_objects(self.tolist(), codes), codes
@@ -93,13 +94,8 @@ class Column:
                 f"Column {self.name!r} of X must hold one number, date or text a row ({error})."
             ) from None
 
-    def _holds_objects(self) -> bool:
-        return (
-            isinstance(dtype := getattr(self._native, "dtype", 0), np.dtype) and dtype.kind == "O"
-        )
-
     def _starts_with_vector(self) -> bool:
-        cells = np.asarray(self._native)
+        cells = self._values if isinstance(self._values, np.ndarray) else ()
         known = (cell for cell in cells if isinstance(cell, VECTOR_TYPES) or not is_missing(cell))
         return isinstance(next(known, None), VECTOR_TYPES)
 

@@ -21,6 +21,7 @@ EMPTY = "it has no values"
 _FEW = 20  # up to so many distinct cells are categories, unless every one is a number or a date
 _MOSTLY = 0.9  # among many numbers a stray word is a fault to report, not a sign of categories
 _KEY_LENGTH = 100  # characters that are enough to judge a cell by
+_DIGIT = re.compile(r"\d")
 # Thai, Lao, Burmese, Khmer, kana and Han, in which a word has about two characters and no space.
 _UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
 
@@ -94,6 +95,8 @@ def _fit_quantity(column: Column, blank: Field, kind: str | None) -> Field | Non
     n_truths = count(bool, np.bool_) + sum(key in numerals.TRUTHS for key in keys)
     if n_truths == len(known) and (others or not all(map(str.isdigit, keys))):
         return blank._replace(kind="number", notation="truth")
+    if len(others) + sum(map(bool, map(_DIGIT.search, keys))) < n_needed:
+        return None
     if count(time, timedelta) + len(_parse_all(dates.parse_time, keys)) >= n_needed:
         return blank._replace(kind="number", notation="clock", takes_plain_numbers=False)
     if kind != "number":

@@ -37,8 +37,8 @@ class Table:
         self.columns: list[Any] | None = getattr(named, "columns", None)
         self.shape: tuple[int, int] = named.shape[0], (*named.shape, 1)[1]
         self.names = self.columns or list(range(self.shape[1]))
-        self._columns: dict[int, Any] = {}
-        self._read: dict[int, Column] = {}
+        self._columns: dict[int, Column] = {}
+        self._blocks: dict[tuple[int, ...], Array] = {}
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -59,51 +59,53 @@ class Table:
             return [find_storage(getattr(self.source, "dtype", np.dtype(object)))] * self.shape[1]
         if not is_pandas(self.source, "DataFrame"):
             return list(map(find_storage, self._frame.schema.dtypes()))
-        # narwhals would read a column of objects to give it a type.
-        return [
-            find_storage(dtype if isinstance(dtype, np.dtype) else self._series(position).dtype)
-            for position, dtype in enumerate(self.source.dtypes)
-        ]
+        # narwhals would read each column of objects to give it a type.
+        storages, known = [], {}
+        for name, dtype in zip(self.names, self.source.dtypes.tolist(), strict=True):
+            if (key := dtype if isinstance(dtype, np.dtype) else dtype.name) not in known:
+                typed = dtype if key is dtype else self._frame.get_column(name).dtype
+                known[key] = "date" if hasattr(dtype, "freq") else find_storage(typed)
+            storages.append(known[key])
+        return storages
 
     @cached_property
     def is_numeric(self) -> bool:
         """Whether every column is stored as numbers or booleans."""
         return set(self.storages) <= {"number", "truth"}
 
-    def numbers(self, positions: Sequence[int] | None = None) -> Array:
-        """Numeric columns, by default all, in one contiguous array with NaN for a gap."""
-        is_whole = positions is None or list(positions) == list(range(self.shape[1]))
-        block = self.source if self._frame is None else self._frame
-        block = block if is_whole else block[:, positions]
-        if self._frame is not None:
-            block = _frame_numbers(block)
-        exact = block.astype(np.float32) if block.dtype.itemsize == 1 else block
-        return to_floats(exact, "X", allow_fortran=True)
-
-    @property
+    @cached_property
     def numeric_positions(self) -> list[int]:
         """The columns that `numbers` can take."""
         return [j for j, storage in enumerate(self.storages) if storage in ("number", "truth")]
 
-    def column(self, position: int) -> Column:
-        if position not in self._read:
-            X, name, storage = self.source, self.names[position], self.storages[position]
-            if isinstance(X, Records):
-                values = np.fromiter(X.cells(name), object, len(X))
-            elif self._frame is None:
-                values = X if X.ndim == 1 else X[:, position]
-            elif hasattr(
-                getattr((values := self._series(position)).to_native(), "dtype", 0), "freq"
-            ):
-                # narwhals has no type for the periods of pandas.
-                values, storage = values.to_native().dt.to_timestamp().to_numpy(), "date"
-            self._read[position] = Column(name, values, storage)
-        return self._read[position]
+    def numbers(self, positions: Sequence[int] | None = None) -> Array:
+        """Numeric columns, by default all, in one contiguous array with NaN for a gap."""
+        every = tuple(range(self.shape[1]))
+        if (key := every if positions is None else tuple(positions)) not in self._blocks:
+            block = self.source if self._frame is None else self._frame
+            block = block if key == every else block[:, list(key)]
+            block = block if self._frame is None else _frame_numbers(block)
+            block = block.astype(np.float32) if block.dtype.itemsize == 1 else block
+            self._blocks[key] = to_floats(block, "X", allow_fortran=True)
+        return self._blocks[key]
 
-    def _series(self, position: int) -> Any:
+    def column(self, position: int) -> Column:
         if position not in self._columns:
-            self._columns[position] = self._frame.get_column(self.names[position])  # type: ignore[union-attr]
+            name, storage = self.names[position], self.storages[position]
+            self._columns[position] = Column(name, self._values(position), storage)
         return self._columns[position]
+
+    def _values(self, position: int) -> Any:
+        X, name = self.source, self.names[position]
+        if isinstance(X, Records):
+            return np.fromiter(X.cells(name), object, len(X))
+        if self._frame is None:
+            return X if X.ndim == 1 else X[:, position]
+        series = self._frame.get_column(name)
+        dtype = getattr(native := series.to_native(), "dtype", None)
+        if hasattr(dtype, "freq"):  # narwhals has no type for the periods of pandas
+            return native.dt.to_timestamp().to_numpy()
+        return native.to_numpy() if isinstance(dtype, np.dtype) else series
 
 
 def _frame_numbers(frame: Any) -> Array:
