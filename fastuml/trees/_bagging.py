@@ -1,7 +1,7 @@
 """Bags: models of one set of bins, each stopped early on rows of its own, whose mean is the fit."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from fastuml._data.dataset import Dataset
 from fastuml._data.parameters import is_auto
 from fastuml._data.types import Array
 from fastuml._kernels.trees import Loss
+from fastuml.trees._boosting import Report as Report
 from fastuml.trees._boosting import Rows, boost
 from fastuml.trees._categories import Categories
 from fastuml.trees._features import Features, bin_rows, cut_columns, empty_bins, pad
@@ -21,16 +22,16 @@ from fastuml.trees._forest import FEATURE, Forest
 from fastuml.trees._plan import make_plan
 from fastuml.trees._targets import Targets
 
-MAX_WEIGHT = 1e12  # times the median; float32 holds the square of a sum of these
+MAX_WEIGHT = 1e9  # times the median, so that float32 holds every product
 
 
 @dataclass(frozen=True)
 class Bag:
-    """One model. `losses` (rounds + 1, 2) are those of its training and its stopping rows."""
+    """One model, with the gain of its splits by column, and its entry of `history_`."""
 
     forest: Forest
-    gains: Array  # by column
-    losses: Array
+    gains: Array
+    history: dict[str, Array]
     bagging: "Bagging"
     own_bins: Array
 
@@ -60,6 +61,8 @@ class Bagging:
         self.seed, self.n_threads = draw_seed(model.random_state), count_threads(model.n_jobs)
         n_bags = 5 if len(data) < 100_000 else 1
         self.n_bags = n_bags if is_auto(model.n_bags) else check_integer(model.n_bags, "n_bags")
+        self.n_trees = None if is_auto(model.n_trees) else check_integer(model.n_trees, "n_trees")
+        self.task = model._describe_task(data)
         self.place_of = np.zeros(X.shape[0], np.intp)
         self.place_of[data.rows] = np.arange(len(data))
         weights = data.pick(data.weights)
@@ -68,7 +71,7 @@ class Bagging:
         n_levels = np.zeros(X.shape[1], np.intp) if n_levels is None else np.asarray(n_levels)
         numeric = np.flatnonzero(n_levels == 0)
         if sparse.issparse(X):
-            numeric = numeric[np.bincount(X.indices, minlength=X.shape[1])[numeric] > 1]
+            numeric = numeric[np.bincount(X.indices, minlength=X.shape[1])[numeric] > 0]
         require_memory(len(numeric) * len(data), "A byte for each cell of X", "Use fewer columns.")
         self.features = cut_columns(X, data.rows, numeric, self.n_threads)
         self.bins = bin_rows(self.features, X, data.subset, self.n_threads)
@@ -90,7 +93,7 @@ class Bagging:
         number: int,
         deadline: float | None = None,
         n_trees: int | None = None,
-        report: Callable[[int, float], None] = lambda n_trees, loss: None,
+        report: Report | None = None,
     ) -> Bag:
         """Fit one bag. Threads may do so at the same time.
 
@@ -111,9 +114,8 @@ class Bagging:
             ranked, own_bins, n_ranks = self.categories.rank(targets.summarise(weights), weights)
             features, n_bins = Features.join([features, ranked]), np.concatenate([n_bins, n_ranks])
             has_gaps = np.concatenate([has_gaps, np.zeros(len(ranked), bool)])
-        plan = make_plan(self.model, targets, len(train_rows), len(features))
-        if n_trees is not None:
-            plan = replace(plan, max_rounds=n_trees // plan.kernel["trees_per_round"], patience=None)
+        n_trees = self.n_trees if n_trees is None else n_trees
+        plan = make_plan(self.model, targets, len(train_rows), len(features), n_trees, self.n_bags)
         intercept = targets.best_constant(weights)
         fitted = boost(
             Rows(self.bins, own_bins, n_bins.astype(np.int32), has_gaps, *vectors),
@@ -126,20 +128,23 @@ class Bagging:
         losses = fitted.losses * targets.scale
         if targets.loss == Loss.SQUARED:
             losses *= targets.scale
-        return Bag(forest, gains, losses, self, own_bins)
+        history = {
+            "n_trees": np.arange(len(losses)) * plan.kernel["trees_per_round"],
+            "training_loss": losses[:, 0].copy(),
+            "validation_loss": losses[:, 1].copy(),
+        }
+        return Bag(forest, gains, history, self, own_bins)
 
     def describe(self, bags: Sequence[Bag]) -> State:
         """The fitted attributes of the mean of `bags`."""
         forests = [bag.forest for bag in bags]
         gains = np.sum([bag.gains for bag in bags], axis=0)
-        return self.model._describe_task(self.data) | {  # type: ignore[no-any-return]
-            "_forest": Forest.average(forests, np.ones(len(bags)), len(self.features)),
+        return self.task | {
+            "_schema": None,  # type: ignore[no-any-return]
+            "_forest": Forest.average(forests, len(self.features)),
             "feature_importances_": gains / (gains.sum() or 1),
             "n_trees_": np.array([bag.n_trees for bag in bags]),
-            "history_": [
-                {"training_loss": bag.losses[:, 0].copy(), "validation_loss": bag.losses[:, 1].copy()}
-                for bag in bags
-            ],
+            "history_": [bag.history for bag in bags],
         }
 
     def assemble(self, bags: Sequence[Bag]) -> Any:

@@ -16,11 +16,14 @@ import numpy as np
 from fastuml._core.threads import WORK_PER_CHUNK, chunks, ordered_map, raise_if_interrupted
 from fastuml._data.types import Array
 from fastuml._kernels.trees import BLOCK, Booster, Grower
-from fastuml.trees._forest import FEATURE
+from fastuml.trees._forest import FEATURE, LEAF
 from fastuml.trees._plan import P, Plan
 
 # Four classes at the corners of a tetrahedron lose nothing in three dimensions.
 _CORNERS = np.array([[1, 1, -1, -1], [1, -1, 1, -1], [1, -1, -1, 1]], np.float32) / math.sqrt(3)
+
+Report = Callable[[int, float], None]
+"""Hears of a number of new trees, and of the loss after them."""
 
 
 class Rows(NamedTuple):
@@ -52,7 +55,7 @@ def boost(
     seed: int,
     n_threads: int,
     deadline: float | None,
-    report: Callable[[int, float], None],
+    report: Report | None,
 ) -> Boosted:
     """Add trees until the stopping rows' loss has not fallen for a while, or the time is up."""
     per_round, n_outputs, n_rows = plan.kernel["trees_per_round"], len(intercept), len(rows.weights)
@@ -104,20 +107,25 @@ def boost(
             ordered_map(partial(grow, number), range(len(growers)), n_threads)
             update(number + 1)
         split_on = splits[trees, :, FEATURE].ravel()
-        usefulness += np.bincount(split_on, gains[trees, 1:].ravel(), len(usefulness))
-        best = _best_round(losses[: stop + 1, 1]) if plan.patience else stop
-        report((stop - done) * per_round, losses[stop, 1 if plan.patience else 0] / totals[1 if plan.patience else 0])
+        usefulness += np.bincount(split_on, gains[trees, 1:].ravel() ** P['apow'], len(usefulness))
+        best = _best_round(losses[: stop + 1, 1], per_round) if plan.patience else stop
+        if report is not None:
+            watched = int(plan.patience is not None)
+            report((stop - done) * per_round, losses[stop, watched] / totals[watched])
         done = stop
         raise_if_interrupted()
         if deadline is not None and perf_counter() > deadline:
             break
-    kept = (array[: best * per_round].copy() for array in (splits, values, cover, gains))
-    return Boosted(*kept, losses[: done + 1] / totals)
+    kept = slice(best * per_round)
+    width = 1 + (splits[kept, :, LEAF] >= 0).sum(axis=1).max(initial=1)
+    by_leaf = (array[kept, :width].copy() for array in (values, cover, gains))
+    return Boosted(splits[kept, : width - 1].copy(), *by_leaf, losses[: done + 1] / totals)
 
 
-def _best_round(losses: Array) -> int:
+def _best_round(losses: Array, trees_per_round: int) -> int:
     """Each round must pay for itself a little, or separable data would never stop."""
-    return int((losses + P["tol"] * losses[0] * np.arange(len(losses)) / 20).argmin())
+    price = P["tol"] / 20 * trees_per_round * (losses[0] - losses.min())
+    return int((losses + price * np.arange(len(losses))).argmin())
 
 
 def _draw_features(out: Array, usefulness: Array, rng: np.random.Generator) -> None:

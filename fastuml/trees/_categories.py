@@ -45,7 +45,8 @@ class Categories:
         sums = sums.T.reshape(-1, N_FOLDS, len(sums))
         totals = sums.sum(axis=1, keepdims=True)
         counts = totals[:, 0, 0]
-        is_common = counts >= min(P["common"], weights.sum() / P["n_common"])
+        places = np.lexsort((-counts, self.column_of)).argsort() - self.starts[self.column_of]
+        is_common = places < np.clip(np.count_nonzero(weights) / P["n_common"], 4, MAX_BIN)
         # The last line of each level, from all folds, is the one that the model keeps.
         sums = np.concatenate([totals - sums * ~is_common[:, None, None], totals], axis=1)
         means = sums[..., 1:] / (sums[..., :1] + P["smooth"])

@@ -52,12 +52,12 @@ class Forest(Versioned):
         return Trees(self.splits, self.values, self.intercept, self.scale)
 
     @classmethod
-    def average(cls, forests: Sequence["Forest"], weights: Array, n_shared: int = 0) -> "Forest":
-        """The weighted mean of forests whose first `n_shared` features are the same.
+    def average(cls, forests: Sequence["Forest"], n_shared: int = 0) -> "Forest":
+        """The mean of forests whose first `n_shared` features are the same.
 
         It keeps only the features that some tree splits on.
         """
-        shares, scale = weights / weights.sum(), max(forest.scale for forest in forests)
+        scale = max(forest.scale for forest in forests)
         n_leaves = max(forest.cover.shape[1] for forest in forests)
         n_trees = sum(len(forest.cover) for forest in forests)
         splits = np.zeros((n_trees, n_leaves - 1, 4), np.int32)
@@ -66,10 +66,10 @@ class Forest(Versioned):
         cover = np.zeros((n_trees, n_leaves), np.float32)
         features = Features.join([forest.features for forest in forests])
         first_tree = first_feature = 0
-        for forest, share in zip(forests, shares.tolist(), strict=True):
+        for forest in forests:
             trees, width = slice(first_tree, first_tree + len(forest.cover)), forest.cover.shape[1]
             splits[trees, : width - 1], cover[trees, :width] = forest.splits, forest.cover
-            values[trees, :width] = forest.values * (share * forest.scale / scale)
+            values[trees, :width] = forest.values * (forest.scale / scale / len(forests))
             numbers = splits[trees, :, FEATURE]
             numbers += (numbers >= n_shared) * first_feature
             first_tree, first_feature = trees.stop, first_feature + len(forest.features)
@@ -78,7 +78,7 @@ class Forest(Versioned):
         is_used[numbers] = True
         splits[..., FEATURE] = 0
         splits[..., FEATURE][is_split] = is_used.cumsum()[numbers] - 1
-        intercept = shares @ np.array([forest.intercept for forest in forests])
+        intercept = np.mean([forest.intercept for forest in forests], axis=0)
         return cls(features.select(is_used), splits, values, cover, intercept, scale)
 
     def scores(self, X: Matrix, n_jobs: Any = 1) -> Array:
@@ -97,13 +97,16 @@ class Forest(Versioned):
         weights /= weights.sum(axis=1, keepdims=True)
         return self.intercept + self.scale * np.einsum("tl,tlk->k", weights, self.values)  # type: ignore[no-any-return]
 
-    def contributions(self, X: Matrix, directions: Array, n_jobs: Any = 1) -> Array:
-        """What each column adds to ``directions[row] @ (scores[row] - mean_scores())``."""
-        result, directions = np.zeros(X.shape), np.ascontiguousarray(directions * self.scale)
+    def contributions(self, X: Matrix, directions: Array | None, n_jobs: Any = 1) -> Array:
+        """What each column adds to ``scores - mean_scores()``, as (rows, columns, outputs).
+
+        With `directions` (rows, outputs), each row's outputs are summed into one, with its weights.
+        """
+        result = np.zeros((*X.shape, len(self.intercept) if directions is None else 1))
 
         def add(bins: Array, rows: slice) -> None:
-            columns = self.features.columns
-            self.kernel.add_contributions(bins, self.cover, columns, directions[rows], result[rows])
+            own = None if directions is None else np.ascontiguousarray(directions[rows], float)
+            self.kernel.add_contributions(bins, self.cover, self.features.columns, own, result[rows])
 
         self._by_chunk(add, X, n_jobs)
         return result

@@ -4,16 +4,16 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from fastuml._data import check_integer, check_real
+from fastuml._data import check_integer, check_real, require_memory
 from fastuml._data.parameters import is_auto
 from fastuml._kernels.trees import Loss
 from fastuml.trees._forest import MAX_LEAVES
 from fastuml.trees._targets import Targets
 
 P: dict[str, Any] = dict(
-    common=500, n_common=32, smooth=10, axes=3, lr=0.1, lr_many=0.2, leaves=31, l2=1.0, split_l2=1.0,
-    minh=1.0, minrows=10, min_gain=0.0, max_step=4.0, uniform=0.2, share=0.5, share_pow=0.2, bins=64,
-    per_round=1, all_rows=0, cols=2.5, maxcols=0.8, patience=20, tol=1e-4, adapt=0.0, hold=8, l2_reg=5.0,
+    n_common=100, smooth=10, axes=3, lr=0.1, lr_many=0.2, l2=0.2, l2n=4.0, minh=0.01, minrows=10, max_step=2.0,
+    share=0.5, share_pow=0.2, bins=32, cols=3.0, maxcols=0.8, patience=20, tol=2e-4, adapt=1.0, apow=1, l2_reg=10.0,
+    first=12, slope=0.25, cap=0.6, maxl=128, w2=3e5, w4=3e6, lr_big=0.0,
 )
 
 
@@ -26,36 +26,48 @@ class Plan:
     kernel: dict[str, Any]
 
 
-def make_plan(model: Any, targets: Targets, n_rows: int, n_features: int) -> Plan:
+def make_plan(
+    model: Any, targets: Targets, n_rows: int, n_features: int, n_trees: int | None, n_bags: int
+) -> Plan:
     p = P | P["rule"](n_rows, n_features, targets) if "rule" in P else P
-    n_trees, rate, leaves = model.n_trees, model.learning_rate, model.max_leaves
+    rate, leaves, n_outputs = model.learning_rate, model.max_leaves, targets.n_outputs
     if is_auto(rate):
-        rate = p["lr_many"] if targets.n_outputs >= 9 else p["lr"]
-    leaves = int(p["leaves"]) if is_auto(leaves) else check_integer(leaves, "max_leaves", at_least=2)
+        rate = p["lr_many"] if n_outputs >= 9 else p["lr"]
+    rate = check_real(rate, "learning_rate", above=0, at_most=1)
+    if is_auto(leaves):
+        leaves = int(min(max(p["cap"] * math.sqrt(n_rows), 6), p["maxl"]))
+        first_leaves = p["first"]
+    else:
+        leaves = first_leaves = check_integer(leaves, "max_leaves", at_least=2)
     if leaves > MAX_LEAVES:
         raise ValueError(f"max_leaves must be at most {MAX_LEAVES}, not {leaves}.")
     n_columns = n_features * min(p["maxcols"], p["cols"] / math.sqrt(max(n_features, 1)))
-    per_round = p["per_round"] if is_auto(n_trees) else 1
+    n_columns = 4 * max(1, round(n_columns / 4))
+    work = n_rows * (n_outputs + n_columns)
+    per_round = 4 if work > p["w4"] and rate <= 0.125 else 2 if work > p["w2"] and rate <= 0.25 else 1
+    max_trees = n_trees
+    if max_trees is None:
+        max_trees = min(max(2**25 // (leaves * n_outputs), 200), 3000) // 4 * 4
+    require_memory(
+        8 * n_bags * max_trees * leaves * n_outputs + 8 * n_rows * n_outputs,
+        f"Boosting {n_bags} bags of {max_trees:,} trees with {leaves} leaves for {n_outputs:,} classes",
+        "Lower n_bags, n_trees or max_leaves, or merge rare classes.",
+    )
+    per_round = math.gcd(per_round, max_trees)
     classes = targets.is_classes
     kernel = {
         "loss": targets.loss,
         "quantile": targets.quantile,
-        "learning_rate": check_real(rate, "learning_rate", above=0, at_most=1),
-        "l2": p["l2"] if classes else p["l2_reg"],
-        "split_l2": p["split_l2"] if classes else p["l2_reg"],
-        "min_curvature": p["minh"] if classes else p["minrows"],
-        "min_gain": p["min_gain"],
+        "learning_rate": rate,
         "max_step": p["max_step"] if classes else math.inf,
-        "uniform": p["uniform"],
+        "l2": p["l2"] if classes else p["l2_reg"],
+        "l2_per_dispersion": p["l2n"] * classes,
+        "min_curvature": p["minh"] if classes else max(p["minrows"], 2 / min(targets.quantile, 1 - targets.quantile)),
         "sample_size": n_rows * p["share"] * min(1, (4000 / n_rows) ** p["share_pow"]),
         "max_bins": int(p["bins"]),
+        "first_leaves": int(first_leaves),
+        "leaves_per_tree": p["slope"],
         "trees_per_round": per_round,
-        "all_rows": p["all_rows"],
     }
-    return Plan(
-        3000 // per_round if is_auto(n_trees) else check_integer(n_trees, "n_trees"),
-        int(p["patience"]) // per_round if is_auto(n_trees) else None,
-        leaves,
-        4 * max(1, round(n_columns / 4)),
-        kernel,
-    )
+    patience = int(p["patience"]) // per_round if n_trees is None else None
+    return Plan(max_trees // per_round, patience, leaves, n_columns, kernel)

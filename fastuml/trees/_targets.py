@@ -3,11 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
+from sklearn.utils import column_or_1d
 
 from fastuml._data.dataset import Dataset
 from fastuml._data.types import Array
 from fastuml._kernels.trees import Loss
 
+HALVES = np.array([-0.5, 0.5])  # from log-odds to the scores of two classes
 _MAX_SUMMARIES = 8
 
 
@@ -30,8 +32,7 @@ class Targets:
     @classmethod
     def of_numbers(cls, data: Dataset, quantile: float | None) -> "Targets":
         """For the squared loss, or else the pinball loss of `quantile`."""
-        if (y := data.pick(data.y)).ndim != 1:
-            raise ValueError(f"Boosted trees fit one target, but y has shape {y.shape}.")
+        y = column_or_1d(data.pick(data.y), warn=True) if data.y.ndim > 1 else data.pick(data.y)
         centre = float(np.partition(y, len(y) // 2)[len(y) // 2])
         y = y - centre
         scale = float((abs(y) / len(y)).sum()) or 1.0
@@ -58,13 +59,14 @@ class Targets:
         """A few centred numbers (summaries, rows), by whose means categories are told apart."""
         summaries = self.values[None]
         if self.n_outputs > 1:
-            codebook = np.eye(self.n_outputs, dtype=np.float32) if self.n_outputs <= _MAX_SUMMARIES else (
-                np.random.default_rng(0).standard_normal((_MAX_SUMMARIES, self.n_outputs), np.float32))
+            codebook = np.eye(self.n_outputs, _MAX_SUMMARIES, dtype=np.float32).T[: self.n_outputs]
+            if self.n_outputs > _MAX_SUMMARIES:
+                codebook = np.random.default_rng(0).standard_normal(codebook.shape, np.float32)
             summaries = codebook.take(self.values.astype(np.intp), axis=1)
         return summaries - (summaries * weights).sum(axis=1, keepdims=True) / weights.sum()  # type: ignore[no-any-return]
 
     def to_scores(self, outputs: Array) -> Array:
         """A forest's outputs as an estimator gives them: a column for each class, or a vector."""
         if self.loss == Loss.LOGISTIC:
-            return outputs * [-0.5, 0.5]
+            return outputs * HALVES
         return outputs if self.is_classes else outputs[:, 0]

@@ -4,22 +4,16 @@ cdef struct Settings:
     Loss loss
     float quantile
     float learning_rate
-    float l2  # added to a leaf's curvature
-    float split_l2
-    float min_curvature  # of a leaf
-    float min_gain
     float max_step  # of a leaf, before the learning rate
-    float uniform
+    float l2  # added to the curvature of a leaf
+    float l2_per_dispersion
+    float min_curvature  # of a leaf
     double sample_size  # rows for each tree, on average
     int max_bins  # that one tree tells apart in a feature
+    int first_leaves  # the most leaves of the first tree
+    float leaves_per_tree  # how that limit rises, up to the size of the arrays
     int trees_per_round
-    int all_rows
     uint64_t seed
-
-cdef struct Totals:
-    double training_loss
-    double stopping_loss
-    double size
 
 
 @cython.final

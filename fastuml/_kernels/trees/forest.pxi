@@ -51,16 +51,17 @@ cdef class Trees:
 
     def add_contributions(
         self, const uint8_t[:, ::1] bins, const float[:, ::1] cover, const int32_t[::1] columns,
-        const double[:, ::1] directions, double[:, ::1] contributions,
+        const double[:, ::1] directions, double[:, :, ::1] contributions,
     ):
         """Credit each split on a row's path with the change that it makes to the mean score.
 
-        A row's score is its line of `directions` (rows, outputs) times its scores, and
-        `contributions` is (rows, columns).
+        `contributions` is (rows, columns, outputs) or, if each row's scores are to be weighted by
+        its line of `directions` (rows, outputs), (rows, columns, 1).
         """
         cdef Py_ssize_t tree, row, s, k, leaf, n_splits, width = self.values.shape[2]
         cdef const Split* splits
         cdef double change
+        cdef double* credit
         cdef bint moves
         cdef double[:, :, ::1] changes = np.empty((self.splits.shape[1], 2, width))
         cdef double[:, ::1] means = np.empty((self.values.shape[1], width))
@@ -80,16 +81,19 @@ cdef class Trees:
                     for k in range(width):
                         change = (means[s + 1, k] - means[leaf, k]) * weights[s + 1] / weights[leaf]
                         means[leaf, k] += change
-                        changes[s, 0, k] = -change
-                        changes[s, 1, k] = means[s + 1, k] - means[leaf, k]
+                        changes[s, 0, k] = -change * self.scale
+                        changes[s, 1, k] = (means[s + 1, k] - means[leaf, k]) * self.scale
                 for row in range(contributions.shape[0]):
                     leaf = 0
                     for s in range(n_splits):
                         if splits[s].leaf == leaf:
-                            moves, change = _moves(bins[splits[s].feature, row], splits[s]), 0
+                            moves = _moves(bins[splits[s].feature, row], splits[s])
+                            credit = &contributions[row, columns[splits[s].feature], 0]
                             for k in range(width):
-                                change += changes[s, moves, k] * directions[row, k]
-                            contributions[row, columns[splits[s].feature]] += change
+                                if directions is None:
+                                    credit[k] += changes[s, moves, k]
+                                else:
+                                    credit[0] += changes[s, moves, k] * directions[row, k]
                             leaf = s + 1 if moves else leaf
 
     cdef void _score_block(

@@ -32,6 +32,7 @@ cdef class Grower:
     cdef Py_ssize_t n_sampled, n_columns, n_candidates, n_leaves, n_words, capacity
     cdef uint64_t random
     cdef Scales scales
+    cdef float l2
     cdef Leaf leaves[MAX_LEAVES]
     cdef int64_t histograms[GROUP * 256 * 2]
     cdef int32_t[:, ::1] columns
@@ -78,11 +79,16 @@ cdef class Grower:
         self.random = mix(self.settings.seed + tree)
         self._sample_rows()
         self._sketch_residuals(tree)
+        self._quantise()
         self._gather_bins(tree)
         for i in range(max_leaves - 1):
             splits[i] = Split(-1, 0, 0, 0)
         memset(&self.booster.cover[tree, 0], 0, max_leaves * sizeof(float))
         memset(&self.booster.gains[tree, 0], 0, max_leaves * sizeof(float))
+        max_leaves = min(
+            max_leaves,
+            self.settings.first_leaves + <Py_ssize_t> (tree * self.settings.leaves_per_tree),
+        )
         self.leaves[0].start, self.leaves[0].stop = 0, self.n_sampled
         self.leaves[0].left, self.n_leaves = &self.left[0], 1
         self._count(&self.leaves[0])
@@ -91,7 +97,7 @@ cdef class Grower:
             best = 0
             for i in range(1, self.n_leaves):
                 best = i if self.leaves[i].choice.gain > self.leaves[best].choice.gain else best
-            if not self.leaves[best].choice.gain > self.settings.min_gain:
+            if self.leaves[best].choice.gain == 0:
                 break
             self.booster.gains[tree, self.n_leaves] = self.leaves[best].choice.gain
             splits[self.n_leaves - 1] = self._partition(best)
@@ -109,7 +115,7 @@ cdef class Grower:
         """Take each row with a chance that grows with its residual, and weigh it by the inverse."""
         cdef const float* weights = &self.booster.weights[0]
         cdef const float* sizes = &self.booster.sizes[0]
-        cdef float least = self.settings.uniform * self.booster.mean_size + 1e-12, one = 1
+        cdef float least = 0.2 * self.booster.mean_size + 1e-12, one = 1
         cdef float rate = self.settings.sample_size / (
             self.booster.total_weight * (self.booster.mean_size + least)
         )
@@ -141,16 +147,15 @@ cdef class Grower:
         self.n_sampled = count
 
     cdef void _sketch_residuals(self, Py_ssize_t tree) noexcept nogil:
-        """Project the sample's residuals, and round them so that no sum can overflow."""
-        cdef Py_ssize_t i, k, slot, count = self.n_sampled, stride = self.capacity
+        """Sum the sample's curvatures over the outputs, and project its residuals."""
+        cdef Py_ssize_t i, k, slot, count = self.n_sampled
         cdef bint is_probability = self.settings.loss <= SOFTMAX
         cdef const int32_t* rows = &self.rows[0]
         cdef const float* weights = &self.weights[0]
         cdef float* curvatures = &self.sketch[0, 0]
         cdef float* gathered = <float*> &self.spare[0]
         cdef float* line
-        cdef int64_t* statistics = &self.statistics[0]
-        cdef float factor, total, curvature_scale = 0, scale, largest = 1e-20
+        cdef float factor
         for slot in range(2 * self.n_words):
             memset(&self.sketch[slot, 0], 0, count * sizeof(float))
         for k in range(self.booster.scores.shape[0]):
@@ -162,28 +167,42 @@ cdef class Grower:
                 line, factor = &self.sketch[slot, 0], self.booster.sketches[tree, slot - 1, k]
                 for i in range(count):
                     line[i] += factor * gathered[i]
-        for slot in range(2 * self.n_words):
-            line, total = &self.sketch[slot, 0], 0
-            for i in range(count):
-                total += fabsf(line[i])
-            if slot == 0:
-                curvature_scale = (1 << 30) / (total + self.settings.split_l2)
-            else:
-                largest = max(largest, total)
-        scale = (1 << 30) / largest
-        line = &self.sketch[1, 0]
-        if self.n_words == 1:
-            for i in range(count):
-                statistics[i] = _pack(curvatures[i] * curvature_scale, line[i] * scale)
-        else:
-            for i in range(count):
-                statistics[2 * i] = _pack(curvatures[i] * curvature_scale, line[i] * scale)
-                statistics[2 * i + 1] = _pack(line[stride + i] * scale, line[2 * stride + i] * scale)
+
+    cdef void _quantise(self) noexcept nogil:
+        """Round the sketch to integers whose sums cannot overflow, and set the tree's penalty.
+
+        The penalty follows the dispersion, the squared residuals over the curvature. It is high on
+        noisy data, and fades as classes separate.
+        """
+        cdef Py_ssize_t i, slot, count = self.n_sampled, stride = self.capacity
+        cdef const float* curvatures = &self.sketch[0, 0]
+        cdef const float* residuals = &self.sketch[1, 0]
+        cdef int64_t* statistics = &self.statistics[0]
+        cdef double size, largest = 1e-20, squares = 0, curvature = 1e-20
+        for i in range(count):
+            curvature += curvatures[i]
+        for slot in range(2 * self.n_words - 1):
+            size = 0
+            for i in range(slot * stride, slot * stride + count):
+                size += fabsf(residuals[i])
+                squares += <double> residuals[i] * residuals[i]
+            largest = max(largest, size)
+        self.l2 = self.settings.l2 + self.settings.l2_per_dispersion * squares / curvature
+        cdef float scale = (1 << 30) / largest, curvature_scale = (1 << 30) / (curvature + self.l2)
         self.scales = Scales(
-            self.settings.split_l2 * curvature_scale,
+            max(self.l2 * curvature_scale, <float> 1),
             max(self.settings.min_curvature * curvature_scale, <float> 1),
             <double> curvature_scale / scale / scale,
         )
+        if self.n_words == 1:
+            for i in range(count):
+                statistics[i] = _pack(curvatures[i] * curvature_scale, residuals[i] * scale)
+        else:
+            for i in range(count):
+                statistics[2 * i] = _pack(curvatures[i] * curvature_scale, residuals[i] * scale)
+                statistics[2 * i + 1] = _pack(
+                    residuals[stride + i] * scale, residuals[2 * stride + i] * scale
+                )
 
     cdef void _gather_bins(self, Py_ssize_t tree) noexcept nogil:
         """Copy the sample's bins, and merge neighbours from a random offset.
@@ -270,7 +289,10 @@ cdef class Grower:
         self.leaves[self.n_leaves].stop = leaf.stop
         leaf.stop = leaf.start + n_kept
         if split.threshold:
-            split.threshold = min((split.threshold << columns[j].shift) - columns[j].offset, 255)
+            split.threshold = min(
+                (split.threshold << columns[j].shift) - columns[j].offset,
+                self.booster.n_bins[split.feature] - 1,
+            )
         if not columns[j].has_gaps:  # a gap at prediction follows the greater part
             split.gaps_move = 2 * _low(leaf.left[leaf.choice.candidate]) < _low(leaf.total.words[0])
         return split
@@ -308,7 +330,7 @@ cdef class Grower:
         for k in range(width):
             residuals = &self.booster.residuals[k, 0]
             for number in range(self.n_leaves):
-                leaf, residual, curvature = self.leaves[number], 0, self.settings.l2
+                leaf, residual, curvature = self.leaves[number], 0, self.l2
                 if self.settings.loss == QUANTILE:
                     for i in range(leaf.start, leaf.stop):
                         errors[i] = self.booster.targets[rows[i]] - self.booster.scores[0, rows[i]]
@@ -324,15 +346,13 @@ cdef class Grower:
                 values[number * width + k] = self.settings.learning_rate * step
 
     cdef void _route(self, Py_ssize_t tree, const Split* splits) noexcept nogil:
-        """Find every row's leaf."""
+        """Find every row's leaf. The leaves' weights are summed over at most 32 blocks."""
         cdef uint8_t leaves[BLOCK]
         cdef uint8_t* out = &self.booster.leaves[tree % self.settings.trees_per_round, 0]
         cdef const uint8_t* columns[MAX_LEAVES]
         cdef float* cover = &self.booster.cover[tree, 0]
-        cdef Py_ssize_t block, start, s, i, k, n_blocks = self.booster.totals.shape[0]
-        cdef Py_ssize_t every = 1 + n_blocks // 32
-        cdef double G[MAX_LEAVES]
-        cdef double H[MAX_LEAVES]
+        cdef Py_ssize_t block, start, s, i, n_blocks = self.booster.totals.shape[0]
+        cdef Py_ssize_t every = (n_blocks + 31) // 32
         for s in range(self.n_leaves - 1):
             columns[s] = self.booster._bins(splits[s].feature)
         for block in range(n_blocks):
@@ -343,15 +363,6 @@ cdef class Grower:
             memcpy(out + start, leaves, BLOCK)
             for i in range(0 if block % every else BLOCK):
                 cover[leaves[i]] += self.booster.weights[start + i]
-        if self.settings.all_rows:
-            for k in range(self.booster.scores.shape[0]):
-                for s in range(self.n_leaves):
-                    G[s], H[s] = 0, self.settings.l2
-                for i in range(n_blocks * BLOCK):
-                    G[out[i]] += self.booster.weights[i] * self.booster.residuals[k, i]
-                    H[out[i]] += self.booster.weights[i] * _curvature(self.booster.residuals[k, i], self.settings.loss <= SOFTMAX)
-                for s in range(self.n_leaves):
-                    self.booster.values[tree, s, k] = self.settings.learning_rate * min(max(G[s] / H[s], -self.settings.max_step), self.settings.max_step)
 
 
 cdef inline void _gather(
