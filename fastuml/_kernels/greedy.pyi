@@ -8,11 +8,11 @@ def rank_one_losses(
     steps: Array,
     gains: Array,
     residuals: Array,
-    room: Array | None,
+    one_minus_leverage: Array | None,
     fallback: Array | None,
-    least_room: float,
+    full_leverage: float,
     truth: Array | None,
-    paid: Array | None,
+    costs: Array | None,
     row_losses: Array,
     out: Array,
 ) -> None: ...
@@ -20,6 +20,7 @@ def eliminate(table: Array, factors: Array, pivot: int, out: Array) -> None: ...
 def sweep(
     train: Array,
     test: Array,
+    slots: Array,
     moves: Array,
     n_tracked: int,
     n_known: int,
@@ -27,10 +28,10 @@ def sweep(
     tracked: Array,
 ) -> None: ...
 def swept_errors(
-    tracked: Array, squares: Array, subset: Array, least_share: float, out: Array
+    tracked: Array, squares: Array, subset: Array, min_share: float, out: Array
 ) -> float: ...
 def sweep_changes(
-    tracked: Array, squares: Array, columns: Array, adding: bool, least_share: float, out: Array
+    tracked: Array, squares: Array, columns: Array, adding: bool, min_share: float, out: Array
 ) -> None: ...
 def add_columns(values: Array, columns: Array, terms: Array, sums: Array) -> None: ...
 def dense_losses(
@@ -40,7 +41,8 @@ def dense_losses(
     shifts: Array,
     sums: Array,
     lengths: Array,
-    paid: Array,
+    costs: Array,
+    decisions: Array | None,
     out: Array,
 ) -> None: ...
 def add_keys(codes: Array, columns: Array, keys: Array) -> None: ...
@@ -52,13 +54,14 @@ def table_losses(
     rows: Array,
     bounds: Array,
     votes: Array,
-    paid: Array,
+    costs: Array,
     defaults: Array,
     tie: float,
     slots: Array,
     cell_keys: Array,
     cells: Array,
     totals: Array,
+    row_losses: Array,
     out: Array,
 ) -> None: ...
 
@@ -90,10 +93,10 @@ class BayesFold:
         lengths: Array,
         margins: Array,
         decisions: Array,
-        paid: Array,
+        pattern_costs: Array,
         mass: Array,
     ) -> None: ...
-    def judge(
+    def decide(
         self,
         sums: Array,
         lengths: Array,
@@ -105,5 +108,5 @@ class BayesFold:
     ) -> float: ...
     def accumulate(self, columns: Array, sums: Array, lengths: Array) -> None: ...
     def changes(
-        self, columns: Array, sign: float, scratch: Array, nudged: Array, out: Array
+        self, columns: Array, sign: float, scratch: Array, redecided: Array, out: Array
     ) -> None: ...

@@ -4,9 +4,9 @@ Each fold is counted once. A candidate then costs O(its non-zeros × classes), a
 where it changes what absent words, or a document's length, say about the class.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -14,40 +14,68 @@ from scipy import sparse
 from fastuml._data import require_memory
 from fastuml._data.types import Array, Matrix
 from fastuml._kernels.greedy import Shift, Term
-from fastuml.naive_bayes._base import NaiveBayes, Settings, Statistics, log_prior
-from fastuml.naive_bayes._bernoulli import BernoulliNB
-from fastuml.naive_bayes._categorical import CategoricalNB
-from fastuml.naive_bayes._gaussian import GaussianNB
-from fastuml.naive_bayes._linear import may_be_zero
-from fastuml.naive_bayes._multinomial import ComplementNB, MultinomialNB
-from fastuml.selection._held_out import Fold, Tables, hold_out
-from fastuml.selection._scorer import Problem, SubsetScorer, TermScorer
+from fastuml.naive_bayes import (
+    BernoulliNB,
+    CategoricalNB,
+    ComplementNB,
+    GaussianNB,
+    MultinomialNB,
+    log_prior,
+    may_be_zero,
+)
+from fastuml.selection._bayes_folds import Fold, Tables, hold_out
+from fastuml.selection._problem import Problem
+from fastuml.selection._scorer import TermScorer
+
+Settings: TypeAlias = dict[str, Any]
+Statistics: TypeAlias = dict[str, Any]
+
+_NEGLIGIBLE_SMOOTHING = 1e-6  # as a share of the variance that it is added to
 
 
-def subset_scorer(model: NaiveBayes, problem: Problem) -> SubsetScorer | None:
-    """None for probabilities of zero, whose logarithms cannot be subtracted, and for `norm`."""
+def bayes_scorer(model: Any, problem: Problem, is_foreign: bool) -> "BayesScorer | None":
+    """None for probabilities of zero, whose logarithms cannot be subtracted, and for `norm`.
+
+    A `model` that stands for scikit-learn's gets a scorer only where the two agree.
+    """
     if type(model) not in _TABLES:
         return None
-    features = model._check_features(problem.X)
-    settings, statistics = count_folds(model, features, problem)
-    if settings.get("norm") or ("alpha" in settings and may_be_zero(settings)):
-        return None
-    n_classes, n_columns = len(problem.labelling.classes), features.shape[1]
-    size = 48 * len(problem.folds) * n_classes * n_columns
+    data, folds = problem.data.through(model._check_features), problem.folds
+    X, n_classes = data.X, len(data.classes)
+    size = 48 * len(folds) * n_classes * data.n_features
     if type(model) is GaussianNB:  # it scores zeros too
-        size += 20 * features.shape[0] * n_columns
-    what = f"Selection with {len(problem.folds):,} folds of {n_classes:,} × {n_columns:,} terms"
+        size += 20 * X.shape[0] * data.n_features
+    what = f"Selection with {len(folds):,} folds of {n_classes:,} × {data.n_features:,} terms"
     require_memory(size, what, "Use fewer folds or features.")
-    assert problem.cost is not None
+    # Every fold keeps a place for every class, whether it has met it or not.
+    aligned = replace(data, y=data.codes, labels=data.classes, keeps_labels=True, pieces=())
     prices, outcomes = problem.decision_cost(model.cost)
-    cost, folds, masses = np.ascontiguousarray(problem.cost.values[:, outcomes]), [], []
-    for counted, test in zip(statistics, problem.folds.tests, strict=True):
-        tables = _TABLES[type(model)](model, counted, settings, features[test])
-        rows = problem.labelling.codes[test], problem.weights[test]
-        folds.append(hold_out(tables, counted["class_count"] > 0, *rows, cost, prices))
+    cost, held_out, masses = np.ascontiguousarray(problem.costs[:, outcomes]), [], []
+    for train, test in folds:
+        statistics = model._summarise(aligned.view(train))
+        settings = model._solve(statistics, data)["_settings"]
+        if settings.get("norm") or ("alpha" in settings and may_be_zero(settings)):
+            return None
+        if is_foreign and not _agrees_with_scikit_learn(model, statistics, X):
+            return None
+        tables = _TABLES[type(model)](model, statistics, settings, X[test])
+        rows = data.codes[test], problem.weights[test]
+        held_out.append(hold_out(tables, statistics["class_count"] > 0, *rows, cost, prices))
         masses.append(tables.masses)
-    is_sorted = sparse.issparse(features) and tables.shift != Shift.FIXED
-    return BayesScorer(problem, folds, _alike_together(masses) if is_sorted else None)
+    is_sorted = sparse.issparse(X) and tables.shift != Shift.FIXED
+    return BayesScorer(problem, held_out, outcomes, _alike_together(masses) if is_sorted else None)
+
+
+def _agrees_with_scikit_learn(model: Any, statistics: Statistics, X: Any) -> bool:
+    if type(model) is CategoricalNB:  # theirs refuses or truncates all but whole numbers from zero
+        return X.values is None
+    if type(model) is not GaussianNB:
+        return True
+    # Theirs smooths each variance by a share of the subset's largest, and ours by its own.
+    counts = statistics["class_count"]
+    variances = statistics["squares"][counts > 0] / counts[counts > 0, None]
+    largest = (variances.max(axis=0) + np.ptp(statistics["means"][counts > 0], axis=0) ** 2).max()
+    return bool(model.var_smoothing * largest < _NEGLIGIBLE_SMOOTHING * variances.min())
 
 
 def _alike_together(masses: Sequence[Array]) -> Array:
@@ -57,35 +85,27 @@ def _alike_together(masses: Sequence[Array]) -> Array:
     return np.lexsort(keys)
 
 
-def count_folds(
-    model: NaiveBayes, features: Any, problem: Problem
-) -> tuple[Settings, Iterator[Statistics]]:
-    """The model's settings, and the statistics of each fold's training rows."""
-    labelling, folds = problem.labelling, problem.folds
-    settings: Settings = model._describe(labelling, features.shape[1])["_settings"]
-
-    def count(rows: Array) -> Statistics:
-        weights = np.bincount(rows, minlength=len(problem.weights)) * problem.weights
-        own = replace(labelling, weights=weights, rows=weights.nonzero()[0])
-        return model._count(features, own, settings)
-
-    return settings, (count(train) for train, _ in folds)
-
-
 class BayesScorer(TermScorer):
-    """`order` lists all the columns, in the order in which they are quickest to score."""
+    """`outcomes` places the model's decisions among those of the problem's cost.
 
-    def __init__(self, problem: Problem, folds: Sequence[Fold], order: Array | None = None) -> None:
-        self.problem, self.folds = problem, folds
+    `order` lists all the columns, in the order in which they are quickest to score.
+    """
+
+    def __init__(
+        self, problem: Problem, folds: Sequence[Fold], outcomes: Array, order: Array | None
+    ) -> None:
+        self.problem, self.folds, self.outcomes = problem, folds, outcomes
         self.ranks = None if order is None else order.argsort()
         self.subset: Array | None = None
         self.work = sum(fold.work for fold in self.folds)
+        self.labels = problem.data.codes[problem.layout.rows]
 
-    def _fold_losses(self, subset: Array) -> Array:
+    def _losses(self, subset: Array) -> Array:
         self._move_to(subset)
-        return np.array([fold.loss for fold in self.folds])
+        decisions = np.concatenate([fold.decisions for fold in self.folds])
+        return np.asarray(self.problem.costs[self.labels, self.outcomes[decisions]])
 
-    def _scan(self, subset: Array, columns: Array, sign: int) -> Array:
+    def _total_losses(self, subset: Array, columns: Array, sign: int) -> Array:
         self._move_to(subset)
         for fold in self.folds:
             fold.place()
@@ -97,7 +117,7 @@ class BayesScorer(TermScorer):
         losses = np.empty(len(columns))
         losses[order] = self.problem.scan(score, columns[order], self.work)
         # A sum of changes can end a rounding error away from zero.
-        losses[losses < 1e-13 * sum(fold.loss for fold in self.folds)] = 0
+        losses[abs(losses) < 1e-13 * sum(abs(fold.loss) for fold in self.folds)] = 0
         return losses
 
     def _move_to(self, subset: Array) -> None:
@@ -113,8 +133,8 @@ class BayesScorer(TermScorer):
 
 def _multinomial(model: Any, statistics: Statistics, settings: Settings, X: Matrix) -> Tables:
     masses = np.ascontiguousarray((statistics["feature_count"] + settings["alpha"]).T)
-    prior, least = log_prior(statistics, settings), np.min(settings["alpha"])
-    return Tables(X, prior, Term.LINEAR, np.log(masses), Shift.LOG_SUM, masses, -1, least)
+    prior, min_mass = log_prior(statistics, settings), np.min(settings["alpha"])
+    return Tables(X, prior, Term.LINEAR, np.log(masses), Shift.LOG_SUM, masses, -1, min_mass)
 
 
 def _complement(model: Any, statistics: Statistics, settings: Settings, X: Matrix) -> Tables:

@@ -65,11 +65,13 @@ class Features:
         """The columns of `features`, in that order."""
         if not self.groups or not len(features):
             return self.firsts[features]
-        return np.concatenate([self.groups.get(f, self.firsts[f : f + 1]) for f in features])
+        return np.concatenate(list(map(self.members, features.tolist())))
+
+    def members(self, feature: int) -> Array:
+        return self.groups.get(feature, self.firsts[feature : feature + 1])
 
     def name(self, feature: int) -> str:
-        columns = self.groups.get(feature, [self.firsts[feature]])
-        names = (f"x{j}" if self.names is None else self.names[j] for j in columns)
+        names = (f"x{j}" if self.names is None else self.names[j] for j in self.members(feature))
         return self.labels.get(feature) or " + ".join(names)
 
 

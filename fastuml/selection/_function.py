@@ -6,12 +6,15 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from fastuml._data import check_features, check_length, check_numbers, factorize
-from fastuml._data.numbers import to_array
-from fastuml._data.types import Array, Matrix, MatrixLike, VectorLike
-from fastuml.selection._scorer import Risk, SubsetScorer, scan, without
+from fastuml._core.threads import chunks, count_threads, ordered_map
+from fastuml._data import check_features
+from fastuml._data.dataset import Dataset
+from fastuml._data.types import Array, Matrix
+from fastuml.selection._scorer import SubsetScorer, moved
 
 Criterion: TypeAlias = Callable[[Any, Any, Array], float]
+
+_WORK_PER_CHUNK = 1 << 20
 
 
 class FunctionScorer(SubsetScorer):
@@ -20,20 +23,12 @@ class FunctionScorer(SubsetScorer):
     def __init__(self, function: Criterion, X: Matrix, y: Array | None, n_threads: int) -> None:
         self.function, self.X, self.y, self.n_threads = function, X, y, n_threads
 
-    def assess(self, subset: Array) -> Risk:
-        return Risk(float(_never_nan(self._call(subset))))
+    def risk(self, subset: Array) -> float:
+        return float(_never_nan(self._call(subset)))
 
-    def adding_groups(self, subset: Array, groups: Sequence[Array]) -> Array:
-        return self._each(lambda g: np.append(subset, groups[g]), len(groups))
-
-    def dropping_groups(self, subset: Array, groups: Sequence[Array]) -> Array:
-        return self._each(lambda g: without(subset, groups[g]), len(groups))
-
-    def _each(self, subset_of: Callable[[int], Array], count: int) -> Array:
-        def score(run: Array) -> Array:
-            return np.array([self._call(subset_of(g)) for g in run.tolist()])
-
-        return _never_nan(scan(score, np.arange(count), self.n_threads, self.n_threads))
+    def scan_groups(self, subset: Array, groups: Sequence[Array], sign: int) -> Array:
+        subsets = (moved(subset, group, sign) for group in groups)
+        return _never_nan(np.array(ordered_map(self._call, subsets, self.n_threads)))
 
     def _call(self, subset: Array) -> float:
         try:
@@ -50,42 +45,30 @@ class FunctionScorer(SubsetScorer):
 class CompiledScorer(FunctionScorer):
     """For a function that Numba has compiled: so is the loop over single columns."""
 
-    def adding(self, subset: Array, columns: Array) -> Array:
-        return self._toggle(subset, columns)
-
-    def dropping(self, subset: Array, columns: Array) -> Array:
-        return (
-            self._toggle(subset, columns) if len(subset) > 1 else super().dropping(subset, columns)
-        )
-
-    def _toggle(self, subset: Array, columns: Array) -> Array:
+    def scan_columns(self, subset: Array, columns: Array, sign: int) -> Array:
         from fastuml.selection._compiled import toggle_each
 
+        if len(subset) + sign == 0:
+            return super().scan_columns(subset, columns, sign)
         score = partial(toggle_each, self.function, self.X, self.y, np.sort(subset))
-        n_runs = max(self.n_threads, len(columns) * (len(subset) + 1) * len(self.X) >> 22)
-        return _never_nan(scan(score, columns, n_runs, self.n_threads))
+        runs = chunks(len(columns), (len(subset) + 1) * len(self.X), _WORK_PER_CHUNK)
+        risks = ordered_map(score, [columns[run] for run in runs], self.n_threads)
+        return _never_nan(np.concatenate(risks))
 
 
-def function_scorer(
-    function: Criterion, table: MatrixLike, y: VectorLike, n_threads: int
-) -> FunctionScorer:
+def function_scorer(function: Criterion, data: Dataset, n_jobs: int | None) -> FunctionScorer:
     """An array of numbers keeps its type, so that a function can count integers."""
-    X = check_features(table, allow_fortran=True)
-    if isinstance(table, np.ndarray) and table.dtype.kind in "biu":
-        X = table
-    if y is not None:
-        y = to_array(y, "y")
-        (check_numbers if y.dtype.kind in "biuf" else _check_labels)(y, "y")
-        check_length(y, X.shape[0], "y")
-    if not hasattr(function, "py_func"):
-        return FunctionScorer(function, X, y, n_threads)
+    if data.weights is not None:
+        raise ValueError("A function as criterion is not given sample_weight.")
+    rows, y, n_threads = data.take_X(), data.take_y(), count_threads(n_jobs)
+    X = check_features(rows, allow_fortran=True)
+    if isinstance(rows, np.ndarray) and rows.dtype.kind in "biu":
+        X = rows
+    if not hasattr(function, "py_func"):  # plain code meets threads only if the user asks
+        return FunctionScorer(function, X, y, 1 if n_jobs == -1 else n_threads)
     if not isinstance(X, np.ndarray) or (y is not None and y.dtype == object):
         raise ValueError("A criterion that Numba compiles needs dense X, and numbers as y.")
     return CompiledScorer(function, X, y, n_threads)
-
-
-def _check_labels(y: Array, name: str) -> None:
-    factorize(y.ravel(), name=name)
 
 
 def _never_nan(risks: Array | float) -> Array:

@@ -8,15 +8,14 @@ that beats the best subset known at the size that results.
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 
+from fastuml._core.decisions import TIE
 from fastuml._data.types import Array
 from fastuml.selection._features import Features
-from fastuml.selection._scorer import Risk, SubsetScorer
-
-# Risks this close, relative to their size, tie. The first feature wins, and not rounding.
-_SAME_RISK = 1e-10
+from fastuml.selection._scorer import SubsetScorer
 
 
 @dataclass
@@ -27,25 +26,17 @@ class Path:
     """
 
     moves: list[Array] = field(default_factory=list)
-    risks: list[Risk] = field(default_factory=list)
-    nested: bool = True
+    risks: list[float] = field(default_factory=list)
+    snapshots: list[Any] = field(default_factory=list)
+    is_nested: bool = True
 
     def improves(self, n_moves: int, risk: float) -> bool:
-        return n_moves == len(self.risks) or risk + _slack(risk) < self.risks[n_moves].value
+        return n_moves == len(self.risks) or risk + _tolerance(risk) < self.risks[n_moves]
 
-    def record(self, moves: Array, risk: Risk) -> None:
-        if self.improves(count := len(moves), risk.value):
-            self.nested &= count == len(self.risks)
-            self.moves[count : count + 1], self.risks[count : count + 1] = [moves], [risk]
-
-    def choose(self, rule: str, shrinks: bool) -> int:
-        """The number of moves to the smallest subset that `rule` counts as good as the best."""
-        values, errors = np.array(self.risks).T
-        good = np.flatnonzero(values <= values.min() + _slack(values.min()))
-        best = good[-1 if shrinks else 0]
-        if rule == "one_se":
-            good = np.flatnonzero(values <= values[best] + errors[best] + _slack(values[best]))
-        return int(good[-1 if shrinks else 0])
+    def record(self, moves: Array, risk: float, snapshot: Any) -> None:
+        self.is_nested &= len(moves) == len(self.risks)
+        place = slice(len(moves), len(moves) + 1)
+        self.moves[place], self.risks[place], self.snapshots[place] = [moves], [risk], [snapshot]
 
 
 @dataclass(frozen=True)
@@ -78,38 +69,40 @@ class Search:
         self, n_moves: int, floating: bool, lookahead: int, must_finish: bool
     ) -> Iterator[None]:
         """With `must_finish`, only the last subset counts, so the last moves are planned whole."""
-        trail, count = np.empty(n_moves, np.intp), 0  # nested subsets are views of one trail
-        self._visit(trail[:0])
+        order, count = np.empty(n_moves, np.intp), 0  # nested subsets are views of one order
+        self._visit(order[:0])
         while count < n_moves:
             left = n_moves - count
             exact = must_finish and left <= lookahead
-            trail[count] = self._best_move(trail[:count], min(lookahead, left), exact)
+            order[count] = self._best_move(order[:count], min(lookahead, left), exact)
             count += 1
-            self._visit(trail[:count])
-            if floating and len(fewer := self._retreat(trail[:count])) < count:
-                trail, count = np.resize(fewer, n_moves), len(fewer)
+            self._visit(order[:count])
+            if floating and len(fewer := self._backtrack(order[:count])) < count:
+                order, count = np.resize(fewer, n_moves), len(fewer)
             else:
                 yield
 
     def _visit(self, moves: Array) -> None:
-        self.path.record(moves, self.scorer.assess(self.subset(moves)))
+        risk = self.scorer.risk(subset := self.subset(moves))
+        if self.path.improves(len(moves), risk):
+            self.path.record(moves, risk, self.scorer.snapshot(subset))
 
     def _best_move(self, moves: Array, depth: int, exact: bool) -> int:
         """The first move of the best plan of up to `depth` moves, or with `exact` of that many."""
         candidates = _complement(moves, len(self.features))
-        alone = reach = self._scan(moves, candidates)
+        alone = planned_risks = self._scan(moves, candidates)
         if depth > 1:
-            reach = np.full(len(alone), np.inf) if exact else alone.copy()
+            planned_risks = np.full(len(alone), np.inf) if exact else alone.copy()
         for length in range(max(2, depth * exact), depth + 1):
             for start in map(list, combinations(range(len(candidates) - 1), length - 1)):
                 rest = slice(start[-1] + 1, None)
                 risks = self._scan(np.append(moves, candidates[start]), candidates[rest])
-                reach[start] = np.minimum(reach[start], risks.min())
-                reach[rest] = np.minimum(reach[rest], risks)
-        planned = _least(reach)
+                planned_risks[start] = np.minimum(planned_risks[start], risks.min())
+                planned_risks[rest] = np.minimum(planned_risks[rest], risks)
+        planned = _least(planned_risks)
         return int(candidates[planned[_least(alone[planned])[0]]])
 
-    def _retreat(self, moves: Array) -> Array:
+    def _backtrack(self, moves: Array) -> Array:
         """Undo moves other than the last, while that finds a better subset than any of its size."""
         while len(moves) > 2:
             candidates = np.sort(moves[:-1])
@@ -126,34 +119,27 @@ class Search:
 
     def _scan(self, moves: Array, candidates: Array, *, undo: bool = False) -> Array:
         """The risk after making, or undoing, the move of each of `candidates`."""
-        scorer, features, subset = self.scorer, self.features, self.subset(moves)
-        adds = self.shrinks == undo
-        each_column = scorer.adding if adds else scorer.dropping
+        features, subset, sign = self.features, self.subset(moves), 1 if self.shrinks == undo else -1
         if not features.groups:
-            return each_column(subset, features.firsts[candidates])
-        each_group = scorer.adding_groups if adds else scorer.dropping_groups
-        risks, single = np.empty(len(candidates)), features.widths(candidates) == 1
-        if single.any():
-            risks[single] = each_column(subset, features.firsts[candidates[single]])
-        if not single.all():
-            risks[~single] = each_group(subset, [features.groups[f] for f in candidates[~single]])
-        return risks
+            return self.scorer.scan_columns(subset, features.firsts[candidates], sign)
+        return self.scorer.scan(subset, list(map(features.members, candidates.tolist())), sign)
 
 
-def _slack(risk: float) -> float:
-    return _SAME_RISK * min(abs(risk), 1e300)
+def _tolerance(risk: float) -> float:
+    """Risks this close tie. The first feature then wins, and not rounding."""
+    return TIE * min(abs(risk), 1e300)
 
 
 def _least(risks: Array) -> Array:
     """The positions that tie for the least risk."""
     least = float(risks.min())
-    return np.flatnonzero(risks <= least + _slack(least))
+    return np.flatnonzero(risks <= least + _tolerance(least))
 
 
 def _rank(risks: Array) -> Array:
     order = risks.argsort(kind="stable")
     ordered = risks[order]
-    rises = ordered[1:] > ordered[:-1] + _SAME_RISK * np.minimum(abs(ordered[:-1]), 1e300)
+    rises = ordered[1:] > ordered[:-1] + TIE * np.minimum(abs(ordered[:-1]), 1e300)
     return order[np.lexsort((order, np.append(0, rises.cumsum())))]
 
 

@@ -6,10 +6,11 @@ from typing import Any
 
 from fastuml._data import check_flag, check_integer
 from fastuml._data.types import CostLike
-from fastuml.selection._base import Plan, Selector
+from fastuml.selection._base import Selector
+from fastuml.selection._plan import Plan
 from fastuml.selection._search import Search
 
-_MOST_PLANS = 10**8
+_MAX_PLANS = 10**8
 
 
 class TopKSelector(Selector):
@@ -27,7 +28,7 @@ class TopKSelector(Selector):
     ['bmi', 's5', 'bp']
     """
 
-    _adaptive = False
+    _is_adaptive = False
 
     def _walk(self, search: Search, plan: Plan) -> Iterator[None]:
         return search.walk_by_rank(plan.n_moves)
@@ -43,7 +44,7 @@ class StepwiseSelector(Selector):
         *,
         criterion: Any = "cv",
         cv: Any = 5,
-        rule: str = "one_se",
+        rule: str = "auto",
         max_features: int | None = None,
         cost: CostLike = None,
         task: str = "auto",
@@ -51,7 +52,7 @@ class StepwiseSelector(Selector):
         feature_groups: Any = None,
         floating: bool = False,
         lookahead: int = 1,
-        n_jobs: int | None = None,
+        n_jobs: int | None = -1,
         verbose: bool = False,
     ) -> None:
         super().__init__(
@@ -74,10 +75,10 @@ class StepwiseSelector(Selector):
     def _walk(self, search: Search, plan: Plan) -> Iterator[None]:
         floating = check_flag(self.floating, "floating")
         depth, count = check_integer(self.lookahead, "lookahead"), len(plan.features)
-        if (n_plans := comb(count, min(depth, plan.n_moves, count // 2))) > max(_MOST_PLANS, count):
+        if (n_plans := comb(count, min(depth, plan.n_moves, count // 2))) > max(_MAX_PLANS, count):
             raise ValueError(
                 f"lookahead={depth} over {count:,} features scores {n_plans:,} subsets a step; the "
-                f"limit is {_MOST_PLANS:,}. Lower it, or first cut the features with TopKSelector."
+                f"limit is {_MAX_PLANS:,}. Lower it, or first cut the features with TopKSelector."
             )
         return search.walk_greedily(plan.n_moves, floating, depth, must_finish=plan.rule is None)
 

@@ -1,26 +1,20 @@
 """The lookup table: a classifier that sees every interaction of a few discrete features."""
 
-from typing import Any, Self
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from fastuml._core.decisions import describe_decisions
+from fastuml._core.decisions import cheapest, describe_decisions
 from fastuml._core.derived import Deriving, derived
-from fastuml._core.estimator import Classifier
-from fastuml._data import (
-    check_columns,
-    check_labelling,
-    describe_columns,
-    require_memory,
-)
-from fastuml._data.fingerprint import take_fingerprint
-from fastuml._data.folds import Folds
-from fastuml._data.types import Array, CostLike, MatrixLike, VectorLike
+from fastuml._core.estimator import Classifier, State
+from fastuml._core.storage import require_array
+from fastuml._data import require_memory
+from fastuml._data.dataset import Dataset, Gate
+from fastuml._data.types import Array, CostLike, MatrixLike
 from fastuml._kernels import greedy
 from fastuml.costs import fit_cost
-from fastuml.naive_bayes._categories import Categories as Table
-from fastuml.naive_bayes._categories import check_table
-from fastuml.selection._scorer import TIE, Problem, SubsetScorer, TermScorer, cheapest
+from fastuml.naive_bayes import Categories, check_categories
 
 
 class LookupTableClassifier(Classifier, Deriving):
@@ -37,9 +31,21 @@ class LookupTableClassifier(Classifier, Deriving):
 
     Attributes
     ----------
-    classes_, class_count_ : arrays of shape (classes,)
-    cell_count_ : array of shape (cells, classes)
+    classes_ : ndarray of shape (classes,)
+        The sorted labels.
+    class_count_ : ndarray of shape (classes,)
+        The weight of each class among the training rows.
+    cell_count_ : ndarray of shape (cells, classes)
         The weight of each class in each cell that has any.
+    n_features_in_ : int
+        The number of columns of X.
+    feature_names_in_ : ndarray of str
+        Their names, if X had names that are all strings.
+
+    See Also
+    --------
+    BackwardSelector : Finds the columns for a table, including those that help only together.
+    fastuml.naive_bayes.CategoricalNB : Needs fewer rows, but sees no interactions.
 
     Examples
     --------
@@ -52,50 +58,68 @@ class LookupTableClassifier(Classifier, Deriving):
     cell_count_: Array
     _categories: list[list[Any]] | None  # None if the values are their own codes
     _keys: Array
+    _has_format_1_hashes: bool
 
     def __init__(self, *, cost: CostLike = None) -> None:
         self.cost = cost
 
-    def fit(self, X: MatrixLike, y: VectorLike, sample_weight: VectorLike = None) -> Self:
-        """Count the classes in each cell. A row of weight 3 counts as three rows."""
-        table = check_table(X)
-        labelling = check_labelling(y, table.shape[0], sample_weight)
-        rows = slice(None) if labelling.rows is None else labelling.rows
-        keys, cells = np.unique(_keys(table.codes.T)[rows], return_inverse=True)
-        shape = len(keys), len(labelling.classes)
-        require_memory(
-            8 * shape[0] * shape[1], f"A table of {shape[0]:,} cells", "Bin the columns."
-        )
-        weights = None if labelling.weights is None else labelling.weights[rows]
-        counts = np.bincount(cells * shape[1] + labelling.codes[rows], weights, shape[0] * shape[1])
-        counts = counts.reshape(shape).astype(np.float64, copy=False)
-        self._replace_fit(
-            **describe_columns(X, table.shape[1]),
-            **describe_decisions(labelling.classes, fit_cost(self.cost, labelling)),
-            class_count_=counts.sum(axis=0),
-            cell_count_=counts,
-            _categories=table.values,
-            _keys=keys,
-            _fingerprint=take_fingerprint(table.as_numbers(), labelling.rows),
-        )
-        return self
-
     def predict_proba(self, X: MatrixLike) -> Array:
-        """Return the share of each class in each row's cell, in the order of `classes_`."""
-        table = self._check_known(X)
-        keys = _keys(self._recode(table))
+        """Return the share of each class in each row's cell.
+
+        Parameters
+        ----------
+        X : array, frame or sparse matrix of shape (rows, features)
+            The rows, with the columns that the model was fitted on.
+
+        Returns
+        -------
+        ndarray of shape (rows, classes)
+            The shares, in the order of `classes_`.
+        """
+        return self._fitted()._shares(X)
+
+    _check_features = staticmethod(check_categories)
+
+    def _fit(self, data: Dataset, **options: Any) -> State:
+        keys, cells = np.unique(data.pick(_keys(data.X.codes.T)), return_inverse=True)
+        n_cells, n_classes = len(keys), len(data.classes)
+        require_memory(8 * n_cells * n_classes, f"A table of {n_cells:,} cells", "Bin the columns.")
+        places = cells * n_classes + data.pick(data.codes)
+        counts = np.bincount(places, data.pick(data.weights), n_cells * n_classes)
+        counts = counts.reshape(n_cells, n_classes).astype(np.float64, copy=False)
+        return describe_decisions(data.classes, fit_cost(self.cost, data)) | {
+            "class_count_": counts.sum(axis=0),
+            "cell_count_": counts,
+            "_categories": data.X.values,
+            "_keys": keys,
+            "_has_format_1_hashes": False,
+        }
+
+    def _check_fit(self) -> None:
+        super()._check_fit()
+        require_array(self._keys, "_keys", (None,), np.uint64)
+        require_array(self.class_count_, "class_count_", self.classes_.shape)
+        require_array(self.cell_count_, "cell_count_", (len(self._keys), len(self.classes_)))
+
+    def _check_query(self, X: MatrixLike, gate: Gate | None = None) -> Categories:
+        features: Categories = super()._check_query(X, gate)
+        return replace(features, has_format_1_hashes=self._has_format_1_hashes)
+
+    def _shares(self, X: MatrixLike) -> Array:
+        keys = _keys(self._recode(self._check_query(X)))
         cells = self._keys.searchsorted(keys).clip(max=len(self._keys) - 1)
-        seen = self._keys[cells] == keys
-        counts = np.where(seen[:, None], self.cell_count_[cells], self.class_count_)
+        is_seen = self._keys[cells] == keys
+        counts = np.where(is_seen[:, None], self.cell_count_[cells], self.class_count_)
         return np.asarray(counts / counts.sum(axis=1, keepdims=True))
 
-    def predict(self, X: MatrixLike) -> Array:
-        """Predict the outcome of least cost in each row's cell; ties go to the first."""
-        shares, cost = self.predict_proba(X), self._decision_cost
-        choices = cheapest(-shares, 1) if cost is None else cheapest(shares @ cost, cost.max())
-        return self._outcomes[choices]
+    def _scores(self, X: MatrixLike) -> Array:
+        with np.errstate(divide="ignore"):
+            return np.asarray(np.log(self._shares(X)))
 
-    def _recode(self, table: Table) -> Array:
+    def _highest(self, X: MatrixLike) -> Array:
+        return cheapest(-self._shares(X))
+
+    def _recode(self, table: Categories) -> Array:
         """The codes (columns, rows) that these values had in training; -1 for new ones."""
         if table.values is None and self._categories is None:
             return table.codes.T
@@ -111,79 +135,10 @@ class LookupTableClassifier(Classifier, Deriving):
     def _codes(self) -> list[dict[Any, int]]:
         return [{value: code for code, value in enumerate(each)} for each in self._categories or ()]
 
-    def _check_known(self, X: MatrixLike) -> Table:
-        self._require_fit()
-        table = check_table(X)
-        check_columns(self, X, table.shape[1])
-        return table
-
-    def _check_query(self, X: MatrixLike, as_stored: bool = False) -> Array:
-        """The numbers by which the fingerprint knows these rows."""
-        return self._check_known(X).as_numbers()
-
-    def _subset_scorer(self, problem: Problem) -> SubsetScorer:
-        return TableScorer(problem, self.cost)
-
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.categorical = tags.input_tags.string = tags.input_tags.sparse = True
         return tags
-
-
-class TableScorer(TermScorer):
-    """One pass over the rows counts a candidate's cells; each fold's table is that less its own."""
-
-    def __init__(self, problem: Problem, cost: CostLike) -> None:
-        self.problem, labelling = problem, problem.labelling
-        size = 12 * problem.X.shape[0] * problem.X.shape[1]
-        require_memory(size, "A lookup table of every column", "First keep fewer columns.")
-        self.codes = np.ascontiguousarray(check_table(problem.X).codes.T, np.int32)
-        prices, outcomes = problem.decision_cost(cost)
-        prices = 1 - np.eye(len(outcomes)) if prices is None else prices
-        votes = np.column_stack([prices, np.ones(len(prices))])[labelling.codes]
-        votes *= problem.weights[:, None]
-        self.tie, paid = TIE * prices.max(), problem.paid[:, outcomes]
-        totals = problem.training_counts
-        defaults = cheapest(totals @ prices, prices.max() * totals.sum(axis=1, keepdims=True))
-        self.parts = [
-            (rows, bounds, votes[rows], np.ascontiguousarray(paid[rows]), defaults[folds])
-            for rows, bounds, folds in _arrange(problem.folds)
-        ]
-
-    def _fold_losses(self, subset: Array) -> Array:
-        return np.asarray(self._losses(self._keys(subset), subset[:1], 0)[0])
-
-    def _scan(self, subset: Array, columns: Array, sign: int) -> Array:
-        keys, work = self._keys(subset), 10 * sum(part[2].size for part in self.parts)
-        return self.problem.scan(lambda c: self._losses(keys, c, sign).sum(axis=1), columns, work)
-
-    def _keys(self, subset: Array) -> Array:
-        keys = np.zeros(self.codes.shape[1], np.uint64)
-        greedy.add_keys(self.codes, subset, keys)
-        return keys
-
-    def _losses(self, keys: Array, columns: Array, sign: int) -> Array:
-        """(columns, folds)."""
-        results = []
-        for rows, bounds, votes, paid, defaults in self.parts:
-            n_rows, out = len(rows), np.empty((len(columns), len(defaults)))
-            slots = np.empty(2 << n_rows.bit_length(), np.int32)
-            cell_keys, cells = np.empty(n_rows, np.uint64), np.empty(n_rows, np.int32)
-            scratch = slots, cell_keys, cells, np.empty((n_rows, votes.shape[1] + 1))
-            fold = rows, bounds, votes, paid, defaults
-            greedy.table_losses(self.codes, keys, columns, sign, *fold, self.tie, *scratch, out)
-            results.append(out)
-        return np.hstack(results)
-
-
-def _arrange(folds: Folds) -> list[tuple[Array, Array, slice]]:
-    """Runs of rows, the bounds of the test sets that they start with, and which folds those are."""
-    if folds.is_partition:
-        return [(np.concatenate(folds.tests), np.cumsum([0, *map(len, folds.tests)]), slice(None))]
-    return [
-        (np.append(test, train), np.array([0, len(test)]), slice(fold, fold + 1))
-        for fold, (train, test) in enumerate(folds)
-    ]
 
 
 def _is_code(value: Any) -> bool:

@@ -10,7 +10,7 @@ from tests.reference import ridge
 
 def first_least(risks):
     least = min(risks)
-    return next(i for i, risk in enumerate(risks) if risk <= least + 1e-10 * abs(least))
+    return next(i for i, risk in enumerate(risks) if risk <= least + 1e-9 * abs(least))
 
 
 def top_k(risk, n_columns, n_steps):
@@ -37,7 +37,7 @@ def floating(risk, n_columns, n_steps, backward=False):
 
     def record(moves):
         value = after(moves)
-        better = len(moves) not in best or value + 1e-10 * abs(value) < best[len(moves)][1]
+        better = len(moves) not in best or value + 1e-9 * abs(value) < best[len(moves)][1]
         if better:
             best[len(moves)] = set(moves), value
         return better

@@ -10,7 +10,7 @@ from sklearn.model_selection import KFold, LeaveOneOut, ShuffleSplit
 from benchmarks import datasets
 from fastuml import naive_bayes as ours
 from fastuml.costs import CostMatrix
-from fastuml.selection import ForwardSelector, LookupTableClassifier, TopKSelector, _refit
+from fastuml.selection import ForwardSelector, LookupTableClassifier, TopKSelector, _criterion
 from tests.reference import selection as reference
 
 PRICES = np.array([[0, 1.1, 4.3, 0.7], [2.3, 0, 1.7, 0.7], [7.1, 3.7, 0, 0.7]])
@@ -34,7 +34,6 @@ MODELS = [
     theirs.ComplementNB(),
     theirs.BernoulliNB(),
     theirs.CategoricalNB(min_categories=20),
-    theirs.GaussianNB(var_smoothing=0.3),
 ]
 
 
@@ -49,7 +48,7 @@ def refitted(model):
 
 @pytest.fixture
 def no_refits(monkeypatch):
-    monkeypatch.delattr(_refit, "RefitScorer")
+    monkeypatch.delattr(_criterion, "RefitScorer")
 
 
 @pytest.mark.usefixtures("no_refits")
@@ -98,6 +97,7 @@ def test_other_criteria(search, rng, model, cv):
     search.check(risk, X, codes, model, cost=COST, **options)
 
 
+@pytest.mark.usefixtures("no_refits")
 @pytest.mark.parametrize("model", [theirs.GaussianNB(), theirs.MultinomialNB()], ids=str)
 def test_many_rows_without_weights(search, rng, model):
     X, codes = counts(rng, 1_000, 4)
@@ -105,7 +105,7 @@ def test_many_rows_without_weights(search, rng, model):
     search.check(risk, X, codes, model, cv=FOLDS)
 
 
-def test_scikit_learn_floors_variances_by_the_largest_in_the_subset(search, rng):
+def test_scikit_learn_is_refitted_where_its_smoothing_differs(search, rng):
     codes = rng.integers(2, size=120)
     X = (rng.normal(size=(120, 5)) + codes[:, None] * [2, 1, 0.5, 1, 0]) * [1e-3, 1, 1e6, 1e3, 1]
     model = theirs.GaussianNB()

@@ -150,7 +150,7 @@ def test_an_array_of_costs_survives_a_missing_class(rng):
 def test_a_failed_fit_names_its_fold_and_leaves_the_earlier_result(data):
     selector = ForwardSelector(KNeighborsRegressor(), 1).fit(*data)
     selector.cv = [(np.arange(30), [40]), (np.arange(2), [41])]
-    with pytest.raises(ValueError, match=r"In fold 1, on columns \[0\] of X: .*n_neighbors"):
+    with pytest.raises(ValueError, match=r"On columns \[0\] of X: In fold 1, .*n_neighbors"):
         selector.fit(*data)
     assert selector.order_.tolist() == [1]
 

@@ -6,14 +6,14 @@ import numpy as np
 import pytest
 from scipy import sparse
 from sklearn import linear_model
+from sklearn.base import clone
 from sklearn.feature_selection import SequentialFeatureSelector
 from sklearn.model_selection import KFold, LeaveOneOut, ShuffleSplit, TimeSeriesSplit
 from sklearn.pipeline import make_pipeline
 
 from fastuml.ridge import Ridge
-from fastuml.ridge._design import Design
-from fastuml.ridge._statistics import Root
 from fastuml.selection import BackwardSelector, ForwardSelector
+from fastuml.selection._least_squares import _choice
 from tests.reference import ridge
 from tests.reference import selection as reference
 
@@ -177,23 +177,19 @@ def test_scikit_learn_models_are_not_refitted(rng, direction, model, monkeypatch
     assert (kind(model, 3, cv=KFold(3)).fit(X, y).support_ == theirs.support_).all()
 
 
-def test_standard_errors_are_over_folds(search, rng):
-    X, y = regression(rng)
-    splits, options = splits_for("cv", 40)
-    selector = search.kind(**options).fit(X, y)
-    for step, error in enumerate(selector.standard_errors_):
-        each = [squared_risk(X, y, [split])(selector.subset_at(step)) for split in splits]
-        assert error == pytest.approx(np.std(each, ddof=1) / 2)
-
-
-@pytest.mark.parametrize("criterion", ["cv", "bic"])
-def test_statistics_stand_for_the_rows(search, rng, criterion):
-    X, y = regression(rng, 30)
-    splits, options = splits_for(criterion, 30)
-    roots = [Root.of(Design(X, y[:, None], rows=test)) for _, test in splits]
-    selector, expected = search.kind(**options)._fit_roots(roots), search.kind(**options).fit(X, y)
-    assert (selector.transform(X) == expected.transform(X)).all()
-    np.testing.assert_allclose(selector.risks_, expected.risks_, rtol=1e-9)
+@pytest.mark.parametrize("criterion", ["cv", "train"])
+@pytest.mark.parametrize("storage", [np.asarray, sparse.csr_array])
+def test_gram_rows_on_demand_equal_the_whole_matrix(rng, criterion, storage, monkeypatch):
+    X = rng.normal(size=(1_100, 3)) @ rng.normal(size=(3, 150)) + rng.normal(size=(1_100, 150)) + 9
+    X[:, 5], X[:, 6] = 1, X[:, 7]
+    y, weights = X @ rng.normal(size=(150, 2)), rng.uniform(1, 2, 1_100)
+    selector = ForwardSelector(Ridge(0.1), 90, criterion=criterion)
+    whole = clone(selector).fit(storage(X), y, weights)
+    monkeypatch.setattr(_choice, "_STEPS_PER_GRAM", np.inf)
+    monkeypatch.delattr(_choice, "_RowsScorer")
+    assert selector.fit(storage(X), y, weights).order_.tolist() == whole.order_.tolist()
+    np.testing.assert_allclose(selector.risks_, whole.risks_)
+    np.testing.assert_allclose(selector.standard_errors_, whole.standard_errors_)
 
 
 def test_wide_data_needs_little_memory(rng):

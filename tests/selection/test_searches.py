@@ -133,7 +133,7 @@ def test_groups_move_together(search, grouping, criterion):
 def test_rules_choose_the_size(search, rng):
     X = rng.normal(size=(100, 12))
     y = X @ 0.6 ** np.arange(12) + 0.5 * rng.normal(size=100)
-    least, simple = search.kind(rule="min").fit(X, y), search.kind().fit(X, y)
+    least, simple = search.kind(rule="min").fit(X, y), search.kind(rule="one_se").fit(X, y)
     best = least.risks_.argmin()
     assert least.best_step_ == best
     near = least.risks_ <= least.risks_[best] + least.standard_errors_[best]
@@ -165,9 +165,32 @@ def test_a_long_path_ends_once_it_has_levelled(rng):
     assert 50 <= len(selector.order_) - selector.best_step_ < 60
 
 
-def test_chance_gains_among_more_columns_than_rows_are_cut_short(rng):
-    with pytest.warns(UserWarning, match="still falling after 15 steps"):
-        ForwardSelector().fit(rng.normal(size=(60, 900)), rng.normal(size=60))
+@pytest.mark.parametrize("kind", [TopKSelector, ForwardSelector])
+@pytest.mark.parametrize("n_rows", [60, 400])
+def test_nothing_is_chosen_from_noise(rng, kind, n_rows):
+    assert len(chosen(kind(), rng.normal(size=(n_rows, 900)), rng.normal(size=n_rows))) <= 2
+
+
+@pytest.mark.parametrize("rule", ["auto", "one_se"])
+@pytest.mark.parametrize("labelled", [False, True])
+def test_the_size_allows_for_the_candidates_tried(search, rng, labelled, rule):
+    X = rng.normal(size=(1_500, 120))
+    y = X[:, :6].sum(axis=1) + 0.7 * rng.normal(size=1_500)
+    kept = chosen(search.kind(rule=rule), X, y > 0 if labelled else y)
+    assert kept[:6] == list(range(6))
+    assert len(kept) <= 7
+
+
+def test_a_small_effect_that_many_rows_prove_is_kept(rng):
+    X = rng.normal(size=(20_000, 6))
+    assert chosen(ForwardSelector(), X, X[:, :2] @ [1, 0.07] + rng.normal(size=20_000)) == [0, 1]
+
+
+def test_a_search_among_more_columns_than_rows_says_where_it_was_cut_short(rng):
+    X = rng.normal(size=(60, 70))
+    with pytest.warns(UserWarning, match="still falling after 15 steps") as caught:
+        ForwardSelector().fit(X, X[:, :25] @ 0.5 ** np.arange(25))
+    assert caught[0].filename == __file__
 
 
 def distance(X, y, columns):

@@ -1,8 +1,8 @@
 # Naive Bayes, on one fold's held-out rows. A row's score for a class is
 #     prior + Σ term(column, value) + length × shift(subset)
-# so a column changes the rows that have an entry in it, and nudges all others by its shift. Rows
-# with equal scores share a pattern. Patterns come in order of their margin, the least nudge that
-# could change their decision, so that a faint column revisits only the first few.
+# so a column changes the rows that have an entry in it, and moves all others by its shift. Rows
+# with equal scores share a pattern. Patterns come in order of their margin, the least change that
+# could change their decision, so that a light column revisits only the first few.
 
 cpdef enum Term:
     LINEAR  # value × terms[column]
@@ -22,10 +22,10 @@ cdef class BayesFold:
     cdef const double[::1] values, weights, lengths, margins, mass
     cdef const Py_ssize_t[::1] indptr, pattern_of, decisions
     cdef const int32_t[::1] indices, labels
-    cdef const double[:, ::1] terms, masses, cost, decision_cost, scores, paid
+    cdef const double[:, ::1] terms, masses, cost, decision_cost, scores, pattern_costs
     cdef Term term
     cdef Shift shift
-    cdef double polarity, least_mass, tie
+    cdef double polarity, min_mass, tie
     cdef Py_ssize_t n_classes
 
     def __init__(self, columns, labels, weights, cost, decision_cost, tables, double tie):
@@ -34,12 +34,12 @@ cdef class BayesFold:
         self.decision_cost, self.n_classes = decision_cost, len(cost)
         self.term, self.terms, self.shift = tables.term, tables.terms, tables.shift
         self.masses, self.polarity = tables.masses, tables.polarity
-        self.least_mass = tables.least_mass
+        self.min_mass = tables.min_mass
 
-    def place(self, pattern_of, scores, lengths, margins, decisions, paid, mass):
+    def place(self, pattern_of, scores, lengths, margins, decisions, pattern_costs, mass):
         """Each row's pattern; each pattern's scores and so on; the summed masses, then shifts."""
         self.pattern_of, self.scores, self.lengths = pattern_of, scores, lengths
-        self.margins, self.decisions, self.paid, self.mass = margins, decisions, paid, mass
+        self.margins, self.decisions, self.pattern_costs, self.mass = margins, decisions, pattern_costs, mass
 
     def accumulate(self, const Py_ssize_t[::1] columns, double[:, ::1] sums, double[::1] lengths):
         """Add these columns' terms to each row's `sums`, and values to `lengths`."""
@@ -53,7 +53,7 @@ cdef class BayesFold:
                     if self.shift == LOG_SUM:
                         lengths[self.indices[e]] += self.values[e]
 
-    def judge(
+    def decide(
         self,
         const double[:, ::1] sums,
         const double[::1] lengths,
@@ -91,17 +91,17 @@ cdef class BayesFold:
         const Py_ssize_t[::1] columns,
         double sign,
         double[:, ::1] scratch,
-        Py_ssize_t[::1] nudged,
+        Py_ssize_t[::1] redecided,
         double[::1] out,
     ):
         """Write how the total loss changes when each column joins (`sign` 1) or leaves (-1).
 
-        `scratch` is (4, classes) and starts as NaN; `nudged` has an entry for each pattern.
+        `scratch` is (4, classes) and starts as NaN; `redecided` has an entry for each pattern.
         A column with the masses of the one before costs only its entries.
         """
         cdef Py_ssize_t j, e, c, column, row, pattern, before, after, count = 0, n = self.n_classes
         cdef double* trial = &scratch[0, 0]
-        cdef double* nudge = &scratch[1, 0]
+        cdef double* delta = &scratch[1, 0]
         cdef double* shifted = &scratch[2, 0]
         cdef double* known = &scratch[3, 0]
         cdef double by_shift = 0, change, length, value
@@ -109,8 +109,8 @@ cdef class BayesFold:
             for j in range(columns.shape[0]):
                 column = columns[j]
                 if self.shift != FIXED and memcmp(known, &self.masses[column, 0], 8 * n):
-                    self._nudge(column, sign, nudge, shifted, known)
-                    by_shift = self._revisit(nudge, trial, &nudged[0], &count)
+                    self._shift_change(column, sign, delta, shifted, known)
+                    by_shift = self._redecide(delta, trial, &redecided[0], &count)
                 change = by_shift
                 for e in range(self.indptr[column], self.indptr[column + 1]):
                     row, value = self.indices[e], self.values[e]
@@ -119,16 +119,16 @@ cdef class BayesFold:
                     if self.shift != FIXED:
                         length = self.lengths[pattern]
                         for c in range(n):
-                            trial[c] += length * nudge[c] + sign * value * shifted[c]
-                    before = nudged[pattern] if pattern < count else self.decisions[pattern]
+                            trial[c] += length * delta[c] + sign * value * shifted[c]
+                    before = redecided[pattern] if pattern < count else self.decisions[pattern]
                     after = self._decide(trial)
                     change += self.weights[row] * (
                         self.cost[self.labels[row], after] - self.cost[self.labels[row], before]
                     )
                 out[j] = change
 
-    cdef inline void _nudge(
-        self, Py_ssize_t column, double sign, double* nudge, double* shifted, double* known
+    cdef inline void _shift_change(
+        self, Py_ssize_t column, double sign, double* delta, double* shifted, double* known
     ) noexcept nogil:
         """Set the change in the shift, and the new shift of a unit of length.
 
@@ -139,30 +139,30 @@ cdef class BayesFold:
         for c in range(self.n_classes):
             mass = self.masses[column, c]
             if self.shift == SUM:
-                nudge[c], shifted[c] = sign * mass, 0
+                delta[c], shifted[c] = sign * mass, 0
             elif mass != known[c]:  # most words never occur in most classes, and weigh the same
-                shifted[c] = self.polarity * log(max(self.mass[c] + sign * mass, self.least_mass))
-                nudge[c] = shifted[c] - self.mass[self.n_classes + c]
+                shifted[c] = self.polarity * log(max(self.mass[c] + sign * mass, self.min_mass))
+                delta[c] = shifted[c] - self.mass[self.n_classes + c]
             known[c] = mass
 
-    cdef inline double _revisit(
-        self, const double* nudge, double* trial, Py_ssize_t* nudged, Py_ssize_t* count
+    cdef inline double _redecide(
+        self, const double* delta, double* trial, Py_ssize_t* redecided, Py_ssize_t* count
     ) noexcept nogil:
         """Decide the first `count` patterns anew, as the rest stand; return the change in loss."""
         cdef Py_ssize_t c, before, pattern = 0
-        cdef double low = nudge[0], high = nudge[0], change = 0, length
+        cdef double low = delta[0], high = delta[0], change = 0, length
         cdef const double* scores
         for c in range(self.n_classes):
-            low, high = min(low, nudge[c]), max(high, nudge[c])
+            low, high = min(low, delta[c]), max(high, delta[c])
         while pattern < self.margins.shape[0] and self.margins[pattern] <= high - low:
-            nudged[pattern] = before = self.decisions[pattern]
+            redecided[pattern] = before = self.decisions[pattern]
             # Where the highest score decides, it takes a fall of the leader's to unseat it.
-            if self.decision_cost is not None or self.margins[pattern] <= high - nudge[before]:
+            if self.decision_cost is not None or self.margins[pattern] <= high - delta[before]:
                 scores, length = &self.scores[pattern, 0], self.lengths[pattern]
                 for c in range(self.n_classes):
-                    trial[c] = scores[c] + length * nudge[c]
-                nudged[pattern] = self._decide(trial)
-                change += self.paid[pattern, nudged[pattern]] - self.paid[pattern, before]
+                    trial[c] = scores[c] + length * delta[c]
+                redecided[pattern] = self._decide(trial)
+                change += self.pattern_costs[pattern, redecided[pattern]] - self.pattern_costs[pattern, before]
             pattern += 1
         count[0] = pattern
         return change

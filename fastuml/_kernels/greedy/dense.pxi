@@ -5,15 +5,6 @@ cdef inline double _term(double a, double linear, double q, double d) noexcept n
     return a + d * (linear + q * d)
 
 
-cdef inline void _add_column(
-    double* scores, const double* values, const double* term, Py_ssize_t count
-) noexcept nogil:
-    cdef double a = term[0], linear = term[1], q = term[2], m = term[3]
-    cdef Py_ssize_t i
-    for i in range(count):
-        scores[i] += _term(a, linear, q, values[i] - m)
-
-
 def add_columns(
     const double[:, ::1] values,
     const Py_ssize_t[::1] columns,
@@ -21,30 +12,37 @@ def add_columns(
     double[:, ::1] sums,
 ):
     """Add to `sums` (classes, rows) the `terms` (columns, classes, 4) of these `columns`."""
-    cdef Py_ssize_t c, j
+    cdef Py_ssize_t c, i, j
+    cdef double a, linear, q, m
+    cdef double* scores
+    cdef const double* row
     with nogil:
         for c in range(sums.shape[0]):
             for j in range(columns.shape[0]):
-                _add_column(&sums[c, 0], &values[columns[j], 0], &terms[j, c, 0], sums.shape[1])
+                a, linear, q, m = terms[j, c, 0], terms[j, c, 1], terms[j, c, 2], terms[j, c, 3]
+                scores, row = &sums[c, 0], &values[columns[j], 0]
+                for i in range(sums.shape[1]):
+                    scores[i] += _term(a, linear, q, row[i] - m)
 
 
 def dense_losses(
     const double[:, ::1] values,
-    const Py_ssize_t[:, ::1] columns,
-    const double[:, :, :, ::1] terms,
+    const Py_ssize_t[::1] columns,
+    const double[:, :, ::1] terms,
     const double[:, ::1] shifts,
     const double[:, ::1] sums,
     const double[::1] lengths,
-    const double[:, ::1] paid,
+    const double[:, ::1] costs,
+    Py_ssize_t[::1] decisions,
     double[::1] out,
 ):
     """Add to `out` what each trial pays for the classes of highest score.
 
-    A trial adds the `terms` of its `columns` (trials, one or more) to `sums`, and `lengths` times
-    its `shifts` (trials, classes). `paid` is (rows, classes).
+    A trial adds the `terms` of its one of `columns` to `sums`, and `lengths` times its `shifts`
+    (trials, classes). `costs` is (rows, classes). Any `decisions` get those of the last trial.
     """
-    cdef Py_ssize_t tile, start, count, trial, c, i, j, n_rows = sums.shape[1]
-    cdef double[TILE] partial, top, best
+    cdef Py_ssize_t tile, start, count, trial, c, i, n_rows = sums.shape[1]
+    cdef double[TILE] top, best
     cdef const double* scores
     cdef const double* row
     cdef const double* length
@@ -59,13 +57,7 @@ def dense_losses(
                     top[i], best[i] = -1e300, 0
                 for c in range(sums.shape[0]):
                     scores = &sums[c, start]
-                    if columns.shape[1] > 1:
-                        memcpy(partial, scores, 8 * count)
-                        for j in range(1, columns.shape[1]):
-                            row = &values[columns[trial, j], start]
-                            _add_column(partial, row, &terms[trial, j, c, 0], count)
-                        scores = partial
-                    row, term = &values[columns[trial, 0], start], &terms[trial, 0, c, 0]
+                    row, term = &values[columns[trial], start], &terms[trial, c, 0]
                     a, linear, q, m = term[0], term[1], term[2], term[3]
                     shift, label = shifts[trial, c], c
                     for i in range(count):
@@ -76,5 +68,8 @@ def dense_losses(
                         top[i] = score if score > highest else highest
                 total = 0
                 for i in range(count):
-                    total += paid[start + i, <Py_ssize_t> best[i]]
+                    total += costs[start + i, <Py_ssize_t> best[i]]
                 out[trial] += total
+            if decisions is not None:
+                for i in range(count):
+                    decisions[start + i] = <Py_ssize_t> best[i]

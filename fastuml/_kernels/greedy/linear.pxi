@@ -1,6 +1,6 @@
 # Least squares. Adding or dropping a column changes the fit by rank one:
-#     residual[k, i] -= step[k] * u[i]        room[i] -= gain * u[i]²
-# where room is one minus the leverage, and residual / room is a row's leave-one-out error.
+#     residual[k, i] -= step[k] * u[i]        leverage[i] += gain * u[i]²
+# and residual / (1 - leverage) is a row's leave-one-out error.
 
 cdef enum:
     TILE = 256
@@ -11,23 +11,24 @@ def rank_one_losses(
     const double[:, :] steps,
     const double[::1] gains,
     const double[:, ::1] residuals,
-    const double[::1] room,
+    const double[::1] one_minus_leverage,
     const double[:, ::1] fallback,
-    double least_room,
+    double full_leverage,
     const double[:, ::1] truth,
-    const double[:, ::1] paid,
+    const double[:, ::1] costs,
     double[::1] row_losses,
     double[::1] out,
 ):
     """Write each move's total loss into `out`, and the last move's by row into `row_losses`.
 
     `directions` is (moves, rows) with contiguous rows, `steps` (moves, targets) and `residuals`
-    (targets, rows). With `room`, errors are leave-one-out, and are `fallback` where less than
-    `least_room` is left. With `paid` (targets + 1, rows) the loss is that of the outcome of least
-    fitted value, ``truth - error``, the first one's being zero. Otherwise it is the squared error.
+    (targets, rows). With `one_minus_leverage`, errors are leave-one-out, and are `fallback` where a
+    move leaves less of it than `full_leverage`. With `costs` (targets + 1, rows) the loss is that
+    of the outcome of least fitted value, ``truth - error``, the first one's being zero. Otherwise
+    it is the squared error.
     """
     cdef Py_ssize_t move, tile, start, count, i, k, n_rows = residuals.shape[1]
-    cdef bint leave_out = room is not None, decide = paid is not None
+    cdef bint leave_out = one_minus_leverage is not None, decide = costs is not None
     cdef double[TILE] scale, error, least, loss
     cdef const double* u
     cdef const double* row
@@ -40,14 +41,14 @@ def rank_one_losses(
                 start = tile * TILE
                 count, u = min(<Py_ssize_t> TILE, n_rows - start), &directions[move, start]
                 if leave_out:
-                    row = &room[start]
+                    row = &one_minus_leverage[start]
                     for i in range(count):
                         value = row[i] - gain * u[i] * u[i]
-                        scale[i] = 1 / value if value > least_room else 0
+                        scale[i] = 1 / value if value > full_leverage else 0
                 for i in range(count):
                     least[i], loss[i] = 0, 0
                 if decide:
-                    row = &paid[0, start]
+                    row = &costs[0, start]
                     for i in range(count):
                         loss[i] = row[i]
                 for k in range(residuals.shape[0]):
@@ -60,7 +61,7 @@ def rank_one_losses(
                             value = row[i]
                             error[i] = error[i] * scale[i] if scale[i] > 0 else value
                     if decide:
-                        row, other = &truth[k, start], &paid[k + 1, start]
+                        row, other = &truth[k, start], &costs[k + 1, start]
                         for i in range(count):
                             # Arithmetic, since a choice would become a slow masked store.
                             value, lowest = row[i] - error[i], least[i]

@@ -1,5 +1,5 @@
-# The sweep operator, on each fold's scatters of the training rows, G, and of the test rows, T. The
-# targets are their last columns. Sweeping column k, with d = G[k, k] and τ = T[k, k], takes
+# The sweep operator, on each fold's Gram matrix of the training rows, G, and of the test rows, T.
+# The targets are their last columns. Sweeping column k, with d = G[k, k] and τ = T[k, k], takes
 #     c = G[k] / d      h = T[k] - τc / 2      G -= d·ccᵀ      T -= chᵀ + hcᵀ
 # and then rescales row and column k. Only `history` (moves, folds, 2, columns) is kept: c and h,
 # with d and τ at k. `tracked` (folds, 1 + targets, 2, columns) holds the current diagonals of G and
@@ -8,14 +8,18 @@
 def sweep(
     const double[:, :, ::1] train,
     const double[:, :, ::1] test,
+    const Py_ssize_t[::1] slots,
     const Py_ssize_t[::1] moves,
     Py_ssize_t n_tracked,
     Py_ssize_t n_known,
     double[:, :, :, ::1] history,
     double[:, :, :, ::1] tracked,
 ):
-    """Make the `moves` after `n_tracked`. `history` already holds the first `n_known`."""
-    cdef Py_ssize_t width = train.shape[1], n_targets = tracked.shape[1] - 1
+    """Make the `moves` after `n_tracked`. `history` already holds the first `n_known`.
+
+    Column k has the row `slots[k]` of `train` and `test`.
+    """
+    cdef Py_ssize_t width = train.shape[2], n_targets = tracked.shape[1] - 1
     cdef Py_ssize_t f, m, earlier, j, k, t
     cdef double* c
     cdef double* h
@@ -26,8 +30,8 @@ def sweep(
             for m in range(n_tracked, moves.shape[0]):
                 k, c, h = moves[m], &history[m, f, 0, 0], &history[m, f, 1, 0]
                 if m >= n_known:
-                    memcpy(c, &train[f, k, 0], 8 * width)
-                    memcpy(h, &test[f, k, 0], 8 * width)
+                    memcpy(c, &train[f, slots[k], 0], 8 * width)
+                    memcpy(h, &test[f, slots[k], 0], 8 * width)
                     for earlier in range(m):
                         _sweep_row(c, k, &history[earlier, f, 0, 0], moves[earlier], width)
                     d, tau = c[k], h[k]
@@ -61,13 +65,13 @@ def swept_errors(
     const double[:, :, :, ::1] tracked,
     const double[:, ::1] squares,
     const Py_ssize_t[::1] subset,
-    double least_share,
+    double min_share,
     double[::1] out,
 ):
     """Write each fold's squared error, and return the size of the terms that cancelled to give it.
 
     `squares` is the diagonal of G before any sweep. The size is infinite if the other columns of
-    `subset` leave less than `least_share` of one.
+    `subset` leave less than `min_share` of one.
     """
     cdef Py_ssize_t f, t, i, j, n_targets = tracked.shape[1] - 1
     cdef Py_ssize_t first = tracked.shape[3] - n_targets
@@ -79,7 +83,7 @@ def swept_errors(
             size += squares[f, first + t]
         for i in range(subset.shape[0]):
             j = subset[i]
-            if not 0 < -tracked[f, 0, 0, j] * squares[f, j] * least_share < 1:
+            if not 0 < -tracked[f, 0, 0, j] * squares[f, j] * min_share < 1:
                 return INFINITY
             for t in range(n_targets):
                 size += tracked[f, 1 + t, 0, j] * tracked[f, 1 + t, 0, j] * squares[f, j]
@@ -91,12 +95,12 @@ def sweep_changes(
     const double[:, ::1] squares,
     const Py_ssize_t[::1] columns,
     bint adding,
-    double least_share,
+    double min_share,
     double[::1] out,
 ):
     """Add to `out` the change in squared error that sweeping each of `columns` would make.
 
-    It is minus infinity for a column to add of which the subset leaves less than `least_share`.
+    It is minus infinity for a column to add of which the subset leaves less than `min_share`.
     """
     cdef Py_ssize_t f, t, i, j
     cdef double d, step
@@ -105,7 +109,7 @@ def sweep_changes(
             for i in range(columns.shape[0]):
                 j = columns[i]
                 d = tracked[f, 0, 0, j]
-                if adding and not d > least_share * squares[f, j]:
+                if adding and not d > min_share * squares[f, j]:
                     out[i] = -INFINITY
                     continue
                 for t in range(1, tracked.shape[1]):

@@ -22,24 +22,26 @@ def table_losses(
     const Py_ssize_t[::1] rows,
     const Py_ssize_t[::1] bounds,
     const double[:, ::1] votes,
-    const double[:, ::1] paid,
+    const double[:, ::1] costs,
     const Py_ssize_t[::1] defaults,
     double tie,
     int32_t[::1] slots,
     uint64_t[::1] cell_keys,
     int32_t[::1] cells,
     double[:, ::1] totals,
-    double[:, ::1] out,
+    double[::1] row_losses,
+    double[::1] out,
 ):
-    """Write into `out` (columns, folds) the loss when each column joins (`sign` 1) or leaves (-1).
+    """Add to `out` the loss when each column joins (`sign` 1) or leaves (-1).
 
     Fold f holds out ``rows[bounds[f]:bounds[f + 1]]`` and trains on the other `rows`. For each of
-    `rows`, `votes` has the model's weighted cost of each outcome and then the weight, and `paid`
+    `rows`, `votes` has the model's weighted cost of each outcome and then the weight, and `costs`
     has the loss of each outcome. A cell without training rows takes the fold's entry in `defaults`.
-    The four arrays before `out` are scratch: `slots` has a power of two above ``len(rows)``
+    The four arrays after `tie` are scratch: `slots` has a power of two above ``len(rows)``
     entries, and the others one for each of `rows`. With `sign` 0 the subset stays as it is.
+    `row_losses` gets the last column's loss on each held-out row.
     """
-    cdef Py_ssize_t n_outcomes = paid.shape[1], mask = slots.shape[0] - 1
+    cdef Py_ssize_t n_outcomes = costs.shape[1], mask = slots.shape[0] - 1
     cdef Py_ssize_t j, e, k, fold, slot, best, column
     cdef int32_t n_cells
     cdef uint64_t key
@@ -72,8 +74,9 @@ def table_losses(
                         value = cell[k] + tie * k * cell[n_outcomes]
                         best = k if value < least else best
                         least = min(value, least)
-                    loss += paid[e, best if cell[n_outcomes + 1] > 0 else defaults[fold]]
-                out[j, fold] = loss
+                    row_losses[e] = costs[e, best if cell[n_outcomes + 1] > 0 else defaults[fold]]
+                    loss += row_losses[e]
+                out[j] += loss
                 for e in range(bounds[fold], bounds[fold + 1]):
                     _tally(&totals[cells[e], 0], &votes[e, 0], n_outcomes + 1, 1)
 

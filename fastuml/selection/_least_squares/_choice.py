@@ -1,79 +1,177 @@
-"""Choose how least squares scores subsets of columns: from scatters, roots or the rows."""
+"""Choose how least squares scores subsets: from Gram matrices, from R factors or from the rows."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from fastuml._data import require_memory
-from fastuml._data.targets import Targets
 from fastuml._data.types import Array
-from fastuml.ridge._design import Design
-from fastuml.ridge._statistics import Root, Scatter
-from fastuml.selection._least_squares._careful import CarefulScorer
-from fastuml.selection._least_squares._layout import Layout
-from fastuml.selection._least_squares._sweeping import SweepScorer
-from fastuml.selection._scorer import TIE, Problem, SubsetScorer
+from fastuml.ridge import Design, RFactor
+from fastuml.selection._least_squares._folded import FoldedDesign
+from fastuml.selection._least_squares._grams import FoldGrams
+from fastuml.selection._least_squares._held_out import (
+    Coefficients,
+    Fits,
+    pooled_risks,
+    standard_errors,
+    tie_breakers,
+)
+from fastuml.selection._least_squares._qr import QRScorer
+from fastuml.selection._least_squares._sweep import SweepScorer
+from fastuml.selection._problem import Problem
+from fastuml.selection._scorer import RowScorer, SubsetScorer, moved
 
 # A summary of the rows takes as long as this many steps on them, for each feature.
-_SCATTER_STEPS, _ROOT_STEPS = 1 / 60, 1 / 5
+_STEPS_PER_GRAM, _STEPS_PER_FACTOR = 1 / 60, 1 / 5
+_MIN_ROWS_PER_FOLD = 200  # with fewer, the Gram rows of a search would outgrow X
+_MAX_GRAM_FOLDS = 50
 _SMALL_CELLS = 1 << 21
 
 
-def subset_scorer(problem: Problem, alpha: float, centred: bool) -> SubsetScorer:
-    folds, criterion, (y, truth, paid) = problem.folds, problem.criterion, _targets(problem)
-    design = Design(problem.features, y, problem.truth.weights, problem.truth.rows, centred=centred)
-    n, p, n_parts = design.n_rows, design.n_features, len(folds)
-    summable = paid is None and criterion != "loo" and (criterion != "cv" or folds.is_partition)
-    if design.is_thin and not problem.shrinks:
-        summable &= n_parts * p * p < max(8 * design.X.nnz, _SMALL_CELLS)
-    n_steps = np.inf if problem.shrinks else problem.n_steps
+def least_squares_scorer(problem: Problem, alpha: float, centred: bool) -> SubsetScorer:
+    data, folds, criterion = problem.data, problem.folds, problem.criterion
+    X, (y, costs), shrinks = problem.features, _targets(problem), problem.shrinks
+    design = Design(X, y, data.weights, data.subset, centred=centred)
+    n, p, n_folds = design.n_rows, design.n_features, len(folds)
+    n_steps = np.inf if shrinks else problem.n_steps
+    is_summable = criterion != "loo" and (criterion != "cv" or folds.is_partition)
+    is_summable &= n_folds <= _MAX_GRAM_FOLDS and (costs is None or problem.is_grouped)
+    cells = n_folds * (p + y.shape[1]) ** 2
+    is_tall = X.size >= _MIN_ROWS_PER_FOLD * n_folds * p and not shrinks
+    max_cells = 0 if is_tall else 8 * X.nnz if design.is_thin and not shrinks else 2 * n * p
+    is_whole = cells <= max(max_cells, _SMALL_CELLS) and n_steps > _STEPS_PER_GRAM * p
 
-    def parts() -> Iterable[Design]:
-        return map(design.restrict, folds.tests) if criterion == "cv" else [design]
-
-    def make_careful() -> CarefulScorer:
-        if summable and n >= 1.5 * n_parts * p and n_steps > _ROOT_STEPS * p:
-            roots = [Root.of(part) for part in parts()]
-            return root_scorer(roots, alpha, centred, criterion, problem.shrinks)
+    def on_rows() -> QRScorer:
         own = folds if criterion == "cv" else None
-        layout = Layout.from_rows(design, own, criterion == "loo", truth, paid)
-        return CarefulScorer(layout, alpha, criterion, problem.fold_weights, problem.shrinks)
+        folded = FoldedDesign.from_rows(
+            design, own, criterion == "loo", *_prices(problem, y, costs)
+        )
+        return QRScorer(folded, alpha, criterion, problem.layout.fold_weights.sum(), shrinks)
 
-    cells = n_parts * (p + y.shape[1]) ** 2
-    compact = cells <= max(2 * n * p, _SMALL_CELLS) and n_parts <= 50
-    if not (summable and compact and n_steps > _SCATTER_STEPS * p):
-        return make_careful()
-    require_memory(56 * cells, f"Selection among {p:,} columns", "Use fewer folds or columns.")
-    scatters = [Scatter.of(part) for part in parts()]
-    return SweepScorer(scatters, alpha, centred, criterion, problem.shrinks, make_careful)
+    if not (is_summable and (is_whole or is_tall)):
+        return _RowsScorer(problem, on_rows())
+    tests = folds.tests if criterion == "cv" else [design.rows]
+
+    def make_fallback() -> QRScorer:
+        if is_whole and n >= 1.5 * n_folds * p and n_steps > _STEPS_PER_FACTOR * p:
+            return factor_scorer(
+                [RFactor.of(design.restrict(t)) for t in tests], alpha, centred, criterion, shrinks
+            )
+        return on_rows()
+
+    grams = FoldGrams(design, tests, alpha, is_whole)
+    inner = SweepScorer(grams, centred, criterion, shrinks, make_fallback)
+    rows = replace(data, X=X)
+    add_up = partial(Fits.sums, data=rows, tests=folds.tests, costs=costs)
+    overlap = 1 / (n_folds - 1) if criterion == "cv" else None
+    return (SummaryScorer if costs is None else _DecisionScorer)(
+        inner, grams.means, add_up, overlap
+    )
 
 
-def root_scorer(
-    roots: Sequence[Root], alpha: float, centred: bool, criterion: str, shrinks: bool
-) -> CarefulScorer:
-    """From the statistics of each fold's held-out rows alone."""
-    weights = np.array([root.means.weight for root in roots])
-    return CarefulScorer(Layout.from_roots(roots, centred), alpha, criterion, weights, shrinks)
+def factor_scorer(
+    factors: Sequence[RFactor], alpha: float, centred: bool, criterion: str, shrinks: bool
+) -> QRScorer:
+    """From the R factor of each fold's held-out rows alone."""
+    weight = sum(factor.means.weight for factor in factors)
+    return QRScorer(FoldedDesign.from_factors(factors, centred), alpha, criterion, weight, shrinks)
 
 
-def _targets(problem: Problem) -> tuple[Array, Array | None, Array | None]:
-    """What to regress on, and for a classifier the `truth` and `paid` of a `Layout`.
+class SummaryScorer(SubsetScorer):
+    """`inner` works on summaries of the rows, and `add_up` goes back to them for `Fits.sums`.
+
+    `overlap` is the held-out rows over the training rows, or None if none are held out.
+    """
+
+    def __init__(
+        self,
+        inner: SweepScorer | QRScorer,
+        means: Array,
+        add_up: Callable[[Fits], Array],
+        overlap: float | None,
+    ) -> None:
+        self.inner, self.means, self.add_up, self.overlap = inner, means, add_up, overlap
+
+    def risk(self, subset: Array) -> float:
+        return self.inner.risk(subset)
+
+    def scan_columns(self, subset: Array, columns: Array, sign: int) -> Array:
+        return self.inner.scan_columns(subset, columns, sign)
+
+    def scan_groups(self, subset: Array, groups: Sequence[Array], sign: int) -> Array:
+        return self.inner.scan_groups(subset, groups, sign)
+
+    def snapshot(self, subset: Array) -> Coefficients | None:
+        return None if self.overlap is None else self.inner.coefficients(subset)
+
+    def standard_errors(self, snapshots: Sequence[Coefficients]) -> Array:
+        if self.overlap is None:
+            return np.zeros(len(snapshots))
+        return standard_errors(self.add_up(Fits.of(snapshots, self.means)), self.overlap)
+
+
+class _DecisionScorer(SummaryScorer):
+    """For classes, where columns move in groups: the summaries fit, and the rows are then decided."""
+
+    def risk(self, subset: Array) -> float:
+        return float(self.scan_groups(subset, [subset[:0]], 1)[0])
+
+    def scan_columns(self, subset: Array, columns: Array, sign: int) -> Array:
+        return self.scan_groups(subset, list(columns[:, None]), sign)
+
+    def scan_groups(self, subset: Array, groups: Sequence[Array], sign: int) -> Array:
+        fits = [self.inner.coefficients(moved(subset, group, sign)) for group in groups]
+        return pooled_risks(self.add_up(Fits.of(fits, self.means)))
+
+
+class _RowsScorer(RowScorer):
+    def __init__(self, problem: Problem, inner: QRScorer) -> None:
+        self.problem, self.inner = problem, inner
+        # The rows of a fold are in their own order in the layout, and sorted in `inner`.
+        rows, folds = problem.layout.rows, problem.folds
+        fold_of = np.repeat(np.arange(len(folds)), list(map(len, folds.tests)))
+        self.places = np.lexsort((rows, fold_of * (problem.criterion == "cv"))).argsort()
+
+    def risk(self, subset: Array) -> float:
+        return self.inner.risk(subset)
+
+    def losses(self, subset: Array) -> Array:
+        weighted = np.concatenate(self.inner.weighted_losses(subset))
+        return np.asarray(weighted[self.places] / self.problem.held_out_weights)
+
+    def scan_columns(self, subset: Array, columns: Array, sign: int) -> Array:
+        return self.inner.scan_columns(subset, columns, sign)
+
+    def scan_groups(self, subset: Array, groups: Sequence[Array], sign: int) -> Array:
+        return self.inner.scan_groups(subset, groups, sign)
+
+
+def _targets(problem: Problem) -> tuple[Array, Array | None]:
+    """What to regress on, and for a classifier each row's loss of each outcome.
 
     The fit is linear in its targets, so fitting the costs of the outcomes is the same as fitting
     class indicators and then taking the outcome of least expected cost.
     """
-    if isinstance(problem.truth, Targets):
-        return problem.truth.values, None, None
-    assert problem.cost is not None
-    codes, cost, rows = problem.truth.codes, problem.cost.values, problem.folds.rows
-    size = 16 * (len(codes) + problem.features.shape[1]) * cost.shape[1]
+    data = problem.data
+    if problem.cost is None:
+        return data.y.reshape(len(data.y), -1), None
+    costs = problem.costs
+    size = 16 * (len(data.y) + data.n_features) * costs.shape[1]
     n_folds = len(problem.folds) if problem.criterion == "cv" else 1
-    require_memory(size * (n_folds + 2), f"{len(cost):,} classes", "Is this a regression?")
+    require_memory(size * (n_folds + 2), f"{len(costs):,} classes", "Is this a regression?")
     if problem.criterion in ("aic", "bic"):
-        return np.eye(len(cost))[codes], None, None
-    if cost.shape[1] == 1:  # one class: a second outcome, as free as the first
-        cost = np.zeros((1, 2))
-    y, weights = (cost[:, 1:] - cost[:, :1])[codes], problem.weights[rows]
-    later = TIE * cost.max() * np.arange(1, cost.shape[1])
-    truth, paid = (y[rows] + later).T * np.sqrt(weights), cost[codes[rows]].T * weights
-    return y, np.ascontiguousarray(truth), np.ascontiguousarray(paid)
+        return np.eye(len(costs))[data.codes], None
+    if costs.shape[1] == 1:  # the kernel needs a second outcome
+        costs = costs.repeat(2, axis=1)
+    return (costs[:, 1:] - costs[:, :1])[data.codes], costs[data.codes]
+
+
+def _prices(problem: Problem, y: Array, costs: Array | None) -> tuple[Array | None, Array | None]:
+    """The `truth` and `costs` of a `FoldedDesign`."""
+    if costs is None:
+        return None, None
+    rows, weights = problem.data.rows, problem.weights[problem.data.rows]
+    truth = (y[rows] + tie_breakers(costs)).T * np.sqrt(weights)
+    return np.ascontiguousarray(truth), np.ascontiguousarray(costs[rows].T * weights)

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from scipy import sparse
 
+from fastuml._core.decisions import TIE
 from fastuml._data.types import Array, Matrix
 from fastuml._kernels import greedy
 from fastuml._kernels.greedy import Shift, Term
-from fastuml.selection._scorer import TIE
 
-_LEAST_DENSITY = 1 / 8  # below it, visiting the non-zeros beats vectorising over all rows
+_MIN_DENSITY = 1 / 8  # below it, visiting the non-zeros beats vectorising over all rows
 _NEVER = 1e90  # beyond any score or cost, yet safe to add up
 
 
@@ -25,18 +25,19 @@ class Tables:
     shift: Shift = Shift.FIXED
     masses: Array = field(default_factory=lambda: np.empty((0, 0)))
     polarity: float = 0.0
-    least_mass: float = 0.0
+    min_mass: float = 0.0
 
     def shift_of(self, mass: Array) -> Array:
         """What a unit of a row's length adds to its scores, given the subset's summed masses."""
         if self.shift != Shift.LOG_SUM:
             return mass
-        return np.asarray(self.polarity * np.log(np.maximum(mass, self.least_mass)))
+        return np.asarray(self.polarity * np.log(np.maximum(mass, self.min_mass)))
 
 
 class Fold:
-    """`loss` is that of the current subset, and `work` about what scoring one candidate costs."""
+    """`decisions` and `loss` are those of the current subset. A candidate costs about `work`."""
 
+    decisions: Array
     loss: float
     work: float
 
@@ -52,49 +53,36 @@ class Fold:
 
 
 def hold_out(
-    tables: Tables, met: Array, labels: Array, weights: Array, cost: Array, prices: Array | None
+    tables: Tables, is_met: Array, labels: Array, weights: Array, cost: Array, prices: Array | None
 ) -> Fold:
-    """The quickest fold for a model that has `met` some classes, and decides by `prices`."""
+    """The quickest fold for a model that has met some classes, and decides by `prices`."""
     values, linear = tables.values, tables.term == Term.LINEAR
     thin = sparse.issparse(values) or (
-        linear and np.count_nonzero(values) < _LEAST_DENSITY * values.size
+        linear and np.count_nonzero(values) < _MIN_DENSITY * values.size
     )
     if prices is None and tables.term != Term.INDEXED and not thin:
-        return TabledFold(tables, met, cost[labels] * weights[:, None])
+        return DenseFold(tables, is_met, cost[labels] * weights[:, None])
     if linear:
         tables = replace(tables, values=sparse.csc_array(values))
-    return EntryFold(tables, met, labels, weights, cost, prices)
+    return EntryFold(tables, is_met, labels, weights, cost, prices)
 
 
-def settle_prior(prior: Array, met: Array, tie: float = TIE) -> Array:
-    """Rule out the classes that a fold has not `met`, and let ties go to the first."""
-    possible = np.where(met, np.maximum(prior, -_NEVER), -_NEVER)
-    return np.asarray(possible - tie * np.arange(len(met)))
+def _possible_prior(prior: Array, is_met: Array, tie: float = TIE) -> Array:
+    """Rule out the classes that a fold has not met, and let ties go to the first."""
+    possible = np.where(is_met, np.maximum(prior, -_NEVER), -_NEVER)
+    return np.asarray(possible - tie * np.arange(len(is_met)))
 
 
 class DenseFold(Fold):
     """Every row meets every candidate. The highest score decides."""
 
-    def __init__(self, values: Array, prior: Array, paid: Array) -> None:
-        self.values, self.prior, self.paid = np.array(values.T, np.float64, order="C"), prior, paid
-        self.sums, self.lengths = prior[:, None].repeat(len(paid), axis=1), np.zeros(len(paid))
-        self.work = self.sums.size
-
-    def try_terms(self, columns: Array, terms: Array, shifts: Array, sums: Array) -> Array:
-        losses, rows = np.zeros(len(columns)), (sums, self.lengths, self.paid)
-        greedy.dense_losses(self.values, columns, terms, shifts, *rows, losses)
-        return losses
-
-    def current_loss(self, shifts: Array) -> float:
-        nothing = np.zeros((1, 1), np.intp), np.zeros((1, 1, len(self.prior), 4))
-        return float(self.try_terms(*nothing, shifts, self.sums)[0])
-
-
-class TabledFold(DenseFold):
-    def __init__(self, tables: Tables, met: Array, paid: Array) -> None:
-        super().__init__(tables.values, settle_prior(tables.prior, met), paid)
-        self.tables, self.mass = replace(tables, values=None), np.zeros(len(met))
-        self.terms = np.zeros((len(self.values), len(met), 4))
+    def __init__(self, tables: Tables, is_met: Array, costs: Array) -> None:
+        self.values, self.costs = np.array(tables.values.T, np.float64, order="C"), costs
+        self.prior = _possible_prior(tables.prior, is_met)
+        self.sums, self.lengths = np.empty((len(is_met), len(costs))), np.empty(len(costs))
+        self.work, self.decisions = self.sums.size, np.empty(len(costs), np.intp)
+        self.tables, self.mass = replace(tables, values=None), np.zeros(len(is_met))
+        self.terms = np.zeros((len(self.values), len(is_met), 4))
         if tables.term == Term.QUADRATIC:
             self.terms[..., 0], scales, self.terms[..., 3] = np.hsplit(tables.terms, 3)
             self.terms[..., 2] = -(scales**2)
@@ -110,7 +98,8 @@ class TabledFold(DenseFold):
         if self.tables.shift == Shift.LOG_SUM:
             self.mass += self.tables.masses[columns].sum(axis=0)
             self.lengths += self.values[columns].sum(axis=0)
-        self.loss = self.current_loss(self.tables.shift_of(self.mass[None]))
+        nothing = np.zeros(1, np.intp), np.zeros((1, len(self.prior), 4))
+        self.loss = self._try(*nothing, self.tables.shift_of(self.mass[None]), self.decisions)[0]
 
     def losses(self, columns: Array, sign: int) -> Array:
         terms, shifts = self.terms[columns], np.zeros((len(columns), len(self.mass)))
@@ -118,7 +107,12 @@ class TabledFold(DenseFold):
             shifts = self.tables.shift_of(self.mass + sign * self.tables.masses[columns])
             terms[..., 1] += shifts
         terms[..., :3] *= sign
-        return self.try_terms(columns[:, None], terms[:, None], shifts, self.sums)
+        return self._try(columns, terms, shifts, None)
+
+    def _try(self, columns: Array, terms: Array, shifts: Array, decisions: Array | None) -> Array:
+        losses, rows = np.zeros(len(columns)), (self.sums, self.lengths, self.costs)
+        greedy.dense_losses(self.values, columns, terms, shifts, *rows, decisions, losses)
+        return losses
 
 
 class EntryFold(Fold):
@@ -127,18 +121,18 @@ class EntryFold(Fold):
     def __init__(
         self,
         tables: Tables,
-        met: Array,
+        is_met: Array,
         labels: Array,
         weights: Array,
         cost: Array,
         prices: Array | None,
     ) -> None:
         self.labels, self.weights, self.cost = labels, weights, cost
-        n_rows, n_classes = len(labels), len(met)
-        self.prior = settle_prior(tables.prior, met, TIE if prices is None else 0)
+        n_rows, n_classes = len(labels), len(is_met)
+        self.prior = _possible_prior(tables.prior, is_met, TIE if prices is None else 0)
         if prices is not None:
             prices = prices.T.copy()
-            prices[:n_classes][~met] = _NEVER
+            prices[:n_classes][~is_met] = _NEVER
         columns = _by_column(tables.values)
         self.tables = replace(tables, values=None)
         self.kernel = greedy.BayesFold(columns, labels, weights, cost, prices, self.tables, TIE)
@@ -158,7 +152,7 @@ class EntryFold(Fold):
             mass += tables.masses[columns].sum(axis=0)
         shift[:] = tables.shift_of(mass)
         outputs = self.scores, self.margins, self.decisions, self.keys
-        self.loss = self.kernel.judge(self.sums, self.lengths, shift, *outputs)
+        self.loss = self.kernel.decide(self.sums, self.lengths, shift, *outputs)
 
     def place(self) -> None:
         """Show the kernel each pattern of scores once, those nearest to another decision first."""
@@ -176,8 +170,8 @@ class EntryFold(Fold):
         cells = pattern_of * n_classes + self.labels
         counts = np.bincount(cells, self.weights, len(firsts) * n_classes).reshape(-1, n_classes)
         own = self.scores[firsts], self.lengths[firsts], self.margins[firsts]
-        paid = counts @ self.cost
-        self.kernel.place(pattern_of, *own, self.decisions[firsts], paid, self.mass.ravel())
+        costs = counts @ self.cost
+        self.kernel.place(pattern_of, *own, self.decisions[firsts], costs, self.mass.ravel())
 
     def losses(self, columns: Array, sign: int) -> Array:
         changes, scratch = np.empty(len(columns)), np.full((4, len(self.cost)), np.nan)

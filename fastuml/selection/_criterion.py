@@ -1,0 +1,185 @@
+"""From a selector's parameters and data to the quickest scorer that gives their risks."""
+
+from dataclasses import dataclass, replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
+
+from fastuml._core.blocks import Blocks, Description
+from fastuml._core.threads import count_threads
+from fastuml._data import check_choice, check_features
+from fastuml._data.dataset import Dataset, Task
+from fastuml._data.folds import Folds, split_dataset
+from fastuml._data.memo import Memo
+from fastuml._data.targets import TASKS, resolve_task
+from fastuml._data.types import CostLike, VectorLike
+from fastuml.costs import fit_cost, parse_cost
+from fastuml.preprocessing import TableEncoder
+from fastuml.ridge import Ridge
+from fastuml.selection._bayes import bayes_scorer
+from fastuml.selection._encoded import EncodedScorer
+from fastuml.selection._equivalents import equivalent
+from fastuml.selection._function import function_scorer
+from fastuml.selection._least_squares._blocks import block_scorer
+from fastuml.selection._least_squares._choice import least_squares_scorer
+from fastuml.selection._plan import Plan
+from fastuml.selection._problem import Problem
+from fastuml.selection._refit import RefitScorer
+from fastuml.selection._scorer import SubsetScorer
+from fastuml.selection._size import ChanceGain
+from fastuml.selection._table import LookupTableClassifier
+from fastuml.selection._table_scorer import TableScorer
+from fastuml.validation import choose_loss, own_cost
+
+CRITERIA = ("cv", "loo", "train", "aic", "bic")
+
+_MAX_UPDATED_WIDTH = 300  # a column of more features, such as a text, is quicker to refit
+
+
+@dataclass(frozen=True)
+class CriterionConfig:
+    """The parameters that say how good a subset is, checked against each other."""
+
+    estimator: Any
+    criterion: Any
+    cv: Any
+    cost: CostLike
+    task: str
+    n_jobs: int | None
+
+    def __post_init__(self) -> None:
+        estimator, criterion, cv = self.estimator, self.criterion, self.cv
+        check_choice(self.task, "task", TASKS)
+        if not callable(criterion):
+            check_choice(criterion, "criterion", CRITERIA)
+        elif estimator is not None or self.cost is not None or self.task != "auto":
+            raise ValueError("A function as criterion replaces estimator, cost and task.")
+        if criterion != "cv" and not (isinstance(cv, Integral) and cv == 5):
+            raise ValueError(f"cv={cv!r} has no use with criterion={criterion!r}.")
+        if criterion in ("aic", "bic") and self.cost is not None:
+            raise ValueError(f"cost has no use with criterion={criterion!r}.")
+        methods = ("fit", "predict", "get_params")
+        is_model = all(hasattr(estimator, m) for m in methods) and not isinstance(estimator, type)
+        if estimator is not None and not is_model:
+            raise ValueError(
+                f"estimator must be a classifier or a regressor, not {estimator!r}. Give the size "
+                "of the subset as n_features."
+            )
+
+    def find_task(self, y: VectorLike) -> Task:
+        """A function has no task, so this only says how to check the `y` that it will be given."""
+        if not callable(self.criterion):
+            return resolve_task(self.task, y, estimator=self.estimator, cost=self.cost)  # type: ignore[return-value]
+        if y is None:
+            return None
+        is_numeric = np.ndim(y) > 1 or np.asarray(y).dtype.kind == "f"
+        return "regression" if is_numeric else "classification"
+
+    def scorer(self, data: Dataset, plan: Plan) -> tuple[SubsetScorer, ChanceGain, bool]:
+        """The scorer, what chance gains under it, and whether it takes X for plain numbers."""
+        if data.groups is not None and self.criterion != "cv":
+            raise ValueError(f"groups need criterion='cv', not {self.criterion!r}.")
+        if callable(self.criterion):
+            return function_scorer(self.criterion, data, self.n_jobs), ChanceGain(), True
+        problem = self._problem(data, plan)
+        if self._needs_encoding(problem):
+            return self._encoded_scorer(problem), ChanceGain.of(problem), False
+        estimator = Ridge(0.0) if self.estimator is None else self.estimator
+        scorer = _updating_scorer(estimator, problem)
+        is_numeric = scorer is not None and not get_tags(equivalent(estimator)).input_tags.string
+        return scorer or self._refit_scorer(estimator, problem), ChanceGain.of(problem), is_numeric
+
+    def block_scorer(self, blocks: Blocks, shrinks: bool) -> tuple[SubsetScorer, Description, int]:
+        """The scorer for rows that lie elsewhere, their description, and their number."""
+        model = Ridge(0.0) if self.estimator is None else equivalent(self.estimator)
+        if type(model) is not Ridge or self.criterion not in ("cv", "train", "aic", "bic"):
+            what = repr(self.criterion) if type(model) is Ridge else "a refitted model"
+            raise TypeError(
+                f"Selection by {what} cannot be distributed over blocks of rows; least squares by "
+                "'cv', 'train', 'aic' or 'bic' can. To refit on a cluster, use "
+                "joblib.parallel_config(backend='dask')."
+            )
+        pool, counts = blocks.pool, blocks.read(check_features, "regression").counts
+        first = next(y for y, count in zip(blocks.y, counts, strict=True) if count)
+        if pool.fetch(pool.defer(self.find_task, first))[0] != "regression":
+            raise TypeError(
+                "Selection for class labels cannot be distributed over blocks of rows. If y holds "
+                "quantities, set task='regression'."
+            )
+        return block_scorer(blocks, model, self.criterion, self.cv, shrinks)
+
+    def _problem(self, data: Dataset, plan: Plan) -> Problem:
+        criterion, rows, cost, amounts = self.criterion, data.rows, None, None
+        folds = split_dataset(self.cv, data) if criterion == "cv" else Folds(rows, [rows], [rows])
+        if folds.is_partition and len(folds) == len(rows):
+            criterion = "loo"
+        if criterion == "loo":
+            if len(rows) < 2:
+                raise ValueError("Leave-one-out needs two rows or more, but n_samples=1.")
+            folds = Folds(rows, list(rows[:, None]))
+        if data.labels is not None:
+            cost = fit_cost(self._cost, data) or parse_cost(None, data.classes)
+            amounts = cost.amounts(data.X)
+        search = plan.n_moves, plan.shrinks, 2 * len(plan.features) <= data.n_features
+        return Problem(data, folds, criterion, cost, amounts, *search, count_threads(self.n_jobs))
+
+    @property
+    def _cost(self) -> CostLike:
+        return own_cost(self.estimator) if self.cost is None else self.cost
+
+    def _needs_encoding(self, problem: Problem) -> bool:
+        """Whether X is a frame of more than numbers, and the estimator takes nothing else."""
+        estimator = self.estimator
+        if not hasattr(problem.data.X, "columns") or isinstance(estimator, Pipeline):
+            return False
+        if hasattr(estimator, "__sklearn_tags__"):
+            takes = get_tags(estimator).input_tags
+            if takes.string or takes.categorical or takes.allow_nan:
+                return False
+        try:
+            return problem.features is None
+        except (TypeError, ValueError):
+            return True
+
+    def _encoded_scorer(self, problem: Problem) -> SubsetScorer:
+        """The default has a slight penalty, since the indicators of a category are collinear."""
+        data, estimator = problem.data, Ridge(1.0) if self.estimator is None else self.estimator
+        encoder = TableEncoder().fit(data.take_X())
+        X, sources = encoder._encode(encoder.schema_.read(data.X)), encoder.feature_columns_
+        encoded = replace(
+            problem,
+            data=replace(data, X=X, _features=Memo()),
+            n_steps=problem.n_steps * len(sources) // data.n_features,
+            is_grouped=problem.is_grouped or 2 * len(sources) >= 3 * data.n_features,
+        )
+        is_narrow = np.bincount(sources).max() <= _MAX_UPDATED_WIDTH
+        inner = _updating_scorer(estimator, encoded) if is_narrow else None
+        inner = inner or self._refit_scorer(estimator, encoded, data)
+        return EncodedScorer(inner, sources, data.n_features)
+
+    def _refit_scorer(
+        self, estimator: Any, problem: Problem, raw: Dataset | None = None
+    ) -> SubsetScorer:
+        if self.criterion in ("aic", "bic"):
+            raise ValueError(
+                f"criterion={self.criterion!r} is for least squares and ridge, not {estimator!r}."
+            )
+        loss = choose_loss(problem.data if raw is None else raw, self._cost)
+        return RefitScorer(estimator, problem, loss, self.n_jobs)
+
+
+def _updating_scorer(estimator: Any, problem: Problem) -> SubsetScorer | None:
+    """A scorer that updates one model from subset to subset, if `estimator` has one."""
+    model = equivalent(estimator)
+    if problem.amounts is not None:
+        return None
+    if type(model) is Ridge and not np.ndim(model.alpha):
+        return least_squares_scorer(problem, *model._check_settings())
+    if problem.criterion in ("aic", "bic"):
+        return None
+    if type(model) is LookupTableClassifier:
+        return TableScorer(problem, model.cost)
+    return bayes_scorer(model, problem, is_foreign=model is not estimator)
