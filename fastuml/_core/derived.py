@@ -33,8 +33,8 @@ class derived(Generic[T]):
     def __get__(self, model: Any, owner: type | None = None) -> T:
         if model is None:
             return self  # type: ignore[return-value]
-        model = model._fitted()
-        values: dict[str, T] = model._derived
+        values: dict[str, T] = vars(model).get("_derived", {})
         if self.name not in values:
+            values = (model := model._fitted())._derived
             values[self.name] = self.compute(model)
         return values[self.name]

@@ -10,7 +10,7 @@ from fastuml._data import check_flag, check_real
 from fastuml._data.types import Array, CostLike, Matrix, MatrixLike, Seed, VectorLike
 from fastuml._kernels import bayes
 from fastuml.naive_bayes._base import Settings, Statistics, log_prior
-from fastuml.naive_bayes._blocks import CELLS_PER_CALL
+from fastuml.naive_bayes._blocks import CELLS_PER_CALL, new_table
 from fastuml.naive_bayes._counting import require_finite_floats, require_range
 from fastuml.naive_bayes._counts import FeatureCountNB
 from fastuml.naive_bayes._linear import LinearLikelihood, linear_likelihood, may_be_zero
@@ -224,7 +224,7 @@ class BernoulliNB(FeatureCountNB):
 
 def _log_odds(table: Array, documents: Array, alpha: float) -> tuple[Array, Array]:
     """Each word's log odds of presence, and each class's log probability of an empty row."""
-    weights, empty_row = np.empty(table.shape, order="F"), np.zeros(len(table))
+    weights, empty_row = new_table(table.shape, "F"), np.zeros(len(table))
     unseen = np.log(alpha / (documents + alpha))
     for block in chunks(table.shape[1], len(table), CELLS_PER_CALL):
         features = block.start, block.stop

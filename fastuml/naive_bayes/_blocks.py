@@ -1,6 +1,8 @@
 """Read rows in blocks, as they are stored: scratch memory stays small, and Ctrl-C is heard."""
 
+import math
 from collections.abc import Callable, Iterator
+from typing import Literal
 
 import numpy as np
 
@@ -13,6 +15,19 @@ from fastuml._kernels.rows import Rows
 CELLS_IN_CACHE = 1 << 16
 CELLS_PER_CALL = 1 << 22  # a few milliseconds of work
 _MIN_ROWS_PER_BLOCK = 16  # fewer would waste most of each cache line of a table stored by column
+_CELLS_PER_HUGE_PAGE = 1 << 18
+
+
+def new_table(shape: tuple[int, ...], order: Literal["C", "F"], *, zeroed: bool = False) -> Array:
+    """A float64 table that, if large, lies on whole huge pages.
+
+    Its ends would otherwise take a thousand small page faults, which add a third to a fit on text.
+    """
+    allocate, size, page = np.zeros if zeroed else np.empty, math.prod(shape), _CELLS_PER_HUGE_PAGE
+    if size < 2 * page:
+        return allocate(shape, order=order)
+    memory = allocate(size + 2 * page)
+    return memory[-memory.ctypes.data // 8 % page :][:size].reshape(shape, order=order)
 
 
 def check_stored(X: MatrixLike, *, allow_csc: bool = False) -> Matrix:

@@ -1,7 +1,6 @@
 """Sum the rows of each class, into a table (classes, features)."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
@@ -36,16 +35,6 @@ def read_counts(X: MatrixLike) -> Matrix:
     if (is_floats or is_frame) and X.size > CELLS_IN_CACHE:
         return to_floats(X, "X", allow_fortran=True)
     return check_stored(X, allow_csc=True)
-
-
-@contextmanager
-def naming_columns(X: MatrixLike) -> Iterator[None]:
-    """If NaN in the user's `X` is the cause of an error, name its column as the user does."""
-    try:
-        yield
-    except ValueError:
-        check_stored(X)
-        raise
 
 
 def require_range(X: Matrix, highest: float, why: str) -> float:

@@ -14,11 +14,11 @@ from fastuml._core.top_features import contrast_log_shares
 from fastuml._data.dataset import Dataset, Gate
 from fastuml._data.types import Array, Matrix, MatrixLike
 from fastuml.naive_bayes._base import Statistics, require_tables
+from fastuml.naive_bayes._blocks import check_stored, new_table
 from fastuml.naive_bayes._counting import (
     DeferredCounts,
     add_counts,
     count_sparsely,
-    naming_columns,
     read_counts,
     require_range,
 )
@@ -60,13 +60,19 @@ class FeatureCountNB(SmoothedNB):
 
     def _check_query(self, X: MatrixLike, gate: Gate | None = None) -> Matrix:
         features = super()._check_query(X, gate)
-        with naming_columns(X):
+        try:
             self._check_values(features, self._settings.get("threshold"))
+        except ValueError:
+            check_stored(X)  # if the cause is NaN, this names its column as the user does
+            raise
         return features
 
     def _check_and_fit(self, X: MatrixLike, *arguments: Any, **options: Any) -> Self:
-        with naming_columns(X):
+        try:
             return super()._check_and_fit(X, *arguments, **options)
+        except ValueError:
+            check_stored(X)
+            raise
 
     def _check_rows(self, data: Dataset) -> None:
         """Check every row, whether it counts or not, once for all folds."""
@@ -77,7 +83,7 @@ class FeatureCountNB(SmoothedNB):
 
     def _summarise(self, data: Dataset) -> Statistics:
         require_tables(len(data.classes), data.n_features)
-        table = np.zeros((len(data.classes), data.n_features))
+        table = new_table((len(data.classes), data.n_features), "C", zeroed=True)
         is_usual = add_counts(data, self._threshold(), self._max_usual_value(), table)
         if not is_usual or data.subset is not None or _heaviest(data) > _MAX_USUAL_VALUE:
             self._check_rows(data)

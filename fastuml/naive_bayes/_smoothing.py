@@ -13,7 +13,7 @@ from fastuml._data.numbers import refuse_cell
 from fastuml._data.types import Array, VectorLike
 from fastuml._kernels import bayes
 from fastuml.naive_bayes._base import NaiveBayes, Settings, check_prior
-from fastuml.naive_bayes._blocks import CELLS_PER_CALL
+from fastuml.naive_bayes._blocks import CELLS_PER_CALL, new_table
 
 MAX_COUNT = 1e100
 _MIN_UNFORCED_ALPHA = 1e-10
@@ -81,7 +81,7 @@ def word_weights(
     n_classes, n_features = counts.shape
     sign, base = (1, 0.0) if whole is None else (-1, whole)
     by_feature = np.broadcast_to(base, n_features), np.broadcast_to(alpha, n_features)
-    weights, log_totals = np.empty(counts.shape, order="F"), np.log(np.where(totals > 0, totals, 1))
+    weights, log_totals = new_table(counts.shape, "F"), np.log(np.where(totals > 0, totals, 1))
     for block in chunks(n_features, n_classes, CELLS_PER_CALL):
         bayes.word_weights(counts, block.start, block.stop, sign, *by_feature, log_totals, weights)
     weights[np.flatnonzero(totals <= 0)] = -sign * np.log(n_features)

@@ -195,8 +195,31 @@ cdef inline int32_t* sort_many_columns(
     return row
 
 
+cdef inline Py_ssize_t count_directly(
+    const int32_t* row,
+    Py_ssize_t n,
+    int32_t* tallies,
+    Py_ssize_t n_columns,
+    int32_t* indices,
+    int32_t* counts,
+) noexcept nogil:
+    """Write the distinct columns and their counts with no sort, and return how many there are."""
+    cdef Py_ssize_t i, size = 0, last = 0
+    memset(tallies, 0, 4 * n_columns)
+    for i in range(n):
+        tallies[row[i]] += 1
+        last = max(last, row[i])
+    for i in range(last + 1):
+        indices[size], counts[size] = i, tallies[i]
+        size += tallies[i] != 0
+    return size
+
+
 def count_rows(
-    bytearray numbers not None, bytearray starts not None, const int32_t[::1] columns, n_columns
+    bytearray numbers not None,
+    bytearray starts not None,
+    const int32_t[::1] columns,
+    int32_t n_columns,
 ):
     """Turn a scan, in place, into the indices and indptr of sorted CSR rows.
 
@@ -209,7 +232,7 @@ def count_rows(
     cdef int32_t* counts = <int32_t*> <char*> counted
     cdef const int32_t* column_of = NULL
     cdef Py_ssize_t r, i, n, length, start = 0, filled = 0, n_rows = len(starts) // 8 - 1
-    cdef int n_bits = max(1, (n_columns - 1).bit_length())
+    cdef int n_bits = max(1, (<object> n_columns - 1).bit_length())
     cdef int32_t column, previous, run, largest = 0
     cdef Buffer scratch = Buffer()
     cdef int32_t* row
@@ -218,11 +241,17 @@ def count_rows(
     with nogil:
         for r in range(n_rows):
             n, length = 0, indptr[r + 1] - start
-            row = <int32_t*> scratch.reserve(4 * (2 * length + 8))
+            row = <int32_t*> scratch.reserve(4 * (4 * length + 8))
             for i in range(start, start + length):
                 row[n] = column_of[indices[i]] if column_of else indices[i]
                 n += row[n] >= 0
             start += length
+            if n_columns <= 3 * n:  # as with single characters
+                n = count_directly(row, n, row + n, n_columns, indices + filled, counts + filled)
+                for i in range(filled, filled + n):
+                    largest = max(largest, counts[i])
+                indptr[r + 1] = filled = filled + n
+                continue
             if n <= FEW_COLUMNS:
                 for i in range(8):
                     row[n + i] = INT32_MAX
