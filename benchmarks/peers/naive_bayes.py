@@ -42,6 +42,17 @@ def text():
 
 
 @races
+def short_texts():
+    """With numbered labels, as scikit-learn spends most of its time sorting named ones."""
+    for name in ("banking77", "clinc150"):
+        documents, labels, _, _ = datasets.text(name)
+        y = np.unique(labels, return_inverse=True)[1]
+        X = BagOfWords().fit_transform(np.array(documents, object)[y < 45])
+        sides = (partial(side.MultinomialNB().fit, X, y[y < 45]) for side in (ours, theirs))
+        yield Race(f"`MultinomialNB.fit`, 45 classes of {name}", PEER, *sides, 5)
+
+
+@races
 def tables():
     yield from _fit_and_predict("CategoricalNB", "Letter", datasets.table("letter", np.int64))
     yield from _fit_and_predict("GaussianNB", "Letter", datasets.table("letter"), 3)

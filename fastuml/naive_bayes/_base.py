@@ -69,15 +69,6 @@ class NaiveBayes(Classifier, StatisticsEstimator[Statistics], Deriving):
         decisions = describe_decisions(data.classes, fit_cost(self.cost, data))
         return decisions | {"_settings": settings}
 
-    def _describe(self, labelling: Any, n_features: int) -> State:  # TRANSITIONAL
-        data = Dataset(np.empty((0, n_features)), labelling.codes, labelling.named)
-        vars(data)["classes"] = labelling.classes
-        return NaiveBayes._solve(self, {}, data)
-
-    def _count(self, X: Any, given: Any, settings: Settings) -> Statistics:  # TRANSITIONAL
-        data = Dataset(X, given.codes, given.classes, given.weights, None, given.rows, True)
-        return self._summarise(data)
-
     def _take_classes(self, statistics: Statistics, positions: Array) -> Statistics:
         def take(values: Any) -> Array:
             taken = np.asarray(values).take(positions, axis=0)

@@ -46,9 +46,6 @@ class Categories:
             return [range(int(self.codes.max()) + 1)] * self.codes.shape[1]
         return [range(highest + 1) for highest in self.codes.max(axis=0).tolist()]
 
-    def as_numbers(self) -> Array:  # TRANSITIONAL
-        return np.asarray(replace(self, has_format_1_hashes=True)).astype(float)
-
     def __array__(self, dtype: None = None, copy: None = None) -> Array:
         """The cells, by which the one row hash knows these rows."""
         if self.values is None:
@@ -84,9 +81,6 @@ def check_categories(X: MatrixLike) -> Categories:
         distinct, codes[:, j] = _factorize(table.column(j))
         values.append([v.item() if isinstance(v, np.generic) else v for v in distinct.tolist()])
     return Categories(codes, values)
-
-
-check_table = check_categories  # TRANSITIONAL
 
 
 def _factorize(column: Column) -> tuple[Array, Array]:
