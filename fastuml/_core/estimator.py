@@ -20,6 +20,7 @@ from fastuml._data import (
     declared_classes,
     describe_columns,
     factorize,
+    order_records,
 )
 from fastuml._data.dataset import Dataset, Gate, Task, check_dataset
 from fastuml._data.fingerprint import take_fingerprint
@@ -88,7 +89,8 @@ class Estimator(Versioned, BaseEstimator):
         data = self._check_dataset(self._check_features(X), y, sample_weight, groups)
         if getattr(cost := vars(self).get("cost"), "column", None) is not None:
             cost.amounts(X)  # type: ignore[union-attr]
-        self._replace_fit(**describe_rows(X, data) | self._fit(data, **options))
+        state = self._fit(data, **options)
+        self._replace_fit(**describe_rows(X, data) | state)
         return self
 
     def _check_and_partial_fit(
@@ -108,7 +110,7 @@ class Estimator(Versioned, BaseEstimator):
         data = self._check_dataset(features, y, sample_weight, classes=classes)
         if is_fitted:
             earlier = vars(self)["_fingerprint"]
-            described = {"_fingerprint": take_fingerprint(data.X, data.subset, earlier)}
+            described = {"_fingerprint": earlier and take_fingerprint(data.X, data.subset, earlier)}
         else:
             described = describe_rows(X, data)
         if state := self._partial_fit(data, **options):
@@ -189,6 +191,8 @@ class Estimator(Versioned, BaseEstimator):
 
     def _check_query(self, X: MatrixLike, gate: Gate | None = None) -> Any:
         """`X` through the gate, or through a wider one, if it has the columns that were fitted."""
+        if type(X) is not np.ndarray or X.dtype.names:
+            X = order_records(X, self.__dict__.get("_column_names"))
         features = (gate or self._check_features)(X)
         check_columns(self, X, features.shape[1])
         return features
@@ -326,7 +330,10 @@ class Regressor(RegressorMixin, Estimator):
 
 def describe_rows(source: MatrixLike, data: Dataset) -> State:
     """The attributes that record the user's columns, and by which `certify` knows the rows."""
-    fingerprint = take_fingerprint(data.X, data.subset)
+    try:
+        fingerprint = take_fingerprint(data.X, data.subset)
+    except ValueError:  # a meta-estimator's rows need not be a table: they may be images, say
+        fingerprint = None
     return _describe_columns(source, data) | {"_fingerprint": fingerprint}
 
 

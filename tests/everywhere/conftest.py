@@ -23,6 +23,8 @@ ESTIMATORS = {
     "gaussian": fastuml.GaussianNB(),
     "ridge": fastuml.Ridge(),
     "ridge-cv": fastuml.RidgeCV(),
+    "lasso": fastuml.Lasso(0.01),
+    "lasso-cv": fastuml.LassoCV(10, cv=3),
     "top-k": fastuml.TopKSelector(n_features=2),
     "forward": fastuml.ForwardSelector(n_features=2),
     "backward": fastuml.BackwardSelector(fastuml.MultinomialNB(), 2),

@@ -59,6 +59,8 @@ SPECIMENS = {
     "LookupTableClassifier": fitted(fu.LookupTableClassifier(), "predict"),
     "Ridge": fitted(fu.Ridge(), "predict"),
     "RidgeCV": fitted(fu.RidgeCV([0.1, 1]), "predict"),
+    "Lasso": fitted(fu.Lasso(0.01), "predict"),
+    "LassoCV": fitted(fu.LassoCV(10, cv=3), "predict"),
     "TopKSelector": fitted(fu.TopKSelector(n_features=2), "transform"),
     "ForwardSelector": fitted(fu.ForwardSelector(n_features=2), "transform"),
     "BackwardSelector": fitted(fu.BackwardSelector(fu.GaussianNB(), 2), "transform"),
