@@ -45,6 +45,8 @@ from .naive_bayes import GaussianNB as GaussianNB
 from .naive_bayes import MultinomialNB as MultinomialNB
 from .naive_bayes import top_features as top_features
 from .preprocessing import TableEncoder as TableEncoder
+from .ridge import Lasso as Lasso
+from .ridge import LassoCV as LassoCV
 from .ridge import Ridge as Ridge
 from .ridge import RidgeCV as RidgeCV
 from .ridge import ridge_path as ridge_path
