@@ -5,6 +5,10 @@ A sparse S is the three arrays of CSR, with no repeated entries.
 
 from fastuml._kernels.types cimport index, real
 
+ctypedef fused stored:
+    float
+    double
+
 
 def normal_product(
     const double[::1] data,
@@ -73,6 +77,40 @@ def merge_grams(
         for i in range(gap.shape[0]):
             for j in range(gap.shape[0]):
                 out[i, j] = first[i, j] + second[i, j] + gap[i] * gap[j]
+
+
+def centre(
+    const real[:, ::1] X,
+    const Py_ssize_t[:] rows,
+    const double[::1] roots,
+    const double[::1] mean,
+    stored[:, ::1] out,
+):
+    """Write ``roots·(X[rows] − mean)``."""
+    cdef Py_ssize_t i, j
+    cdef double root
+    cdef const real* row
+    cdef const double* means = &mean[0]
+    cdef stored* line
+    with nogil:
+        for i in range(rows.shape[0]):
+            row, root, line = &X[rows[i], 0], roots[i], &out[i, 0]
+            for j in range(X.shape[1]):
+                line[j] = <stored> (root * (row[j] - means[j]))
+
+
+def times(const float[:, ::1] X, const double[::1] vector, double[::1] out):
+    """Write ``X @ vector``, which BLAS could only do in float32 or on a copy."""
+    cdef Py_ssize_t i, j
+    cdef double total
+    cdef const float* row
+    cdef const double* factors = &vector[0]
+    with nogil:
+        for i in range(X.shape[0]):
+            row, total = &X[i, 0], 0
+            for j in range(X.shape[1]):
+                total += row[j] * factors[j]
+            out[i] = total
 
 
 def project(

@@ -16,6 +16,7 @@ from fastuml._data import check_features, check_flag, check_numbers, check_real
 from fastuml._data.dataset import Dataset
 from fastuml._data.features import check_as_stored
 from fastuml._data.types import Array, Matrix, MatrixLike, VectorLike
+from fastuml._kernels import products
 from fastuml._linear.scoring import linear_scores
 from fastuml.ridge._design import MAX_THIN_ORDER, Design, is_thin
 from fastuml.ridge._statistics import Gram, Means
@@ -58,6 +59,9 @@ class LinearRegressor(MultiOutputMixin, Regressor):
     def _predict(self, X: MatrixLike) -> Array:
         features = self._check_query(X, check_as_stored)
         coef = np.ascontiguousarray(self.coef_, np.float64).reshape(-1, features.shape[1])
+        if self.coef_.ndim == 1 and _is_large_and_single(features):
+            products.times(features, coef[0], predicted := np.empty(len(features)))
+            return np.asarray(predicted + self.intercept_)
         scores = linear_scores(features, coef, np.full(len(coef), self.intercept_, np.float64))
         return scores[:, 0] if self.coef_.ndim == 1 else scores
 
@@ -151,6 +155,10 @@ class PenalisedLeastSquares(LinearRegressor, StatisticsEstimator[Any]):
         super()._check_fit()
         if self._statistics is not None:
             require_array(self._statistics.means.x, "_statistics", (self.n_features_in_,))
+
+
+def _is_large_and_single(X: Matrix) -> bool:
+    return type(X) is np.ndarray and len(X) > 16 and X.dtype == np.float32 and X.flags.c_contiguous
 
 
 def check_alphas(alphas: VectorLike, name: str = "alphas") -> Array:

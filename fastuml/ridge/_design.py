@@ -13,7 +13,7 @@ from fastuml._data.types import Array, Matrix
 from fastuml._kernels import products
 
 MAX_THIN_ORDER = 2000  # a larger sparse problem is solved sooner on its rows
-_CELLS_PER_BLOCK = 1 << 20
+_CELLS_PER_BLOCK, _CELLS_IN_CACHE = 1 << 20, 1 << 17
 _ROWS_PER_BAND = 1536  # enough for BLAS, and few enough that narrow results stay in the cache
 _MAX_THIN_DENSITY = 0.06  # above it, BLAS on dense blocks beats a sparse product
 
@@ -79,7 +79,7 @@ class Design:
         if self.is_sparse:
             mean = self._own @ self._take(self.X) / self.weight
         else:
-            mean = self._raw_product(self._own) / self.weight
+            mean = self._raw_product(self._own[None])[0] / self.weight
         first = dense(self.X[self.positions[:1]])[0]
         if len(flat := np.flatnonzero(abs(mean - first) < 1e-8 * abs(first))):
             deviations = dense(self._take(self.X[:, flat])) - first[flat]
@@ -88,13 +88,16 @@ class Design:
 
     def blocks(self, at_least: int = 1, dtype: type = np.float64) -> Iterator[tuple[slice, Array]]:
         """Dense bands of rows of A, with their places. Each overwrites the one before."""
-        buffer = None
-        for span, raw in self._raw_blocks(at_least):
-            buffer = np.empty_like(raw, dtype) if buffer is None else buffer
-            block = np.subtract(raw, self.x_mean.astype(dtype), out=buffer[: len(raw)])
-            if self.weights is not None:
-                block *= self.roots[span, None]
-            yield span, block
+        height = min(max(at_least, 32, _CELLS_IN_CACHE // self.n_features), self.n_rows)
+        buffer = np.empty((height, self.n_features), dtype)
+        is_ready = not self.is_sparse and self.X.flags.c_contiguous
+        for span in spans(self.n_rows, height):
+            X, rows = self.X, self.positions[span]
+            if not is_ready:
+                X = np.ascontiguousarray(dense(X[span if self.rows is None else rows], None))
+                rows = np.arange(len(rows))
+            products.centre(X, rows, self.roots[span], self.x_mean, buffer)
+            yield span, buffer[: len(rows)]
 
     def columns(self, which: Array | slice) -> Array:
         """A new dense array of these columns of A."""
@@ -157,22 +160,19 @@ class Design:
             for span in spans(self.n_rows, _ROWS_PER_BAND):
                 yield span, S[span] @ basis - np.outer(self.roots[span], shift)
             return
-        shift = self.x_mean @ basis
-        buffer = np.empty((min(self.n_rows, _ROWS_PER_BAND), basis.shape[1]))
         is_plain = self.X.dtype == np.float64 and self.is_plain
-        for span, block in self._raw_blocks() if is_plain else self.blocks():
+        raw = ((span, self.X[span]) for span in spans(self.n_rows, _ROWS_PER_BAND))
+        shift, buffer = (
+            self.x_mean @ basis,
+            np.empty((min(self.n_rows, _ROWS_PER_BAND), basis.shape[1])),
+        )
+        height = min(_ROWS_PER_BAND, _CELLS_PER_BLOCK // self.n_features)
+        for span, block in raw if is_plain else self.blocks(height):
             for part in spans(len(block), _ROWS_PER_BAND):
                 band = np.matmul(block[part], basis, out=buffer[: part.stop - part.start])
                 if is_plain:
                     band -= shift
                 yield slice(span.start + part.start, span.start + part.stop), band
-
-    def times(self, coef: Array) -> Array:
-        """``A @ coef``, for `coef` of shape (features, k)."""
-        if self.is_sparse:
-            S, mean = self.split
-            return np.asarray(S @ coef - np.outer(self.roots, mean @ coef))
-        return np.concatenate([block @ coef for _, block in self.blocks()])
 
     def project(self, vectors: Array) -> Array:
         """``vectors @ A``, for `vectors` of shape (k, rows)."""
@@ -211,33 +211,21 @@ class Design:
         return values if self.rows is None else values[self.rows]
 
     def _raw_product(self, vectors: Array) -> Array:
-        if self.X.dtype == np.float64 and self.rows is None:
-            return np.asarray(vectors @ self.X)
-        if self.X.dtype == np.float64 and 2 * self.n_rows > len(self.X) and vectors.ndim == 2:
-            padded = np.zeros((len(vectors), len(self.X)))  # quicker than copying most of the rows
-            np.add.at(padded.T, self.rows, vectors.T)
-            return np.asarray(padded @ self.X)
-        if self.X.flags.c_contiguous and vectors.size == self.n_rows:
+        """``vectors @ X[rows]``, for dense X."""
+        X = self.X
+        if X.dtype == np.float64 and self.rows is None:
+            return np.asarray(vectors @ X)
+        if X.flags.c_contiguous and len(vectors) == 1:
             totals = np.zeros(self.n_features)  # BLAS would need the rows copied or converted
-            products.project(self.X, self.positions, vectors.ravel(), totals)
-            return totals.reshape(*vectors.shape[:-1], -1)
-        return np.asarray(sum(vectors[..., span] @ block for span, block in self._raw_blocks()))
-
-    def _raw_blocks(self, at_least: int = 1) -> Iterator[tuple[slice, Array]]:
-        height = max(at_least, 32, _CELLS_PER_BLOCK // self.n_features)
-        for span in spans(self.n_rows, height):
-            yield span, self._only_block if height >= self.n_rows else self._read(span)
-
-    @cached_property
-    def _only_block(self) -> Array:
-        return self._read(slice(None))
-
-    def _read(self, span: slice) -> Array:
-        if self.rows is None:
-            return dense(self.X[span], None)
-        if not self.is_sparse and self.X.flags.c_contiguous:
-            return np.asarray(self.X.take(self.rows[span], axis=0))  # quicker than indexing
-        return dense(self.X[self.rows[span]], None)
+            products.project(X, self.positions, vectors[0], totals)
+            return totals[None]
+        if X.dtype == np.float64 and 2 * self.n_rows > len(X):
+            padded = np.zeros((len(vectors), len(X)))  # quicker than copying most of the rows
+            np.add.at(padded.T, self.positions, vectors.T)
+            return np.asarray(padded @ X)
+        bands = spans(self.n_rows, max(32, _CELLS_IN_CACHE // self.n_features))
+        rows = ((span, span if self.rows is None else self.rows[span]) for span in bands)
+        return np.asarray(sum(vectors[:, span] @ X[own] for span, own in rows))
 
 
 def spans(count: int, length: int) -> Iterator[slice]:

@@ -15,6 +15,12 @@ from fastuml.ridge._base import CELLS_PER_PRODUCT, PenalisedLeastSquares, Soluti
 from fastuml.ridge._blocks import are_too_wide, iterate_on_blocks
 from fastuml.ridge._design import Design
 from fastuml.ridge._iterative import is_quicker_than_decomposing
+from fastuml.ridge._refinement import (
+    consistent_gram,
+    refine,
+    single_precision_gram,
+    suits_refinement,
+)
 from fastuml.ridge._solve import is_accurate, solve_gram, solve_rows
 from fastuml.ridge._spectrum import decompose
 from fastuml.ridge._statistics import Gram, Means, RFactor, Statistics
@@ -114,6 +120,18 @@ class Ridge(PenalisedLeastSquares):
             spectrum = decompose(statistics, rows or design(), alphas.min())
             for span in chunks(len(alphas), len(means.x) * len(means.y), CELLS_PER_PRODUCT):
                 yield Solutions(spectrum.means, spectrum.coefficients(alphas[span]))
+
+    def _fit(self, data: Dataset, **options: Any) -> State:
+        if np.ndim(self.alpha) or not suits_refinement(data):
+            return super()._fit(data)
+        alpha, centred = self._check_settings()
+        design = Design.of(data, centred)
+        gram = single_precision_gram(design)
+        is_kept = data.n_features <= self._MAX_KEPT_FEATURES
+        if (coef := refine(design, gram.copy("F") if is_kept else gram, alpha)) is None:
+            return super()._fit(data)
+        statistics = consistent_gram(design, gram, coef, alpha) if is_kept else None
+        return Solutions(Means.of(design), coef[:, None]).describe() | {"_statistics": statistics}
 
     def _fit_blocks(self, blocks: Blocks) -> State:
         if np.ndim(self.alpha) or not are_too_wide(blocks):

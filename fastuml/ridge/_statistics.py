@@ -63,9 +63,7 @@ class Gram(Versioned):
     @classmethod
     def of(cls, design: Design) -> "Gram":
         p, y = design.n_features, design.y
-        require_memory(
-            40 * p**2, f"Least squares on {p:,} features", "Use fewer features, or sparse X."
-        )
+        require_memory_for_gram(p)
         with np.errstate(over="ignore", invalid="ignore"):
             if design.is_thin:
                 S, mean = design.split
@@ -76,7 +74,7 @@ class Gram(Versioned):
                 xx -= np.outer(design.weight * design.x_mean, design.x_mean)
             else:
                 xx, xy = np.zeros((p, p)), np.zeros((p, y.shape[1]))
-                for span, block in design.blocks(at_least=2 * p):
+                for span, block in design.blocks(at_least=min(16 * p, 2048)):
                     xx += block.T @ block
                     xy += block.T @ y[span]
             yy = np.einsum("ij,ij->j", y, y)
@@ -150,6 +148,11 @@ class RFactor(Versioned):
 
 
 Statistics: TypeAlias = Gram | RFactor
+
+
+def require_memory_for_gram(n_features: int) -> None:
+    what = f"Least squares on {n_features:,} features"
+    require_memory(40 * n_features**2, what, "Use fewer features, or sparse X.")
 
 
 def triangular_factor(rows: Array) -> Array:
