@@ -13,3 +13,11 @@ def betting_stretch(
     out: _Vector,
 ) -> int: ...
 def dirichlet_log_tail(gaps: _Vector, counts: _Vector) -> float: ...
+def restarted_wealth(
+    ratios: NDArray[np.float64],
+    n_earlier: int,
+    thresholds: NDArray[np.float64],
+    wealth: NDArray[np.float64],
+    peaks: NDArray[np.float64],
+    crossings: NDArray[np.intp],
+) -> None: ...

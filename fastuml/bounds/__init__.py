@@ -19,7 +19,8 @@ Anything outside a domain, NaN included, raises ValueError. Bounds on a risk are
 deviations are not, and sample sizes are whole floats. Roots are rounded to the safe side.
 """
 
-from fastuml.bounds.betting import betting_mixture, betting_sequence, betting_upper, cost_upper
+from fastuml.bounds._arguments import least_size as least_size
+from fastuml.bounds.betting import betting_mixture, betting_sequence, betting_upper
 from fastuml.bounds.compression import compression_bound
 from fastuml.bounds.covering import covering_bound, covering_delta, dudley, log_cover_ball
 from fastuml.bounds.criteria import aic, bic
@@ -43,6 +44,7 @@ from fastuml.bounds.finite import (
     srm_weights,
     union_bound,
 )
+from fastuml.bounds.gaffke import cost_upper, gaffke_upper
 from fastuml.bounds.holdout import (
     binomial_lower,
     binomial_upper,
@@ -87,6 +89,7 @@ __all__ = [
     "dudley",
     "empirical_bernstein",
     "erm_excess_risk",
+    "gaffke_upper",
     "gibbs_posterior",
     "hedge_eta",
     "hedge_regret",

@@ -15,6 +15,7 @@ Values: TypeAlias = Any
 Floats: TypeAlias = NDArray[np.float64]
 
 LN2 = math.log(2)
+OUTWARD = 1 + 2e-13  # roots move outward by this factor, which exceeds their rounding error
 _LARGEST, _SMALLEST = sys.float_info.max, math.ulp(0.0)
 _CHUNK = 1 << 14
 _P = ParamSpec("_P")
@@ -98,6 +99,14 @@ def bounded_risk(risk: ArrayLike, loss_range: ArrayLike) -> tuple[Floats, Floats
     return risk, loss_range
 
 
+def bounded_losses(losses: ArrayLike, loss_range: ArrayLike) -> tuple[Floats, Floats]:
+    """Check a sequence of losses together with their range."""
+    losses = non_negative.sequence(losses, "losses")
+    loss_range = positive(loss_range, "loss_range")
+    require(losses <= loss_range.min(initial=np.inf), losses, "losses", "at most loss_range")
+    return losses, loss_range
+
+
 def log_level(delta: ArrayLike, log_size: ArrayLike = 0.0, two_sided: bool = False) -> Floats:
     """L = log_size + ln(1/δ), plus ln 2 for two sides. Neither e^log_size nor 1 − δ is formed."""
     level = non_negative(log_size, "log_size") - np.log(open_unit(delta, "delta"))
@@ -126,7 +135,7 @@ def plain(values: Values) -> Values:
 
 
 def elementwise(kernel: Callable[..., None], *arrays: Values) -> Floats:
-    """Broadcast `arrays` through a kernel of vectors, in chunks that leave room for Ctrl-C."""
+    """Broadcast `arrays` through a kernel of vectors, in chunks between which Ctrl-C works."""
     chunks = np.nditer(
         [*arrays, None], flags=["external_loop", "buffered", "zerosize_ok"], buffersize=_CHUNK
     )

@@ -1,17 +1,12 @@
-"""Holdout bounds that use every loss, not only the mean: betting, and Gaffke's bound."""
-
-from typing import Any
+"""Holdout bounds that use every loss, not only the mean: the betting bounds."""
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from fastuml._kernels import bounded_means as kernels
-from fastuml._kernels.bounds import binomial_upper
 from fastuml.bounds import _arguments as check
-from fastuml.bounds._arguments import Floats, Values, elementwise, formula, log_level
+from fastuml.bounds._arguments import OUTWARD, Floats, Values, formula, log_level
 
-# Roots move outward by this factor, which exceeds their rounding error.
-_OUTWARD = 1 + 2e-13
 _CELLS = 4096  # of the grid on which `betting_mixture` counts the losses
 
 
@@ -31,7 +26,7 @@ def betting_upper(
 
     With probability 1 − δ, R is at most this; it may lie below the sample mean. Assumes independent
     losses in [0, B] **in an order that carries no information**. Sorted losses give false bounds,
-    and so does keeping the best of several shuffles. `fastuml.workflow.certify` rules out both.
+    and so does keeping the best of several shuffles.
 
     Examples
     --------
@@ -44,7 +39,7 @@ def betting_upper(
         bets = np.minimum(np.sqrt(level / len(x) * 2 / _earlier_variance(x)), 1.0)
         return float(_running_bound(x, bets, level, bets.max())[-1])
 
-    losses, loss_range = _bounded_losses(losses, loss_range)
+    losses, loss_range = check.bounded_losses(losses, loss_range)
     each = np.vectorize(lambda level, top: top * bound(losses / top, level), otypes=[float])
     return each(log_level(delta, log_size), loss_range)
 
@@ -81,9 +76,9 @@ def betting_mixture(
 
         if excess(1.0) <= 0:
             return 1.0
-        return min((brentq(excess, 0, 1, xtol=1e-17, rtol=1e-14) + 1e-16) * _OUTWARD, 1.0)
+        return min((brentq(excess, 0, 1, xtol=1e-17, rtol=1e-14) + 1e-16) * OUTWARD, 1.0)
 
-    losses, loss_range = _bounded_losses(losses, loss_range)
+    losses, loss_range = check.bounded_losses(losses, loss_range)
     each = np.vectorize(lambda level, top: top * bound(losses / top, level), otypes=[float])
     return each(log_level(delta, log_size), loss_range)
 
@@ -115,80 +110,11 @@ def betting_sequence(
         bets = np.minimum(np.sqrt(level / (t * np.log1p(t)) * 2 / _earlier_variance(x)), 0.75)
         return _running_bound(x, bets, level, 0.75)
 
-    losses, loss_range = _bounded_losses(losses, loss_range)
+    losses, loss_range = check.bounded_losses(losses, loss_range)
     each = np.vectorize(
         lambda level, top: top * bounds(losses / top, level), signature="(),()->(n)"
     )
     return each(log_level(delta, log_size), loss_range)
-
-
-@formula
-def cost_upper(
-    costs: ArrayLike, counts: ArrayLike, delta: ArrayLike = 0.05, *, log_size: ArrayLike = 0.0
-) -> Values:
-    """Gaffke's bound on an expected cost, from a confusion matrix.
-
-    Add one to the count of the largest cost, and draw W from the Dirichlet law with these counts.
-    The bound is the u with P(Σ costⱼ·Wⱼ > u) = e⁻ᴸ. It does not depend on the order of the rows, is
-    usually the tightest bound here, and equals `binomial_upper` for 0-1 costs.
-
-    With probability 1 − δ the expected cost is at most u, given independent rows and `costs` that
-    list **every possible** cost, seen or not. That claim was long a conjecture. Enumeration
-    supports it and a proof has been announced, but `betting_upper` rests on settled ground.
-
-    Parameters
-    ----------
-    costs : array-like
-        Non-negative, of any shape.
-    counts : array-like
-        How often each cost was paid; shaped like `costs`. If both have labels, as a
-        ``pandas.crosstab`` has, cells are matched by label, and absent ones count 0.
-
-    Examples
-    --------
-    >>> cost_upper([0, 0.2, 1], [90, 10, 0])
-    0.0509...
-    """
-    counts = _matched_counts(costs, counts)
-    costs, counts = check.non_negative(costs, "costs"), check.whole(counts, "counts")
-    if costs.shape != counts.shape:
-        raise ValueError(f"counts must be shaped like costs, {costs.shape}, not {counts.shape}.")
-    if not counts.any():
-        raise ValueError("counts must hold at least one row.")
-    level = log_level(delta, log_size)
-    values, codes = np.unique(costs.ravel(), return_inverse=True)
-    weights = np.bincount(codes, counts.ravel()).astype(np.float64)
-    n, at_worst = weights.sum(), weights[-1]
-    weights[-1] += 1
-    values, weights = values[weights > 0], weights[weights > 0]
-    least, worst = values[0], values[-1]
-    if len(values) <= 2:
-        share = elementwise(binomial_upper, at_worst, n, level)
-    else:
-        scaled = (values - least) / (worst - least)
-        share = np.vectorize(lambda at: _dirichlet_root(scaled, weights, at), otypes=[float])(level)
-    return np.minimum((least + (worst - least) * share) * _OUTWARD, worst)
-
-
-def _matched_counts(costs: Any, counts: Any) -> Any:
-    """Counts from pandas, in the order of `costs` if that is from pandas or is a `CostMatrix`."""
-    axes = (
-        (costs.labels, costs.outcomes) if hasattr(costs, "outcomes") else getattr(costs, "axes", ())
-    )
-    if not (hasattr(counts, "reindex") and len(axes) == counts.ndim):
-        return counts
-    for axis, names in enumerate(axes):
-        if len(unknown := counts.axes[axis].difference(list(names), sort=False)):
-            raise ValueError(f"counts has the label {unknown.tolist()[0]!r}, which costs lacks.")
-        counts = counts.reindex(list(names), axis=axis, fill_value=0)
-    return counts
-
-
-def _bounded_losses(losses: ArrayLike, loss_range: ArrayLike) -> tuple[Floats, Floats]:
-    losses = check.non_negative.sequence(losses, "losses")
-    loss_range = check.positive(loss_range, "loss_range")
-    check.require(losses <= loss_range.min(initial=np.inf), losses, "losses", "at most loss_range")
-    return losses, loss_range
 
 
 def _spread_on_grid(x: Floats) -> tuple[Floats, Floats]:
@@ -216,24 +142,4 @@ def _running_bound(x: Floats, bets: Floats, level: float, largest_bet: float) ->
         reach = min(top / 2, (1 / largest_bet - 1 + top) / 8)
         row = kernels.betting_stretch(x, bets, level, top, reach, row, bounds)
         top -= reach
-    return np.minimum(np.minimum.accumulate(bounds) * _OUTWARD, 1.0)
-
-
-def _dirichlet_root(values: Floats, weights: Floats, level: float) -> float:
-    """The u with ln P(Σ valueⱼ·Wⱼ > u) = −level, for values that ascend from 0 to 1."""
-    from scipy.optimize import brentq
-
-    def excess(u: float) -> float:
-        return kernels.dirichlet_log_tail(values - u, weights) + level
-
-    high = 1 / _OUTWARD
-    if excess(high) >= 0:
-        return 1.0
-    # The quadrature's error is relative to the tail, so a tail near 1 needs an absolute allowance.
-    level += 1e-14
-    low = float(values @ weights / weights.sum())
-    while low > 1e-200 and excess(low) <= 0:
-        low, high = low / 2, low
-    if low <= 1e-200:
-        return high
-    return float(brentq(excess, low, high, xtol=1e-300, rtol=1e-14, maxiter=500))
+    return np.minimum(np.minimum.accumulate(bounds) * OUTWARD, 1.0)

@@ -1,36 +1,23 @@
 """Certificates from held-out rows. docs/certificates.md gives the reason for each rule."""
 
-import math
-import zlib
-from collections.abc import Callable
 from dataclasses import replace
-from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from fastuml import _data, bounds
+from fastuml import _data
+from fastuml._data.dataset import Dataset, check_dataset
 from fastuml._data.labels import to_label_array
+from fastuml._data.rows import count_rows
 from fastuml._data.types import Array, CostLike, MatrixLike, VectorLike
 from fastuml.certificates._certificate import Certificate
-from fastuml.certificates._holdout import check_groups
-from fastuml.certificates._overlap import refuse_coupled_rows, refuse_training_rows
-from fastuml.certificates._seed import hash_holdout, is_varied
-from fastuml.costs import parse_cost
-from fastuml.decision._models import known_labels, model_costs
-from fastuml.decision._procedures import check_distribution
-
-_METHODS = ("auto", "binomial", "betting", "gaffke")
-_GAFFKE_LEVELS = 2048  # its time grows with the distinct losses, so more than these are rounded up
-
-
-class _Request(NamedTuple):
-    """What a caller asked for. The rows' `hashes` are lazy, as only betting needs them."""
-
-    delta: float
-    n_models: int
-    method: str
-    hashes: Callable[[], Array] | None
+from fastuml.certificates._goal import Goal, check_goal
+from fastuml.certificates._holdout import given_holdout, read_population
+from fastuml.certificates._issue import certify_decisions, certify_mean, certify_mix, check_prior
+from fastuml.certificates._leaks import find_schema, refuse_joint_predictions, refuse_training_rows
+from fastuml.certificates._population import Population
+from fastuml.certificates._reading import read_cells, read_rows
+from fastuml.costs import is_labelled, unite_labels
 
 
 def certify(
@@ -44,22 +31,29 @@ def certify(
     groups: VectorLike = None,
     class_prior: Any = None,
     method: str = "auto",
+    sample_weight: VectorLike = None,
+    max_weight: float | None = None,
+    require: Any = None,
+    X_train: MatrixLike = None,
+    group_duplicates: bool = True,
 ) -> Certificate:
     """Bound a fitted classifier's expected cost, from rows that it has never seen.
 
     Parameters
     ----------
     model : fitted classifier
-        Anything with `predict`. Pipelines and fitted searches count.
-    X, y : held-out rows and their labels
-        A plain random sample, which played no part in fitting, preprocessing or tuning. Rows that
-        one of fastuml's models was fitted on are refused.
-    cost : CostMatrix, array, dict or DataFrame, optional
+        Anything with `predict`, from any library. Pipelines and fitted searches count.
+    X : array, frame, sparse matrix or sequence of str
+        The held-out rows: a plain random sample, which played no part in fitting, preprocessing or
+        tuning. Rows that one of fastuml's models was fitted on are refused.
+    y : sequence of shape (rows,)
+        Their true labels.
+    cost : CostMatrix, Payoff, array, dict or DataFrame, optional
         Every cost that can arise, actions included. None certifies the error rate, whatever costs
         the model was fitted with; an action then counts as an error.
-    delta : float
+    delta : float, default=0.05
         The chance that the certificate is false.
-    n_models : int
+    n_models : int, default=1
         How many models are tried on this holdout. All their certificates then hold together, so
         you may keep the best. The models must be fixed before any of them is tried.
     groups : sequence, optional
@@ -68,75 +62,49 @@ def certify(
     class_prior : dict, Series or sequence, optional
         Certify for this mix of classes, given by label or in sorted order. The holdout may then
         have any mix. A class that it lacks is charged its largest cost.
-    method : {"auto", "binomial", "betting", "gaffke"}
-        "auto" is the exact binomial bound where all mistakes cost the same, and betting elsewhere.
-        "gaffke" is tighter, but see `fastuml.bounds.cost_upper`. Choose before seeing the results.
+    method : {"auto", "binomial", "betting", "gaffke"}, default="auto"
+        The bound. "auto" is the exact binomial bound where all mistakes cost the same, and
+        Gaffke's elsewhere. Choose before seeing the results.
+    sample_weight : sequence of float, optional
+        The weight of each row. The bound is then on the weighted mean cost.
+    max_weight : float, optional
+        The largest weight that any row could have. By default, the largest in `sample_weight`.
+    require : dict, optional
+        Requirements to test, out of ``{"recall": {label: r}, "precision": {label: p},
+        "accuracy": a, "share": {decision: s}}``. They take half of `delta`.
+    X_train : array, frame, sparse matrix or sequence of str, optional
+        The rows that the model was fitted on. With them, the holdout can be checked for training
+        rows, and for copies of them, whichever library made the model.
+    group_duplicates : bool, default=True
+        Allow for repeated rows being copies. Pass False only if new rows will repeat alike.
+
+    Returns
+    -------
+    Certificate
+        The bound and its assumptions. `met` tells whether every requirement was shown.
+
+    See Also
+    --------
+    certify_losses : Bound the mean of any bounded loss.
+    compare : Certify the difference between two models.
+    holdout_size : Plan the number of rows.
 
     Examples
     --------
+    >>> import numpy as np
     >>> from sklearn.dummy import DummyClassifier
     >>> model = DummyClassifier().fit([[0]], ["ham"])
-    >>> certify(model, np.zeros((200, 1)), ["ham"] * 190 + ["spam"] * 10)
-    Certificate(risk=0.05, upper=0.0833..., n=200, delta=0.05, method='binomial')
+    >>> certificate = certify(model, np.zeros((200, 1)), ["ham"] * 190 + ["spam"] * 10)
+    >>> certificate.risk, round(certificate.upper, 4), certificate.method
+    (0.05, 0.0833, 'binomial')
     """
-    request = check_request(delta, n_models, method, cache(lambda: hash_holdout(X)))
     require_classifier(model)
-    return answer_request(request, model, X, y, cost, groups, class_prior)
-
-
-def require_classifier(model: Any) -> None:
-    if not hasattr(model, "predict"):
-        raise ValueError(f"model must be a fitted classifier, not {type(model).__name__}.")
-    if hasattr(model, "__sklearn_tags__") and not hasattr(model, "classes_"):
-        _refuse_regressor(model)
-    refuse_coupled_rows(model)
-
-
-def answer_request(
-    request: _Request,
-    model: Any,
-    X: MatrixLike,
-    y: VectorLike,
-    cost: CostLike,
-    groups: VectorLike,
-    class_prior: Any,
-) -> Certificate:
-    """`certify`, once its options and the model are checked."""
-    present, codes = _data.encode_labels(y)
-    group_codes = check_groups(groups, len(codes))
-    labels = known_labels([model], present)
-    losses = model_costs(model, X, y, cost, labels)
-    refuse_training_rows(model, X)
-
-    if cost is None:
-        possible, declared = np.array([0.0, 1.0]), None
-    else:
-        declared = parse_cost(cost, labels)
-        possible, labels = declared.values, declared.labels
-    if class_prior is None:
-        certificate = certify_mean(losses, group_codes, possible, request)
-    else:
-        prior = _check_prior(class_prior, np.sort(labels), present, fixed=cost is not None)
-        rows_of = dict(zip(present.tolist(), _split(codes), strict=True))
-        costs_of = {} if declared is None else dict(zip(labels.tolist(), possible, strict=True))
-        shares = {label: share for label, share in prior.items() if share}
-        parts = []
-        for label in shares:
-            rows = rows_of.get(label, codes[:0])
-            within = None if group_codes is None else group_codes[rows]
-            own = costs_of.get(label, possible)
-            parts.append(certify_mean(losses[rows], within, own, request, len(shares)))
-        weights = np.array(list(shares.values()))
-        certificate = replace(
-            parts[0],
-            risk=float(weights @ [part.risk for part in parts]),
-            upper=float(min(weights @ [part.upper for part in parts], possible.max())),
-            loss_range=float(possible.max()),
-            n=len(codes) if group_codes is None else int(group_codes.max()) + 1,
-            method="+".join(sorted({part.method for part in parts})),
-            class_prior=prior,
-        )
-    return replace(certificate, measure="error rate" if cost is None else "expected cost")
+    data = check_holdout(X, y, sample_weight, groups)
+    predicted = model.predict(X)
+    options = {"delta": delta, "n_models": n_models, "require": require, "method": method}
+    goal, prior = find_goal([model], data.labels, [predicted], cost, class_prior, **options)
+    population = find_population([model], data, X_train, group_duplicates, max_weight)
+    return answer(goal, population, data, predicted, goal.amounts(X), prior)
 
 
 def certify_losses(
@@ -148,6 +116,8 @@ def certify_losses(
     n_models: int = 1,
     groups: VectorLike = None,
     method: str = "auto",
+    sample_weight: VectorLike = None,
+    max_weight: float | None = None,
 ) -> Certificate:
     """Bound the expectation of any bounded loss, such as a capped squared error.
 
@@ -156,140 +126,149 @@ def certify_losses(
     Parameters
     ----------
     losses : sequence of float
-        One for each held-out row, in any order.
+        The loss of each held-out row, in any order.
     loss_range : float
         The largest loss that is possible, declared beforehand; not the largest that was seen.
-    X : the held-out rows, optional
-        They seed the one shuffle that betting needs. Without them, a wider bound is used that
-        ignores the order.
-    delta, n_models, groups, method
-        As in `certify`. "auto" is betting.
+    X : array, frame, sparse matrix or sequence of str, optional
+        The held-out rows. With them, the bound allows for copies, as that of `certify` does.
+    delta : float, default=0.05
+        The chance that the certificate is false.
+    n_models : int, default=1
+        How many models are tried on this holdout.
+    groups : sequence, optional
+        Rows that depend on each other share a group, and the bound counts groups.
+    method : {"auto", "betting", "gaffke"}, default="auto"
+        The bound. "auto" is Gaffke's.
+    sample_weight : sequence of float, optional
+        The weight of each row. The bound is then on the weighted mean loss.
+    max_weight : float, optional
+        The largest weight that any row could have. By default, the largest in `sample_weight`.
+
+    Returns
+    -------
+    Certificate
+        The bound and its assumptions.
+
+    See Also
+    --------
+    certify : Bound a classifier's expected cost.
 
     Examples
     --------
+    >>> import numpy as np
     >>> errors = np.random.default_rng(0).normal(size=2000)
     >>> certificate = certify_losses(np.minimum(errors**2, 9), loss_range=9)
-    >>> certificate.risk < certificate.upper < 1.15
-    True
+    >>> round(certificate.risk, 2), round(certificate.upper, 2)
+    (1.0, 1.05)
     """
-    request = check_request(delta, n_models, method, None if X is None else lambda: hash_holdout(X))
     loss_range = _data.check_real(loss_range, "loss_range", above=0)
+    goal = check_goal(None, delta=delta, n_models=n_models, loss_cap=loss_range, method=method)
     losses = _data.check_numbers(losses, "losses")
     if losses.ndim != 1 or not len(losses):
         raise ValueError(f"losses must hold one number a row, but has shape {losses.shape}.")
     if (outside := (losses < 0) | (losses > loss_range)).any():
         row = outside.argmax()
         raise ValueError(f"losses has {losses[row]} at row {row}, outside [0, {loss_range:g}].")
-    possible = np.array([0, loss_range / 2, loss_range])  # any value may occur, not just the ends
-    certificate = certify_mean(losses, check_groups(groups, len(losses)), possible, request)
+    if X is not None:
+        _data.check_length(losses, count_rows(X), "losses")
+    data = check_dataset(losses, None, None, sample_weight, groups)
+    reading = read_rows(None if X is None else read_cells(X))
+    population = replace(read_population(data, reading, True, max_weight), is_checked=False)
+    certificate = certify_mean(goal, population, data.pick(losses), goal.level)
     return replace(certificate, measure="expected loss")
 
 
-def is_binary(possible: Array) -> bool:
-    """Whether all mistakes cost the same. Only the declared costs may decide this."""
-    return bool(np.isin(possible, (0, possible.max())).all())
-
-
-def certify_mean(
-    losses: Array, groups: Array | None, possible: Array, request: _Request, n_parts: int = 1
-) -> Certificate:
-    """Bound one mean, with an equal share of δ among the models and the `n_parts` of each."""
-    worst, method = float(possible.max()), request.method
-    countable = groups is None and is_binary(possible)
-    if method == "auto":
-        method = "binomial" if countable else "betting"
-    elif method == "binomial" and not countable:
-        raise ValueError("method='binomial' needs no groups, and the same cost for every mistake.")
-    losses = np.sort(losses if groups is None else _group_means(losses, groups)).clip(max=worst)
-    if not (len(losses) and worst):
-        risk = upper = worst
-    else:
-        risk = min(float(losses.mean()), worst)
-        upper = _upper(losses, worst, request._replace(method=method), n_parts)
-    return Certificate(
-        risk,
-        max(upper, risk),
-        len(losses),
-        request.delta,
-        method,
-        loss_range=worst,
-        n_models=request.n_models,
-        unit="row" if groups is None else "group",
-    )
-
-
-def _upper(losses: Array, worst: float, request: _Request, n_parts: int) -> float:
-    """The bound from `losses`, which are sorted, and are shuffled in place for betting."""
-    delta, log_size = request.delta, math.log(request.n_models * n_parts)
-    if request.method == "binomial":
-        errors = np.count_nonzero(losses)
-        return worst * float(bounds.binomial_upper(errors, len(losses), delta, log_size=log_size))
-    values, counts = np.unique(losses, return_counts=True)
-    if request.method == "gaffke":
-        if len(values) > _GAFFKE_LEVELS:
-            values = np.ceil(values / worst * _GAFFKE_LEVELS) / _GAFFKE_LEVELS * worst
-        values, counts = np.append(values, worst), np.append(counts, 0)
-        return float(bounds.cost_upper(values, counts, delta, log_size=log_size))
-
-    def bet(bound: Callable[..., Any]) -> float:
-        return float(bound(losses, delta, log_size=log_size, loss_range=worst))
-
-    if request.hashes is None:
-        return bet(bounds.betting_mixture)
-    # One shuffle for all samples would be a fixed pattern of ranks, which is not random at all. The
-    # losses themselves vary it, as shares of the range, so that their unit changes nothing.
-    hashes, parts = request.hashes(), (counts.astype("<i8"), (values / worst).astype("<f4"))
-    seed = [int(hashes.sum()), *(zlib.crc32(part.tobytes()) for part in parts)]
-    np.random.default_rng(seed).shuffle(losses)
-    upper = bet(bounds.betting_upper)
-    # The higher of the two, since to switch between them by the data would add their failures.
-    return upper if is_varied(hashes) else max(upper, bet(bounds.betting_mixture))
-
-
-def _group_means(losses: Array, groups: Array) -> Array:
-    order = losses.argsort()  # sums then round alike, whatever the order of the rows
-    sizes = np.bincount(groups)
-    return np.asarray(np.bincount(groups[order], losses[order])[sizes > 0] / sizes[sizes > 0])
-
-
-def _split(codes: Array) -> list[Array]:
-    return np.split(codes.argsort(kind="stable"), np.bincount(codes).cumsum()[:-1])
-
-
-def check_request(
-    delta: float, n_models: int, method: str, hashes: Callable[[], Array] | None
-) -> _Request:
-    return _Request(
-        _data.check_real(delta, "delta", above=0, below=1),
-        _data.check_integer(n_models, "n_models"),
-        _data.check_choice(method, "method", _METHODS),
-        hashes,
-    )
-
-
-def _check_prior(given: Any, labels: Array, present: Array, *, fixed: bool) -> dict[Any, float]:
-    """The share of each label. If the classes are not `fixed` by a cost, it may name new ones."""
-    if hasattr(given, "items"):
-        named = dict(given.items())
-        names, given = to_label_array(list(named)).tolist(), list(named.values())
-    else:
-        names = labels.tolist()
-    shares = check_distribution(given, "class_prior")
-    if shares.shape != (len(names),):
-        raise ValueError(f"class_prior has shape {shares.shape}, but the labels are {labels}.")
-    prior = dict(zip(names, (shares / shares.sum()).tolist(), strict=True))
-    if missing := [label for label in present.tolist() if label not in prior]:
-        raise ValueError(f"class_prior lacks the label {missing[0]!r}. Give it a share, if only 0.")
-    if fixed and (unknown := prior.keys() - labels.tolist()):
-        raise ValueError(f"class_prior names {unknown.pop()!r}, for which cost has no row.")
-    return prior
-
-
-def _refuse_regressor(model: Any) -> None:
-    from sklearn.base import is_regressor
-
+def require_classifier(model: Any, name: str = "model") -> None:
+    if not hasattr(model, "predict"):
+        raise ValueError(f"{name} must be a fitted classifier, not {type(model).__name__}.")
     if is_regressor(model):
         raise ValueError(
             "A regressor's loss has no upper limit, so no holdout can certify it. Cap the loss of "
             "each row, and pass those to certify_losses."
         )
+    refuse_joint_predictions(model)
+
+
+def is_regressor(model: Any) -> bool:
+    return hasattr(model, "__sklearn_tags__") and model.__sklearn_tags__().estimator_type == "regressor"
+
+
+def check_holdout(
+    X: MatrixLike, y: VectorLike, sample_weight: VectorLike, groups: VectorLike
+) -> Dataset:
+    _data.check_aligned(X, y=y, sample_weight=sample_weight, groups=groups)
+    return check_dataset(X, y, "classification", sample_weight, groups)
+
+
+def find_goal(
+    models: list[Any],
+    present: Array,
+    predictions: list[VectorLike],
+    cost: CostLike,
+    class_prior: Any = None,
+    **options: Any,
+) -> tuple[Goal, dict[Any, float] | None]:
+    """The goal for the labels of a holdout and of the models, and any checked `class_prior`."""
+    labels, decisions = present, {}
+    for model, predicted in zip(models, predictions, strict=True):
+        made = present[:0]
+        if not hasattr(model, "classes_") or options.get("require"):
+            made = _data.factorize(predicted, name="The model's prediction")[0]
+        if hasattr(model, "classes_") or not is_labelled(cost):
+            labels = unite_labels(labels, np.asarray(getattr(model, "classes_", made)))
+        decisions |= dict.fromkeys([*getattr(model, "_outcomes", made).tolist(), *made.tolist()])
+    known = set(labels.tolist())
+    actions = [name for name in decisions if name not in known]
+    goal = check_goal(present if is_labelled(cost) else labels, cost=cost, actions=actions, **options)
+    if class_prior is None:
+        return goal, None
+    if goal.requirements:
+        raise ValueError("require is tested in the holdout's mix of classes, not in class_prior.")
+    prior = check_prior(class_prior, to_label_array(sorted(goal.classes)))
+    if missing := [label for label in present.tolist() if label not in prior]:
+        raise ValueError(f"class_prior lacks the label {missing[0]!r}. Give it a share, if only 0.")
+    if cost is None:
+        return replace(goal, labels=unite_labels(labels, to_label_array(list(prior)))), prior
+    if unknown := prior.keys() - goal.classes:
+        raise ValueError(f"class_prior names {unknown.pop()!r}, for which cost has no row.")
+    return goal, prior
+
+
+def find_population(
+    models: list[Any],
+    data: Dataset,
+    X_train: MatrixLike = None,
+    group_duplicates: bool = True,
+    max_weight: float | None = None,
+) -> Population:
+    """What the rows of `data` are a sample of. Training rows are refused."""
+    are_checked = [refuse_training_rows(model, data.take_X()) for model in models]
+    schema = find_schema(models[0]) if len(models) == 1 else None
+    if X_train is None:
+        reading = read_rows(read_cells(data.X, schema))
+        population = read_population(data, reading, group_duplicates, max_weight)
+        return replace(population, is_checked=all(are_checked))
+    holdout = given_holdout(
+        data,
+        Dataset(X_train),
+        group_duplicates=group_duplicates,
+        schema=schema,
+        max_weight=max_weight,
+    )
+    return replace(holdout.population, is_checked=holdout.population.is_checked or all(are_checked))
+
+
+def answer(
+    goal: Goal,
+    population: Population,
+    data: Dataset,
+    predicted: VectorLike,
+    amounts: Array | None,
+    prior: dict[Any, float] | None,
+) -> Certificate:
+    """`certify`, once all that needs the model or X is done."""
+    truths, choices = map(data.pick, goal.encode(data, predicted))
+    if prior is None:
+        return certify_decisions(goal, population, truths, choices, data.pick(amounts))
+    losses = goal.losses(truths, choices, data.pick(amounts))
+    return certify_mix(goal, population, truths, losses, prior)

@@ -1,7 +1,7 @@
-"""The holdout of a certificate: a plain random split of independent units, never stratified."""
+"""The holdout of a certificate: a plain random sample of independent units, or the latest rows."""
 
 import math
-from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from numbers import Integral
 from typing import Any
 
@@ -9,17 +9,64 @@ import numpy as np
 from scipy import sparse
 
 from fastuml import _data
-from fastuml._data.hashing import cell_numbers, hash_rows
-from fastuml._data.table import Column, Table
-from fastuml._data.table.kinds import infer_kind
-from fastuml._data.types import Array, MatrixLike, VectorLike
-from fastuml.certificates._overlap import FALSE_ALARM
+from fastuml._data.dataset import Dataset
+from fastuml._data.fingerprint import take_fingerprint
+from fastuml._data.rows import count_rows
+from fastuml._data.table import Cells, Schema, Table, as_rows, take_columns
+from fastuml._data.types import Array, Matrix, MatrixLike, VectorLike
+from fastuml.certificates._copies import find_originals
+from fastuml.certificates._leaks import refuse_shared_rows
+from fastuml.certificates._old_holdout import join_copies, join_duplicates, split_holdout  # noqa # TRANSITIONAL
+from fastuml.certificates._population import Pool, Population
+from fastuml.certificates._reading import Reading, read_cells, read_rows
 
 _STREAM = 0x5EED  # the rows may have been made or shuffled with the very same seed
-_LEAST_TEXTS = 20  # fewer distinct texts are categories, which must be met in training
-_MANY_COPIES = 0.15  # of the rows; real tables, such as Letter, repeat up to a tenth of theirs
-_SURVEYED_ROWS = 200
-_LEAST_WORDS = 4  # beside other columns, a shorter text says too little to mark a row as a copy
+_MANY_COPIES = 0.1  # of the training rows; so many would hide a leak from the usual test
+
+
+@dataclass(frozen=True)
+class Holdout:
+    """Training rows and held-out rows, and what a certificate from the latter is true for.
+
+    Attributes
+    ----------
+    trained, held : the two views. `held` has every row that must be predicted.
+    cells : the X of each, as `read_cells` gives it
+    indices : the held-out rows of which no copy is trained on
+    units : the group, or the set of copies, of every row of `trained.X`; None if all stand alone
+    identifiers : the codes of each repeated identifier, in every row of `trained.X`
+    dates : likewise the days of each date column, unless the holdout is in time order
+    times : likewise the time, as a number, if it is
+    distinct : the training rows less their copies, if there are many of those
+    """
+
+    trained: Dataset
+    held: Dataset
+    cells: tuple[Cells | Matrix | None, Cells | Matrix | None]
+    population: Population
+    indices: Array
+    units: Array | None
+    identifiers: dict[Any, Array] = field(default_factory=dict)
+    dates: dict[Any, Array] = field(default_factory=dict)
+    times: Array | None = None
+    distinct: Array | None = None
+
+    @property
+    def train(self) -> Array:
+        return self.trained.rows
+
+    @property
+    def test(self) -> Array:
+        return self.held.rows
+
+    def remember(self, features: MatrixLike) -> dict[str, Any]:
+        """The fitted state by which `certify` knows the training rows among all the `features`."""
+        if self.distinct is None:
+            return {"_fingerprint": take_fingerprint(features, self.train)}
+        return {
+            "_fingerprint": take_fingerprint(features, self.distinct),
+            "_repeats_are_copies": True,
+        }
 
 
 def check_groups(groups: VectorLike, n_rows: int) -> Array | None:
@@ -31,110 +78,210 @@ def check_groups(groups: VectorLike, n_rows: int) -> Array | None:
     return codes
 
 
-def split_holdout(
-    n_rows: int, test_size: Any, seed: int, units: Array | None = None
-) -> tuple[Array, Array]:
-    """The sorted positions of the training and the held-out rows.
+def make_holdout(
+    data: Dataset,
+    *,
+    test_size: Any = 0.2,
+    seed: int = 0,
+    time: Any = None,
+    group_duplicates: bool = True,
+    schema: Schema | None = None,
+    table: Table | None = None,
+) -> Holdout:
+    """Hold out a share, or a number, of the groups or distinct rows. It is never stratified.
 
-    `test_size` is a share or a number of the `units`, which number from 0 and default to rows.
+    With `time`, a column's name or a value for each row, the latest are held out. `table` is
+    `data.X` opened already, so that its columns are not decoded twice.
     """
-    n_units = n_rows if units is None else int(units.max()) + 1
+    cells = read_cells(data.X if table is None else table, schema)
+    reading, rows, times = read_rows(cells), data.rows, None
+    if time is not None:
+        times, dates = _read_time(time, data.X)
+        reading = replace(reading, dates=dates)
+        rows = rows[times[rows].argsort(kind="stable")]
+    pool = _pool(reading, [data], rows, group_duplicates)
+    joined = pool.originals if pool.groups is None else pool.groups
+    units = np.arange(len(rows)) if joined is None else _data.factorize(joined)[1]
+    n_units = int(units.max()) + 1
+    n_held = _count_held(
+        test_size, n_units, "rows" if joined is None else "groups or distinct rows"
+    )
+
+    if times is None:
+        is_drawn, is_held, is_trained = _draw(pool, units, n_held, seed)
+    else:
+        is_drawn = is_held = _latest(times[rows], units, n_held, pool.groups is not None)
+        is_trained = ~is_held
+    held, train = np.flatnonzero(is_drawn | is_held), np.flatnonzero(is_trained)
+    if not len(train):
+        raise ValueError("Every row is held out, or is a copy of one that is. Lower test_size.")
+    population = pool.population(held, None if is_drawn[held].all() else is_drawn[held])
+    every_unit = None
+    if joined is not None:
+        every_unit = np.zeros(count_rows(data.X), units.dtype)
+        every_unit[rows] = units
+    views = data.view(rows[train]), data.view(rows[held])
+    holdout = Holdout(*views, (cells, cells), population, np.sort(rows[is_held]), every_unit)
+    holdout = replace(holdout, times=times, distinct=_distinct(pool, rows, train))
+    return _qualify(holdout, reading, rows[held], is_in_time=time is not None)
+
+
+def given_holdout(
+    test: Dataset,
+    train: Dataset,
+    *,
+    time: Any = None,
+    group_duplicates: bool = True,
+    schema: Schema | None = None,
+    max_weight: float | None = None,
+) -> Holdout:
+    """The user's own holdout. It is refused if it shares more rows with `train` than by chance."""
+    trained = read_cells(train.X, schema)
+    cells = trained, read_cells(test.X, getattr(trained, "schema", None))
+    if isinstance(cells[0], Cells) != isinstance(cells[1], Cells):
+        cells = read_cells(train.X, getattr(cells[1], "schema", None)), cells[1]
+    reading, n_train, train_rows = read_rows(*cells), count_rows(train.X), train.rows
+    times = None if time is None else _read_time(time, train.X)[0]
+    if times is not None:
+        train_rows = train_rows[times[train_rows].argsort(kind="stable")]
+    rows = np.concatenate([train_rows, test.rows + n_train])
+    if reading.keys:
+        hashes = reading.keys[0].hashes
+        has_text = reading.noun == "text" or len(reading.keys) > 1
+        refuse_shared_rows(hashes[test.rows + n_train], hashes[train.rows], has_text)
+    pool = replace(_pool(reading, [train, test], rows, group_duplicates), max_weight=max_weight)
+    population = pool.population(np.arange(len(train), len(rows)))
+    population = replace(population, is_checked=bool(reading.keys))
+    units = train.groups
+    if units is None and pool.originals is not None:
+        units = np.zeros(n_train, np.int32)
+        units[train_rows] = _data.factorize(pool.originals[: len(train)])[1]
+    trained_view = train if time is None else train.view(train_rows)
+    holdout = Holdout(trained_view, test, cells, population, np.empty(0, np.intp), units)
+    holdout = replace(holdout, times=times, distinct=_distinct(pool, rows, np.arange(len(train))))
+    return _qualify(holdout, reading, rows[len(train) :], time is not None, is_given=True)
+
+
+def read_population(
+    data: Dataset, reading: Reading, group_duplicates: bool = True, max_weight: float | None = None
+) -> Population:
+    """The population of rows that are all held out, where the training rows are not at hand."""
+    pool = replace(_pool(reading, [data], data.rows, group_duplicates), max_weight=max_weight)
+    population = pool.population(np.arange(len(data)))
+    for name, codes in reading.identifiers.items():
+        if data.groups is None and np.mean(data.pick(codes) >= 0) > 0.5:
+            population = population.given(f"with the same values of {name!r} as these")
+    return population.dated({name: data.pick(days) for name, days in reading.dates.items()})
+
+
+def _pool(reading: Reading, parts: list[Dataset], rows: Array, group_duplicates: bool) -> Pool:
+    """The `rows` of `parts`, which are laid end to end. Only the last part's groups matter."""
+
+    def gather(name: str, default: int) -> Array | None:
+        columns = [getattr(part, name) for part in parts]
+        if columns[-1] is None:
+            return None
+        filled = (
+            np.full(count_rows(p.X), default) if c is None else c
+            for p, c in zip(parts, columns, strict=True)
+        )
+        return columns[0] if len(parts) == 1 else np.concatenate(list(filled))
+
+    # Training rows without labels form a class of their own.
+    classes = None if parts[-1].labels is None else gather("y", len(parts[-1].labels))
+    originals = None
+    if _data.check_flag(group_duplicates, "group_duplicates"):
+        originals = find_originals(reading.keys, rows, classes)
+    columns = classes, gather("groups", 0), gather("weights", 0)
+    classes, groups, weights = (None if column is None else column[rows] for column in columns)
+    return Pool(originals, classes, groups, weights, reading.noun)
+
+
+def _count_held(test_size: Any, n_units: int, noun: str) -> int:
     if isinstance(test_size, Integral):
         n_held = _data.check_integer(test_size, "test_size", at_least=0)
     else:
         share = _data.check_real(test_size, "test_size", at_least=0, below=1)
         n_held = math.ceil(round(share * n_units, 6))
     if n_held >= n_units:
-        what = "rows" if units is None else "groups or distinct texts"
-        raise ValueError(f"test_size={test_size} leaves none of the {n_units} {what} to train on.")
-    held = np.zeros(n_units, bool)
-    held[np.random.default_rng([seed, _STREAM]).choice(n_units, n_held, replace=False)] = True
-    if units is not None:
-        held = held[units]
-    return np.flatnonzero(~held), np.flatnonzero(held)
+        raise ValueError(f"test_size={test_size} leaves none of the {n_units} {noun} to train on.")
+    return n_held
 
 
-def join_duplicates(X: MatrixLike, groups: Array | None = None) -> Array | None:
-    """`groups`, joined wherever rows of `X` share a text. None: every row stands alone."""
-    numbered = (_number_texts(column, alone) for _, column, alone in _object_columns(X))
-    texts = [codes for codes in numbered if codes is not None]
-    if not texts:
-        return groups
-    if groups is None and len(texts) == 1:
-        return texts[0]
-    from scipy.sparse.csgraph import connected_components
-
-    links = texts if groups is None else [groups, *texts]
-    rows = np.arange(len(links[0]))
-    firsts = np.concatenate([np.unique(codes, return_index=True)[1][codes] for codes in links])
-    edges = np.ones(len(firsts)), (np.tile(rows, len(links)), firsts)
-    units = connected_components(sparse.coo_array(edges, (len(rows),) * 2), False)[1]
-    # Stock phrases chain most groups into one. Independent groups may well share those.
-    largest = np.bincount(units).max()
-    if groups is not None and largest > max(2 * np.bincount(groups).max(), len(rows) / 10):
-        return groups
-    return np.asarray(units)
+def _draw(pool: Pool, units: Array, n_held: int, seed: int) -> tuple[Array, Array, Array]:
+    """Masks of a plain sample of the rows or groups, of the held-out units, and of the rest."""
+    rng, n_units = np.random.default_rng([seed, _STREAM]), int(units.max()) + 1
+    is_chosen = np.zeros(n_units, bool)
+    is_chosen[rng.choice(n_units, n_held, replace=False)] = True
+    is_drawn = is_held = is_chosen[units]
+    if pool.originals is None:
+        return is_drawn, is_held, ~is_held
+    if pool.groups is None:
+        # The same share of the later copies, whichever side their originals are on.
+        later = np.flatnonzero(pool.originals != np.arange(len(units)))
+        is_drawn = is_held.copy()
+        is_drawn[later] = rng.permutation(len(later)) < n_held / n_units * len(later)
+    return is_drawn, is_held, ~(is_drawn | is_held[pool.originals])
 
 
-def join_copies(X: MatrixLike) -> Array | None:
-    """A number for each distinct row, if many rows repeat and are too detailed to do so by chance.
+def _latest(times: Array, units: Array, n_held: int, has_groups: bool) -> Array:
+    """A mask of the groups that began last, or of the last rows. `times` ascend."""
+    starts = np.unique(units, return_index=True)[1]
+    if not n_held:
+        return np.zeros(len(units), bool)
+    if has_groups:
+        return np.asarray(units >= len(starts) - n_held)
+    first = round(len(units) * (1 - n_held / len(starts)))
+    # Rows of one instant stay together, at whichever end of that instant is nearer.
+    ends = (int(times.searchsorted(times[first], side)) for side in ("left", "right"))
+    inner = [end for end in ends if 0 < end < len(units)]
+    return np.arange(len(units)) >= min(inner, key=lambda end: abs(end - first), default=first)
 
-    Oversampling, resampling and joins leave such copies.
-    """
-    if len(X.shape) == 1:
+
+def _read_time(time: Any, X: MatrixLike) -> tuple[Array, dict[Any, Array]]:
+    """A number for each row and, if those are dates, the same under their name."""
+    name = "time"
+    if not np.ndim(time):
+        names = [] if sparse.issparse(X) else list(Table(X).names)
+        if time not in names:
+            raise ValueError(f"time names the column {time!r}, which X does not have.")
+        name, time = time, take_columns(as_rows(X), np.array([names.index(time)]))
+    if count_rows(time) != count_rows(X):
+        raise ValueError(f"time has {count_rows(time):,} rows, but X has {count_rows(X):,}.")
+    times, dates = np.asarray(time).ravel(), {}
+    if times.dtype.kind not in "iuf":
+        cells = Schema.fit_read(time)
+        if len(cells.schema.numbers) != 1:
+            raise ValueError(f"time must hold dates or numbers, not values like {times[0]!r}.")
+        times = cells.numbers[:, 0]
+        dates = {name: times} if cells.schema.numbers[0].kind == "date" else {}
+    if np.isnan(times).any():
+        raise ValueError(f"time is missing at row {np.isnan(times).argmax()}.")
+    return times, dates
+
+
+def _distinct(pool: Pool, rows: Array, train: Array) -> Array | None:
+    if pool.originals is None:
         return None
-    numbers = cell_numbers(X)
-    units = _data.factorize(hash_rows(numbers))[1]
-    if not _LEAST_TEXTS <= units.max() + 1 <= (1 - _MANY_COPIES) * len(units):
-        return None
-    firsts = np.unique(units, return_index=True)[1]
-    rows = numbers[firsts[:: len(firsts) // _SURVEYED_ROWS + 1]]
-    rows = rows[:, np.unique(rows.indices)].toarray() if sparse.issparse(rows) else rows
-    ordered, places = np.sort(rows, axis=0), np.arange(1, len(rows))[:, None]
-    run_starts = np.maximum.accumulate(np.where(ordered[1:] == ordered[:-1], 0, places))
-    equal_pairs = (places - run_starts).sum(axis=0)
-    # That two rows agree throughout, were the columns independent.
-    log_chance = np.log(equal_pairs.clip(min=1) / math.comb(len(rows), 2)).sum()
-    return units if log_chance < math.log(FALSE_ALARM / math.comb(len(units), 2)) else None
+    firsts = np.sort(np.unique(pool.originals[train], return_index=True)[1])
+    return rows[train[firsts]] if len(firsts) < (1 - _MANY_COPIES) * len(train) else None
 
 
-def shares_text(X: MatrixLike, earlier: MatrixLike) -> Array:
-    """Which rows of `X` have a text that `earlier`, a table with the same columns, has too."""
-    shared = np.zeros(X.shape[0], bool)
-    for position, theirs, alone in _object_columns(earlier):
-        column, known = Table(X).column(position), set(theirs.cells)
-        found = [cell in known and (alone or _is_long(cell)) for cell in column.cells]
-        if any(found) and _is_free_text(theirs, alone):
-            shared |= np.array(found)[column.codes]
-    return shared
-
-
-def _object_columns(X: MatrixLike) -> Iterator[tuple[int, Column, bool]]:
-    """Each column that might be text, with its position and whether it is the only column."""
-    if not sparse.issparse(X) and not (table := Table(X)).is_numeric:
-        for position in range(table.shape[1]):
-            if (column := table.column(position)).storage == "object":
-                yield position, column, table.shape[1] == 1
-
-
-def _number_texts(column: Column, alone: bool) -> Array | None:
-    """A number from 0 for each row, shared only by duplicates. None if there are none."""
-    codes, cells = column.codes, column.cells
-    if len(cells) == len(codes) or not _is_free_text(column, alone):
-        return None
-    if alone:
-        return codes
-    joins = np.bincount(codes) > 1
-    joins[joins] = [_is_long(cells[code]) for code in np.flatnonzero(joins)]
-    if not joins.any():
-        return None
-    return _data.factorize(np.where(joins[codes], codes, -1 - np.arange(len(codes))))[1]
-
-
-def _is_free_text(column: Column, alone: bool) -> bool:
-    least = _LEAST_TEXTS if alone else max(_LEAST_TEXTS, len(column.codes) / 20)
-    return len(column.cells) >= least and infer_kind(column, alone=alone) == "text"
-
-
-def _is_long(cell: Any) -> bool:
-    return isinstance(cell, str) and len(cell.split(maxsplit=_LEAST_WORDS)) >= _LEAST_WORDS
+def _qualify(
+    holdout: Holdout, reading: Reading, held: Array, is_in_time: bool, *, is_given: bool = False
+) -> Holdout:
+    """Limit the claim to the dates that were seen, and to the individuals that were trained on."""
+    population, identifiers, n_rows = holdout.population, {}, count_rows(holdout.trained.X)
+    if not len(held):
+        return holdout
+    if is_in_time and not is_given:
+        population = population.given("like the latest ones")
+    for name, codes in () if is_in_time else reading.identifiers.items():
+        is_known = (codes[held] >= 0) & np.isin(codes[held], codes[holdout.train])
+        if is_known.mean() > 0.5:
+            population = population.given(f"whose {name!r} occurred in training", is_known)
+            identifiers[name] = codes[:n_rows]
+    seen = held if is_in_time or is_given else np.concatenate([holdout.train, held])
+    population = population.dated({name: days[seen] for name, days in reading.dates.items()})
+    dates = {} if is_in_time else {name: days[:n_rows] for name, days in reading.dates.items()}
+    return replace(holdout, population=population, identifiers=identifiers, dates=dates)

@@ -1,19 +1,17 @@
 """The reverse of `certify`: how large a holdout a target needs."""
 
 import math
-from statistics import NormalDist
 
 import numpy as np
 
 from fastuml import bounds
 from fastuml._data import check_integer, check_numbers, check_real
 from fastuml._data.types import Array, CostLike
-from fastuml.bounds._arguments import least_size
-from fastuml.certificates._certify import is_binary
+from fastuml.bounds import least_size
 from fastuml.costs import is_labelled, parse_cost
 
-_MOST_ROWS = 1e12
-_MOST_TEETH = 4096  # where more are in doubt, the sample is so large that a dip is negligible
+_MAX_ROWS = 1e12
+_MAX_ERROR_COUNTS = 4096  # past so many, the sample is so large that a dip is negligible
 
 
 def holdout_size(
@@ -26,26 +24,39 @@ def holdout_size(
     n_models: int = 1,
     power: float = 0.8,
 ) -> int:
-    """How many held-out rows `certify` needs to show that the risk is at most `target`.
+    """Plan how many held-out rows `certify` needs to show that the risk is at most `target`.
 
     This is a plan, not a guarantee: a wrong guess costs rows, never the truth of the certificate.
-    It is exact where all mistakes cost the same. For betting it is a normal approximation that
-    assumes the least favourable skew, and so errs on the large side.
+    It is exact where all mistakes cost the same. Otherwise it plans for the most skewed losses
+    that have this mean and standard deviation.
 
     Parameters
     ----------
     target : float
-        The bound that you want.
+        The bound that you want. Under a payoff, it is minus the profit that you want to show.
     risk : float
         The true risk that you expect, say from cross-validation. It must be below `target`.
-    cost, delta, n_models
-        As you will give them to `certify`.
+    cost : CostMatrix, array, dict or DataFrame, optional
+        The cost that you will give to `certify`. By default every mistake costs 1.
     std : float, optional
         The standard deviation that you expect of a row's cost. By default it is the largest
-        possible, as if every mistake were the worst one. Giving it plans for the betting bound, so
-        with that of a group's mean cost the answer is a number of groups.
-    power : float
+        possible, as if every mistake were the worst one. With that of a group's mean cost, the
+        answer is a number of groups.
+    delta : float, default=0.05
+        The chance that the certificate is false.
+    n_models : int, default=1
+        How many models you will try on the holdout.
+    power : float, default=0.8
         The chance that a holdout of this size, or any larger, meets the target.
+
+    Returns
+    -------
+    int
+        The number of rows.
+
+    See Also
+    --------
+    certify : Make the certificate.
 
     Examples
     --------
@@ -54,38 +65,43 @@ def holdout_size(
     >>> holdout_size(0.05, risk=0.03)
     694
     """
-    possible = _possible_costs(cost)
-    worst, risk = float(possible.max()), check_real(risk, "risk", at_least=0)
+    least, greatest = _loss_limits(cost)
+    risk = check_real(risk, "risk", at_least=least)
     if check_real(target, "target") <= risk:
         raise ValueError(f"No holdout can certify {target:g} for a model whose risk is {risk:g}.")
     delta, power = (
         check_real(*pair, above=0, below=1) for pair in [(delta, "delta"), (power, "power")]
     )
     log_size = math.log(check_integer(n_models, "n_models"))
-    if target >= worst:
+    if target >= greatest:
         return 1
-    target, risk = target / worst, risk / worst
-    if bounds.kl_upper(risk, _MOST_ROWS, delta, log_size=log_size) > target:
-        raise ValueError(f"target is so close to risk that it needs over {_MOST_ROWS:.0e} rows.")
-    if std is None and is_binary(possible):
-        return _binomial_size(target, risk, delta, log_size, power)
-    variance = risk * (1 - risk)
     if std is not None:
-        variance = min(variance, (check_real(std, "std", at_least=0) / worst) ** 2)
-    return _betting_size(target, risk, variance, log_size - math.log(delta), power)
+        least = usual_loss(risk, check_real(std, "std", at_least=0) ** 2, least, greatest)
+    target, risk = ((each - least) / (greatest - least) for each in (target, risk))
+    if bounds.kl_upper(risk, _MAX_ROWS, delta, log_size=log_size) > target:
+        raise ValueError(f"target is so close to risk that it needs over {_MAX_ROWS:.0e} rows.")
+    return _binomial_size(target, risk, delta, log_size, power)
 
 
-def _possible_costs(cost: CostLike) -> Array:
+def usual_loss(mean: float, variance: float, least: float, greatest: float) -> float:
+    """The v for which losses that are v or `greatest` have this mean and variance.
+
+    No losses are more skewed, and on these Gaffke's bound is the binomial one.
+    """
+    return max(least, mean - variance / (greatest - mean))
+
+
+def _loss_limits(cost: CostLike) -> tuple[float, float]:
     if cost is None:
-        return np.array([0.0, 1.0])
+        return 0.0, 1.0
     n_labels = 0 if is_labelled(cost) else len(np.atleast_1d(check_numbers(cost, "cost")))
-    return np.asarray(parse_cost(cost, np.arange(n_labels)).values)
+    return parse_cost(cost, np.arange(n_labels)).loss_limits
 
 
 def _binomial_size(target: float, risk: float, delta: float, log_size: float, power: float) -> int:
-    """Power is a sawtooth in n, lowest just before one more error can be forgiven."""
+    """Power is not monotone in n: it dips just before one more error is allowed."""
 
-    def rows_forgiving(errors: Array) -> Array:
+    def min_n_for_errors(errors: Array) -> Array:
         return errors + least_size(
             lambda right: (
                 bounds.binomial_upper(errors, errors + right, delta, log_size=log_size) <= target
@@ -93,31 +109,11 @@ def _binomial_size(target: float, risk: float, delta: float, log_size: float, po
         )
 
     def is_powerful(too_many: Array) -> Array:
-        # P(Bin(n, risk) ≥ too_many) ≤ 1 − power, at the last n that cannot forgive so many.
-        n = np.maximum(rows_forgiving(too_many) - 1, too_many)
+        # P(Bin(n, risk) ≥ too_many) ≤ 1 − power, at the last n that does not allow so many.
+        n = np.maximum(min_n_for_errors(too_many) - 1, too_many)
         return np.asarray(bounds.binomial_lower(too_many, n, 1 - power) >= risk)
 
-    # Rounding n makes the teeth uneven too, so a few later ones may still dip below `power`.
-    n_later = min(math.ceil(4 * target / (target - risk)), _MOST_TEETH)
-    teeth = least_size(is_powerful) + np.arange(n_later)
-    return int(rows_forgiving(teeth[~is_powerful(teeth)].max(initial=teeth[0] - 1)))
-
-
-def _betting_size(target: float, risk: float, variance: float, level: float, power: float) -> int:
-    """The log wealth at `target` is a sum of independent gains, and so is nearly normal."""
-    # Of all laws with this mean and variance, the worst for the gambler has two values, one at 1.
-    at_worst = variance / (variance + (1 - risk) ** 2)
-    margins = target - np.array([risk - variance / (1 - risk), 1])
-    progress, quantile = (np.arange(256) + 0.5) / 256, NormalDist().inv_cdf(power)
-
-    # The gambler's estimate of the variance starts from 1/4, and that of the mean from 1/2.
-    head_start = 0.25 + (0.5 - risk) ** 2
-
-    def suffices(n: Array) -> Array:
-        bets = np.sqrt(2 * level / n / (variance + head_start / (0.5 + n * progress))).clip(max=1)
-        usual, worst = np.log1p(np.outer(margins, bets))
-        mean = n * np.mean(usual + at_worst * (worst - usual))
-        spread = np.sqrt(n * at_worst * (1 - at_worst) * np.mean((worst - usual) ** 2))
-        return np.asarray(mean - quantile * spread >= level)
-
-    return int(least_size(suffices))
+    # n is whole, so the dips are uneven. Check the next few error counts too.
+    n_later = min(math.ceil(4 * target / (target - risk)), _MAX_ERROR_COUNTS)
+    errors = least_size(is_powerful) + np.arange(n_later)
+    return int(min_n_for_errors(errors[~is_powerful(errors)].max(initial=errors[0] - 1)))

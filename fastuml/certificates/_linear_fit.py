@@ -1,7 +1,7 @@
 """What a fitted linear classifier shows of itself, through its public attributes."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -46,6 +46,10 @@ class LinearFit:
     def row_costs(self) -> Array:
         return np.asarray(self.costs[self.codes])
 
+    def take(self, rows: Array) -> "LinearFit":
+        names = "scores", "row_norms", "codes", "guesses"
+        return replace(self, **{name: getattr(self, name)[rows] for name in names})
+
     def has_own_cost(self) -> bool:
         """Whether the model was fitted with the costs that are being bounded."""
         classes = np.asarray(self.model.classes_)
@@ -76,6 +80,8 @@ def read_linear_fit(model: Any, X: MatrixLike, y: VectorLike, cost: CostLike) ->
     codes = locate_labels(y, classes)
     check_length(codes, features.shape[0], "y")
     declared = parse_cost(cost, classes)
+    if declared.is_payoff:
+        raise ValueError("training_bounds takes a cost, not a payoff. Use certify.")
     coef, intercept = _decision_weights(model, classes)
     scores, row_norms = _scores_and_norms(features, coef)
     scores += intercept

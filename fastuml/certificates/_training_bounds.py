@@ -18,31 +18,70 @@ from fastuml._core.storage import Versioned
 from fastuml._data import check_integer, check_real
 from fastuml._data.types import CostLike, MatrixLike, VectorLike
 from fastuml.certificates._certificate import confidence, rounded_up
+from fastuml.certificates._copies import find_originals
 from fastuml.certificates._linear_fit import DoesNotApply, LinearFit, read_linear_fit
+from fastuml.certificates._reading import read_cells, read_rows
 
 _SCALES_TRIED = 20
 
 
 class TrainingBound(NamedTuple):
-    """`upper` is None if the bound does not apply. `note` says why, or what was read off."""
+    """One of the bounds that `training_bounds` tries.
+
+    Parameters
+    ----------
+    upper : float or None
+        The bound, or None if it does not apply.
+    vacuous : bool
+        Whether it is no lower than the largest possible loss.
+    note : str
+        Why it does not apply, or what was read off the model.
+
+    See Also
+    --------
+    TrainingBounds : All of them together.
+
+    Examples
+    --------
+    >>> TrainingBound(0.12, False, "dimension 3").upper
+    0.12
+    """
 
     upper: float | None
     vacuous: bool
     note: str
 
 
+TrainingBound.__module__ = "fastuml.certificates"  # the public path, under which it is stored
+
+
 @dataclass(frozen=True)
 class TrainingBounds(Versioned):
     """Bounds that hold together with probability at least 1 − `delta`. Print it for a table.
 
-    Attributes
+    Parameters
     ----------
     risk : float
-        The mean cost on the `n` training rows.
+        The mean cost on the training rows.
     upper : float
         The least of the bounds.
+    n : int
+        The number of training rows, counting copies once.
+    delta : float
+        The chance that any of the bounds is false.
     bounds : dict of TrainingBound
-        "natarajan", "rademacher", "stability" and "compression".
+        Each bound by name: "natarajan", "rademacher", "stability" and "compression".
+    unit : {"row", "distinct row"}, default="row"
+        What `n` counts.
+
+    See Also
+    --------
+    training_bounds : Compute them.
+
+    Examples
+    --------
+    >>> TrainingBounds(0.02, 0.12, 5000, 0.05, {}).upper
+    0.12
     """
 
     risk: float
@@ -50,17 +89,18 @@ class TrainingBounds(Versioned):
     n: int
     delta: float
     bounds: dict[str, TrainingBound]
+    unit: str = "row"
 
     def __str__(self) -> str:
         useful = any(
             bound.upper is not None and not bound.vacuous for bound in self.bounds.values()
         )
         lines = [
-            f"With {confidence(self.delta)} confidence, the expected cost is at most "
+            f"With {confidence(self.delta)} confidence, the expected cost on new rows is at most "
             f"{rounded_up(self.upper)}."
             if useful
             else "Every bound that applies is vacuous. Use certify on held-out rows.",
-            f"The mean cost on the {self.n:,} training rows is {self.risk:.4g}.",
+            f"The mean cost on the {self.n:,} {self.unit.replace('row', 'training rows')} is {self.risk:.4g}.",
         ]
         for name, (upper, vacuous, note) in self.bounds.items():
             value = (
@@ -93,21 +133,36 @@ def training_bounds(
     Parameters
     ----------
     model : fitted classifier with `coef_`, or a fitted search over such
-    X, y : its training rows
-        The features must not have been scaled, selected or otherwise learned from these rows.
+        The model, from any library.
+    X : array, frame or sparse matrix
+        Its training rows. The features must not have been scaled, selected or otherwise learned
+        from these rows. If some rows are copies, each bound is the higher of those with and
+        without them.
+    y : sequence of shape (rows,)
+        Their labels.
     cost : CostMatrix, array, dict or DataFrame, optional
-        None bounds the error rate.
-    delta : float
+        The cost of each mistake. None bounds the error rate.
+    delta : float, default=0.05
         The chance that any of the bounds is false. Each gets a quarter of it.
     feature_norm : float, optional
         A limit on ‖x‖₂ for **every possible** row, which only stability needs. The largest norm in
         the sample is no such limit.
-    n_models : int
+    n_models : int, default=1
         How many settings were tried on these rows, besides a search's own candidates. Only
         stability and compression pay for them.
 
+    Returns
+    -------
+    TrainingBounds
+        Each bound, and the least of them.
+
+    See Also
+    --------
+    certify : A far tighter bound, from held-out rows.
+
     Examples
     --------
+    >>> import numpy as np
     >>> from sklearn.linear_model import RidgeClassifier
     >>> X = np.random.default_rng(0).normal(size=(50_000, 2))
     >>> y = X[:, 0] > X[:, 1]
@@ -132,15 +187,21 @@ def training_bounds(
         "stability": lambda fit, share: _stability(fit, share, feature_norm),
         "compression": _compression,
     }
-    results = {}
+    fits, results = [fit], {}
+    rows = np.arange(len(fit.codes))
+    if (originals := find_originals(read_rows(read_cells(X)).keys, rows, fit.codes)) is not None:
+        fits.append(fit.take(np.unique(originals)))
     for name, family in families.items():
         try:
-            upper, note = family(fit, delta / len(families))
+            if len(fits) > 1 and name in ("stability", "compression"):
+                raise DoesNotApply("some training rows are copies, so they are not independent")
+            upper, note = max(family(each, delta / len(families)) for each in fits)
             results[name] = TrainingBound(min(upper, fit.worst_cost), upper >= fit.worst_cost, note)
         except DoesNotApply as reason:
             results[name] = TrainingBound(None, False, str(reason))
     least = min(bound.upper for bound in results.values() if bound.upper is not None)
-    return TrainingBounds(fit.risk, least, len(fit.codes), delta, results)
+    unit = "row" if originals is None else "distinct row"
+    return TrainingBounds(fits[-1].risk, least, len(fits[-1].codes), delta, results, unit)
 
 
 def _natarajan(fit: LinearFit, delta: float) -> tuple[float, str]:

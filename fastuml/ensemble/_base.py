@@ -15,9 +15,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from fastuml import _data
 from fastuml._core.estimator import Estimator
+from fastuml._core.storage import require_array
+from fastuml._data.dataset import Gate
+from fastuml._data.dataset import Task as Problem
 from fastuml._data.table import as_rows, take_rows
 from fastuml._data.types import Array, MatrixLike, VectorLike
-from fastuml.decision._models import known_labels, model_costs
+from fastuml.decision import known_labels, model_costs
 from fastuml.ensemble._tasks import Rankings, Task, Votes, restore
 
 COMBINATIONS = ("auto", "draw", "vote", "average")
@@ -33,46 +36,81 @@ class Ensemble(Estimator):
     _task: dict[str, Any]
     _streams: dict[int, np.random.Generator]
 
+    @staticmethod
+    def _check_features(X: MatrixLike) -> Any:
+        return as_rows(X)
+
+    def _check_query(self, X: MatrixLike, gate: Gate | None = None) -> Any:
+        return as_rows(X)  # the members check the columns
+
+    def _find_task(self, y: VectorLike) -> Problem:
+        return "classification" if self._kind() == "classifier" else "regression"
+
     def predict(self, X: MatrixLike) -> Array:
-        """Combine the members' predictions. A draw is made afresh for each row of each call."""
-        return self._predict(X, None)
+        """Combine the members' predictions. A draw is made afresh for each row of each call.
+
+        Parameters
+        ----------
+        X : array, frame, sparse matrix or sequence of str
+            The rows, as the members take them.
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+            A label, an action or a value for each row.
+        """
+        return self._fitted()._predict(X, None)
 
     def score(self, X: MatrixLike, y: VectorLike, sample_weight: VectorLike = None) -> float:
-        """The accuracy, or R² for regressors. For costs, see `expected_cost`."""
-        self._require_fit()
-        if not hasattr(self, "classes_"):
-            return float(r2_score(y, self.predict(X), sample_weight=sample_weight))
-        errors = model_costs(self, X, y, None, known_labels([self], _data.encode_labels(y)[0]))
+        """Measure the accuracy, or R² for regressors.
+
+        Parameters
+        ----------
+        X : array, frame, sparse matrix or sequence of str
+            The rows to predict.
+        y : sequence of shape (rows,)
+            Their true labels or targets.
+        sample_weight : sequence of float, optional
+            The weight of each row.
+
+        Returns
+        -------
+        float
+            The score. For costs, see `fastuml.costs.expected_cost`.
+        """
+        model = self._fitted()
+        if not hasattr(model, "classes_"):
+            return float(r2_score(y, model.predict(X), sample_weight=sample_weight))
+        errors = model_costs(model, X, y, None, known_labels([model], _data.encode_labels(y)[0]))
         weights = _data.check_sample_weight(sample_weight, len(errors))
         return 1 - float(np.average(errors, weights=weights))
 
     def _predict(self, X: MatrixLike, groups: Array | None) -> Array:
-        self._require_fit()
         task = restore(self._task)
         return task.answer((self._draw if self.combine_ == "draw" else self._pool)(task, X, groups))
 
     def _pool(self, task: Task, X: MatrixLike, groups: Array | None) -> Array:
         voters = self.weights_.nonzero()[0]
-        opinions = (task.read(self.estimators_[j], X, groups) for j in voters)
-        return task.pool(opinions, self.weights_[voters])
+        predictions = (task.read(self.estimators_[j], X, groups) for j in voters)
+        return task.pool(predictions, self.weights_[voters])
 
     def _draw(self, task: Task, X: MatrixLike, groups: Array | None) -> Array:
         rng = self._streams.get(os.getpid()) or np.random.default_rng()
         X, limits = as_rows(X), self.weights_.cumsum()
         n_rows = X.shape[0]
         if groups is not None:
-            tickets = rng.random(groups.max() + 1)[groups]
+            points = rng.random(groups.max() + 1)[groups]
         else:
-            tickets = rng.random(1 if isinstance(task, Rankings) else max(n_rows, 1))
-        drawn = limits.searchsorted(tickets * limits[-1], side="right")
+            points = rng.random(1 if isinstance(task, Rankings) else max(n_rows, 1))
+        drawn = limits.searchsorted(points * limits[-1], side="right")
         if len(chosen := np.bincount(drawn).nonzero()[0]) == 1:
             return task.read(self.estimators_[chosen[0]], X, None)
-        shares, opinions = [np.flatnonzero(drawn == j) for j in chosen], []
+        shares, predictions = [np.flatnonzero(drawn == j) for j in chosen], []
         for j, rows in zip(chosen, shares, strict=True):
             with rows_as_given(task.read, self.estimators_[j], X, None):
-                opinions.append(task.read(self.estimators_[j], take_rows(X, rows), None))
-        merged = np.empty(n_rows, opinions[0].dtype)
-        merged[np.concatenate(shares)] = np.concatenate(opinions)
+                predictions.append(task.read(self.estimators_[j], take_rows(X, rows), None))
+        merged = np.empty(n_rows, predictions[0].dtype)
+        merged[np.concatenate(shares)] = np.concatenate(predictions)
         return merged
 
     def _members(self) -> dict[str, Any]:
@@ -132,6 +170,11 @@ class Ensemble(Estimator):
             state["classes_"] = task.classes
         shared = ("n_features_in_", "feature_names_in_")
         return state | {n: getattr(members[0], n) for n in shared if hasattr(members[0], n)}
+
+    def _check_fit(self) -> None:
+        require_array(self.weights_, "weights_", (len(self.estimators_),), np.float64)
+        if isinstance(task := restore(self._task), Votes):
+            require_array(task.costs, "costs", (len(task.labels), len(task.outcomes)), np.float64)
 
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()

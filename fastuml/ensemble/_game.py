@@ -16,7 +16,7 @@ import numpy as np
 from fastuml import bounds
 from fastuml._data.types import Array, MatrixLike
 from fastuml._kernels import ensemble as kernels
-from fastuml.ensemble._tasks import Task, Votes, check_opinions, restore
+from fastuml.ensemble._tasks import Task, Votes, check_predictions, restore
 
 _LARGEST_LOSS = 1e100  # sums of squared losses must stay finite
 _ROUNDING = 1e-12  # of the total loss; members that agree would otherwise exceed a bound of 0
@@ -61,25 +61,30 @@ class Game:
         ]
         return game
 
-    def play(self, X: MatrixLike, y: Array) -> None:
+    def play(self, X: MatrixLike, y: Array, weights: Array | None) -> None:
         """One round. Members are charged for the rows before they learn from them."""
         if not self.fresh:
-            self.charge(X, y, len(y))
+            self.charge(X, y, weights, len(y))
         for j in self.learners:
+            options = {} if weights is None else {"sample_weight": weights}
             if j in self.fresh and isinstance(self.task, Votes):
-                self.members[j].partial_fit(X, y, classes=self.task.classes)
-            else:
-                self.members[j].partial_fit(X, y)
+                options["classes"] = self.task.classes
+            self.members[j].partial_fit(X, y, **options)
         self.fresh = []
 
-    def charge(self, X: MatrixLike, y: Array, size: int, order: Any = slice(None)) -> None:
+    def charge(self, X: MatrixLike, y: Array, row_weights: Array | None, size: int, order: Any = slice(None)) -> None:
         """Play the rows in `order`, `size` to a round, with the members as they stand."""
-        judge = self.task.judge(y[order], None)
-        said = [self.task.read(member, X, None) for member in self.members]
-        check_opinions(self.members, said, len(y))
-        opinions = np.array([opinion[order] for opinion in said])
+        unweighted = self.task.judge(y[order], None)
+
+        def judge(prediction: Array) -> Array:
+            losses = unweighted(prediction)
+            return losses if row_weights is None else losses * row_weights[order]
+
+        given = [self.task.read(member, X, None) for member in self.members]
+        check_predictions(self.members, given, len(y))
+        predictions = np.array([prediction[order] for prediction in given])
         with np.errstate(over="ignore"):
-            losses = judge(opinions)
+            losses = judge(predictions)
         if losses.max() > _LARGEST_LOSS:
             culprit = type(self.members[losses.max(axis=1).argmax()]).__name__
             raise ValueError(f"A {culprit} has a loss of {losses.max():.3g}. Has it diverged?")
@@ -95,7 +100,7 @@ class Game:
             self.loss += float(np.einsum("ij,ij", weights[:-1], losses))
         else:
             self.loss += float(
-                judge(self.task.pool(opinions, weights[np.arange(len(y)) // size])).sum()
+                judge(self.task.pool(predictions, weights[np.arange(len(y)) // size])).sum()
             )
         self.weights = weights[-1].copy()
         self.spreads += float(np.square(spreads).sum())
@@ -118,7 +123,7 @@ def _vote_factor(costs: Array) -> float:
 
     When the vote errs, at least half of the weight errs too, though perhaps in the cheapest way.
     """
-    cheapest = np.where(np.eye(*costs.shape), np.inf, costs).min(axis=1)
+    cheapest = np.sort(costs, axis=1)[:, min(1, costs.shape[1] - 1)]  # the first is no mistake
     dearest = costs.max(axis=1)
     with np.errstate(divide="ignore"):
         return 2 * float((dearest[dearest > 0] / cheapest[dearest > 0]).max(initial=0.5))

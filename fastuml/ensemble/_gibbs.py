@@ -1,29 +1,33 @@
 """A distribution over models, with a PAC-Bayes certificate."""
 
-from types import SimpleNamespace
+from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
-from joblib import Parallel, delayed
-from sklearn.base import clone
 from sklearn.utils.metaestimators import available_if
 
 from fastuml import _data
-from fastuml._core.threads import count_threads
+from fastuml._core.estimator import State
+from fastuml._core.threads import count_threads, ordered_map
+from fastuml._data.dataset import Dataset
 from fastuml._data.parameters import is_auto
-from fastuml._data.table import as_rows, take_rows
+from fastuml._data.table import as_rows
 from fastuml._data.types import Array, CostLike, MatrixLike, Seed, VectorLike
-from fastuml.certificates._certificate import Certificate
-from fastuml.certificates._holdout import check_groups, join_copies, join_duplicates, split_holdout
-from fastuml.certificates._overlap import refuse_training_rows, remember_rows
-from fastuml.ensemble._base import COMBINATIONS, Ensemble, is_fitted, rows_as_given, seed_draws
-from fastuml.ensemble._posterior import (
-    Choice,
-    Evidence,
-    choose_committee,
-    choose_draw,
-    gather_evidence,
+from fastuml.certificates import (
+    Certificate,
+    Level,
+    Population,
+    best_constant,
+    check_goal,
+    check_groups,
+    find_population,
+    make_holdout,
+    refuse_training_rows,
+    state_bound,
 )
+from fastuml.ensemble._base import COMBINATIONS, Ensemble, is_fitted, rows_as_given, seed_draws
+from fastuml.ensemble._posterior import Choice, Evidence, choose_committee, choose_draw
 from fastuml.ensemble._ranking import RANKING_LOSSES
 from fastuml.ensemble._tasks import (
     Rankings,
@@ -31,12 +35,12 @@ from fastuml.ensemble._tasks import (
     Values,
     Votes,
     all_have,
-    check_opinions,
+    check_predictions,
     check_vector,
     classification,
     restore,
 )
-from fastuml.validation._fitting import tie_costs
+from fastuml.validation import fit_whole
 
 _TEST_SIZE = 0.3
 _REMEDY = "Certify on fewer rows, or use combine='vote'."
@@ -70,48 +74,64 @@ class GibbsEnsemble(Ensemble):
     Parameters
     ----------
     estimators : list, or dict by name, of classifiers or of regressors
-        Pipelines count, so X may be text or a mixed frame.
-    combine : {"auto", "draw", "vote", "average"}
+        The members. Pipelines count, so X may be text or a mixed frame.
+    combine : {"auto", "draw", "vote", "average"}, default="auto"
         A member drawn at random for each row; the weighted vote (a Borda count, for rankers); or
         the weighted average of probabilities, scores or values. "auto" averages probabilities and
         values, and otherwise votes.
-    cost : CostMatrix, array, dict or DataFrame, optional
+    cost : CostMatrix, Payoff, array, dict or DataFrame, optional
         What the weights, the certificate and an average of probabilities go by. Members keep
         their own costs.
-    loss : {"auto", "ndcg", "pairwise"}
-        "auto" is the cost for classifiers and the squared error for regressors. The others make
-        the members rankers of the rows within each of `groups`, with y as the relevance: 1 − NDCG,
-        or the share of wrongly ordered pairs.
+    loss : {"auto", "ndcg", "pairwise"}, default="auto"
+        The loss. "auto" is the cost for classifiers and the squared error for regressors. The
+        others make the members rankers of the rows within each of `groups`, with y as the
+        relevance: 1 − NDCG, or the share of wrongly ordered pairs.
     loss_range : float, optional
         Regressors need it: the cap on a row's squared error. The capped error is certified.
     prior : sequence or dict by name, optional
         A weight for each member, chosen without the certifying rows. Uniform by default.
-    beta : float or "auto"
-        Per unit of loss; 0 keeps the prior. "auto" gives the least bound. A vote or an average
-        rounds the weights: to 64ths, or under "auto" as coarsely as the bound prefers.
-    prefit : bool
+    beta : float or "auto", default="auto"
+        The inverse temperature, per unit of loss; 0 keeps the prior. "auto" gives the least bound.
+        A vote or an average rounds the weights to 64ths or, under "auto", more coarsely.
+    prefit : bool, default=False
         The members are fitted already, on other rows, and all rows go to the certificate. Rows that
-        one of fastuml's models was fitted on are refused; with other models it is up to you.
+        one of fastuml's models was fitted on are refused; other models cannot be checked.
     test_size : float or int, optional
         The share or number of the rows, or of the groups, that certify: 0.3 unless `prefit`.
-    delta : float
+    delta : float, default=0.05
         The chance that the certificate is false.
-    random_state : int, Generator or RandomState, optional
+    random_state : int, Generator or RandomState, default=0
         Seeds the split, the draws, and members that have no seed.
-    n_jobs : int, optional
+    n_jobs : int, default=-1
         Threads, over members. The result does not depend on it.
 
     Attributes
     ----------
     certificate_ : Certificate
-    estimators_, names_ : lists
-    weights_, risks_ : arrays of shape (members,)
-        The weights in use, and each member's mean loss on the certifying rows.
-    beta_, kl_ : float
-        `kl_` is what the bound paid for choosing the weights, in nats.
-    test_indices_ : array
-        The certifying rows.
-    combine_, classes_
+        The bound on the risk of `predict`.
+    estimators_ : list
+        The fitted members.
+    names_ : list of str
+        Their names.
+    weights_ : ndarray of shape (members,)
+        The weights in use.
+    risks_ : ndarray of shape (members,)
+        Each member's mean loss on the certifying rows.
+    beta_ : float
+        The inverse temperature that was chosen.
+    kl_ : float
+        What the bound paid for choosing the weights, in nats.
+    test_indices_ : ndarray
+        The positions of the certifying rows.
+    combine_ : str
+        How the ensemble predicts.
+    classes_ : ndarray
+        The sorted labels, for classifiers.
+
+    See Also
+    --------
+    Hedge : Weigh models on a stream.
+    fastuml.bounds.pac_bayes_kl : The bound for a random draw.
 
     Examples
     --------
@@ -137,7 +157,7 @@ class GibbsEnsemble(Ensemble):
         test_size: float | None = None,
         delta: float = 0.05,
         random_state: Seed = 0,
-        n_jobs: int | None = None,
+        n_jobs: int | None = -1,
     ) -> None:
         self.estimators = estimators
         self.combine = combine
@@ -152,71 +172,105 @@ class GibbsEnsemble(Ensemble):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def fit(self, X: MatrixLike, y: VectorLike, groups: VectorLike = None) -> Self:
-        """Fit the members, unless `prefit`; then weigh and certify.
+    def fit(
+        self,
+        X: MatrixLike,
+        y: VectorLike,
+        groups: VectorLike = None,
+        sample_weight: VectorLike = None,
+    ) -> Self:
+        """Fit the members, unless `prefit`; then weigh and certify them.
 
-        Rows that depend on each other share one of `groups`, as do the items of one query. A group
-        stays on one side of the split, and is the unit of the certificate.
+        Parameters
+        ----------
+        X : array, frame, sparse matrix or sequence of str
+            The rows, as the members take them.
+        y : sequence of shape (rows,)
+            The label, target or relevance of each row.
+        groups : sequence, optional
+            Rows that depend on each other share a group, as do the items of one query. A group
+            stays on one side of the split, and is the unit of the certificate.
+        sample_weight : sequence of float, optional
+            The weight of each row, for the members and for the certificate.
+
+        Returns
+        -------
+        self
+            The fitted ensemble.
         """
-        X, combine, prior = as_rows(X), self._combine(), self._check_prior()
+        return self._check_and_fit(X, y, sample_weight, groups)
+
+    def _fit(self, data: Dataset, **options: Any) -> State:
+        combine, prior = self._combine(), self._check_prior()
         beta = None if is_auto(self.beta) else _data.check_real(self.beta, "beta", at_least=0)
         delta = _data.check_real(self.delta, "delta", above=0, below=1)
-        seed, groups = _data.draw_seed(self.random_state), check_groups(groups, X.shape[0])
-        labels, y = self._check_truth(y, X.shape[0])
-        self._check_loss(groups)
-        run = Parallel(count_threads(self.n_jobs), require="sharedmem")
+        seed, n_threads = _data.draw_seed(self.random_state), count_threads(self.n_jobs)
+        self._check_loss(data.groups)
+        if data.labels is None:
+            check_vector(data.y, "y")
+        members, held, population, indices = self._prepare_members(data, seed, n_threads)
 
-        joined, unit = _join_rows(X, groups)
-        train, test = self._split(X.shape[0], joined, seed)
-        members, X_test = self._copy_members(seed), X if self.prefit else take_rows(X, test)
-        refuse_training_rows(SimpleNamespace(estimators=members), X_test)  # those fitted elsewhere
-        if not self.prefit:
-            X_train = take_rows(X, train)
-            learners = [member for member in members if hasattr(member, "fit")]
-            if len(labels) and len(_data.factorize(y[train])[0]) < len(labels):
-                for member in learners:
-                    tie_costs(member, labels)
-            run(delayed(_fit_member)(member, X_train, y[train], X, y) for member in learners)
-
-        task = self._choose_task(members, labels)
-        groups = joined if groups is None else groups
-        units = None if groups is None else _data.factorize(groups[test])[1]
+        task = self._choose_task(members, data.labels)
+        X, y = held.take_X(), held.take_y()
+        groups = None if held.groups is None else _data.factorize(held.pick(held.groups))[1]
         _data.require_memory(
-            task.bytes_a_row * len(test) * len(members), "Weighing these members", _REMEDY
+            (task.bytes_per_row + 8) * len(y) * len(members), "Weighing these members", _REMEDY
         )
-        with rows_as_given(lambda: [task.read(member, X, groups) for member in members]):
-            opinions = run(delayed(task.read)(member, X_test, units) for member in members)
-        check_opinions(members, opinions, len(test))
-        evidence = gather_evidence(task, opinions, y[test], units, prior, delta)
+        with rows_as_given(lambda: [task.read(member, data.X, data.groups) for member in members]):
+            predictions = ordered_map(lambda each: task.read(each, X, groups), members, n_threads)
+        check_predictions(members, predictions, len(y))
+        evidence = Evidence(task, predictions, y, groups, population.samples, prior, delta)
         choose = choose_draw if combine == "draw" else choose_committee
         choice = choose(evidence, None if beta is None else beta * task.worst)
-        self._replace_fit(
-            **self._describe_members(members, task, combine),
-            **remember_rows(X),
+        certificate, least = self._certify(choice, evidence, population, held)
+        return self._describe_members(members, task, combine) | {
             **seed_draws(seed),
-            weights_=choice.weights,
-            risks_=evidence.risks * task.worst,
-            beta_=choice.beta / task.worst,
-            kl_=choice.kl,
-            test_indices_=test,
-            certificate_=self._certificate(choice, evidence, task, unit),
-        )
-        return self
+            "weights_": choice.weights,
+            "risks_": least + evidence.risks * task.worst,
+            "beta_": choice.beta / task.worst,
+            "kl_": choice.kl,
+            "test_indices_": indices,
+            "certificate_": certificate,
+        }
 
     def predict(self, X: MatrixLike, groups: VectorLike = None) -> Array:
         """Combine the members' predictions. A draw is made afresh for each row of each call.
 
-        Rankers give scores, highest first, that order the rows within each of `groups`; without
-        groups, all rows are one query.
+        Parameters
+        ----------
+        X : array, frame, sparse matrix or sequence of str
+            The rows, as the members take them.
+        groups : sequence, optional
+            For rankers, the query of each row. By default all rows are one query.
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+            A label, an action or a value for each row. Rankers give scores, which order the rows
+            of a query from the highest.
         """
         if groups is not None and self.loss not in RANKING_LOSSES:
             raise ValueError("Only rankers predict by groups.")
-        return self._predict(
-            X, None if groups is None else check_groups(groups, as_rows(X).shape[0])
-        )
+        queries = None if groups is None else check_groups(groups, as_rows(X).shape[0])
+        return self._fitted()._predict(X, queries)
 
     def score(self, X: MatrixLike, y: VectorLike, sample_weight: VectorLike = None) -> float:
-        """The accuracy, or R² for regressors. For costs, see `expected_cost`."""
+        """Measure the accuracy, or R² for regressors. Rankers have neither.
+
+        Parameters
+        ----------
+        X : array, frame, sparse matrix or sequence of str
+            The rows to predict.
+        y : sequence of shape (rows,)
+            Their true labels or targets.
+        sample_weight : sequence of float, optional
+            The weight of each row.
+
+        Returns
+        -------
+        float
+            The score. For costs, see `fastuml.costs.expected_cost`.
+        """
         if self.loss in RANKING_LOSSES:
             raise ValueError(
                 "A ranker's scores only order the rows of a query, so they have no accuracy or R². "
@@ -226,15 +280,37 @@ class GibbsEnsemble(Ensemble):
 
     @_averages("predict_proba")  # type: ignore[untyped-decorator]
     def predict_proba(self, X: MatrixLike) -> Array:
-        """The weighted average of the members' probabilities (rows, classes)."""
-        self._require_fit()
-        return self._pool(restore(self._task), X, None)
+        """Average the members' probabilities.
+
+        Parameters
+        ----------
+        X : array, frame, sparse matrix or sequence of str
+            The rows, as the members take them.
+
+        Returns
+        -------
+        ndarray of shape (rows, classes)
+            The weighted mean probability of each class.
+        """
+        model = self._fitted()
+        return model._pool(restore(model._task), X, None)
 
     @_averages("decision_function")  # type: ignore[untyped-decorator]
     def decision_function(self, X: MatrixLike) -> Array:
-        """The weighted average of the scores of members that have no probabilities."""
-        self._require_fit()
-        scores = self._pool(restore(self._task), X, None)
+        """Average the scores of members that have no probabilities.
+
+        Parameters
+        ----------
+        X : array, frame, sparse matrix or sequence of str
+            The rows, as the members take them.
+
+        Returns
+        -------
+        ndarray of shape (rows, classes), or (rows,) for two classes
+            The weighted mean scores.
+        """
+        model = self._fitted()
+        scores = model._pool(restore(model._task), X, None)
         return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
 
     def _stays_fitted(self, member: Any) -> bool:
@@ -263,14 +339,6 @@ class GibbsEnsemble(Ensemble):
         if self.loss in RANKING_LOSSES:
             return Rankings(1.0, self.loss, borda=self._combine() == "vote")
         return Values(_data.check_real(self.loss_range, "loss_range", above=0))
-
-    def _check_truth(self, y: VectorLike, n_rows: int) -> tuple[Array, Array]:
-        """The distinct labels, if any, and `y` as an array."""
-        if self._kind() != "classifier":
-            return np.empty(0), check_vector(y, "y", n_rows)
-        labels, codes = _data.encode_labels(y)
-        _data.check_length(codes, n_rows, "y")
-        return labels, labels[codes]
 
     def _check_loss(self, groups: Array | None) -> None:
         kind = self._kind()
@@ -301,38 +369,51 @@ class GibbsEnsemble(Ensemble):
             )
         return np.asarray(prior / prior.sum())
 
-    def _split(self, n_rows: int, units: Array | None, seed: int) -> tuple[Array, Array]:
-        if not _data.check_flag(self.prefit, "prefit"):
-            size = _TEST_SIZE if self.test_size is None else self.test_size
-            _data.check_real(size, "test_size", above=0)
-            return split_holdout(n_rows, size, seed, units)
-        if self.test_size is not None:
-            raise ValueError("With prefit=True every row certifies, so test_size does not apply.")
-        for name, member in self._members().items():
-            if not is_fitted(member):
-                raise ValueError(f"prefit=True, but {name!r} is not fitted.")
-        return np.empty(0, np.intp), np.arange(n_rows)
+    def _prepare_members(
+        self, data: Dataset, seed: int, n_threads: int
+    ) -> tuple[list[Any], Dataset, Population, Array]:
+        """The fitted members; the rows that certify, and their population; `test_indices_`."""
+        members = self._copy_members(seed)
+        if _data.check_flag(self.prefit, "prefit"):
+            if self.test_size is not None:
+                raise ValueError("With prefit=True every row certifies, so test_size does not apply.")
+            for name, member in self._members().items():
+                if not is_fitted(member):
+                    raise ValueError(f"prefit=True, but {name!r} is not fitted.")
+            return members, data, find_population(members, data), data.rows
+        size = _TEST_SIZE if self.test_size is None else self.test_size
+        _data.check_real(size, "test_size", above=0)
+        holdout = make_holdout(data, test_size=size, seed=seed)
+        frozen = [member for member in members if hasattr(member, "fit") and is_fitted(member)]
+        are_checked = [refuse_training_rows(member, holdout.held.take_X()) for member in frozen]
+        population = replace(holdout.population, is_checked=all(are_checked))
+        trained = holdout.trained.with_X(holdout.trained.take_X())
+        members = ordered_map(partial(_fit_member, trained, data), members, n_threads)
+        return members, holdout.held, population, holdout.indices
 
-    def _certificate(
-        self, choice: Choice, evidence: Evidence, task: Task, unit: str
-    ) -> Certificate:
-        measure = "expected cost" if self.cost is not None else "error rate"
-        if not isinstance(task, Votes):
-            measure = (
-                "capped squared error" if self.loss == "auto" else f"expected {self.loss} loss"
-            )
-        drawn_for = "query" if isinstance(task, Rankings) else "row"
-        return Certificate(
-            choice.risk * task.worst,
-            max(choice.upper, choice.risk) * task.worst,
-            evidence.n,
-            evidence.delta,
-            choice.method,
-            measure=measure,
-            loss_range=task.worst,
-            unit=unit,
-            predictor=_PREDICTORS[self._combine()].format(unit=drawn_for),
+    def _certify(
+        self, choice: Choice, evidence: Evidence, population: Population, held: Dataset
+    ) -> tuple[Certificate, float]:
+        """The certificate in the user's units, and the least loss, from which the task counts."""
+        task, is_draw, constant = evidence.task, self._combine() == "draw", None
+        if isinstance(task, Votes):
+            goal = check_goal(task.labels, cost=self.cost, delta=self.delta)
+            constant = best_constant(goal, _data.locate_labels(held.take_y(), goal.labels), None)
+        else:
+            goal = check_goal(None, loss_cap=task.worst, delta=self.delta)
+        least = goal.possible.least
+        scaled = choice.weights @ evidence.losses if is_draw else evidence.pooled_losses(choice.weights)
+        risk, upper, lower, losses = (
+            least + task.worst * each for each in (*choice.bound[:2], choice.lower, scaled)
         )
+        bound, level = choice.bound._replace(risk=risk, upper=upper), Level(self.delta, choice.kl)
+        certificate = state_bound(goal, population, choice.sample, bound, lower, losses, level, constant)
+        is_ranker = isinstance(task, Rankings)
+        return replace(
+            certificate,
+            measure=f"expected {self.loss} loss" if is_ranker else certificate.measure,
+            predictor=_PREDICTORS[self._combine()].format(unit="query" if is_ranker else "row"),
+        ), least
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -340,19 +421,12 @@ class GibbsEnsemble(Ensemble):
         return tags
 
 
-def _join_rows(X: MatrixLike, groups: Array | None) -> tuple[Array | None, str]:
-    """What must stay on one side of the split, and the name of the certificate's unit."""
-    joined = join_duplicates(X, groups)
-    if joined is not None:
-        return joined, "distinct text" if groups is None else "group"
-    copies = join_copies(X)  # else members would be certified on rows that they have learnt
-    return copies, "row" if copies is None else "distinct row"
-
-
-def _fit_member(member: Any, X_train: MatrixLike, y_train: Array, X: MatrixLike, y: Array) -> None:
-    with rows_as_given(lambda: clone(member).fit(X, y)):
+def _fit_member(trained: Dataset, whole: Dataset, member: Any) -> Any:
+    if not hasattr(member, "fit"):
+        return member
+    with rows_as_given(fit_whole, member, whole):
         try:
-            member.fit(X_train, y_train)
+            return fit_whole(member, trained)
         except ValueError as error:
-            error.add_note(f"Members get {len(y_train)} of the {len(y)} rows; see test_size.")
+            error.add_note(f"Members get {len(trained)} of the {len(whole)} rows; see test_size.")
             raise

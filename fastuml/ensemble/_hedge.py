@@ -7,18 +7,19 @@ import numpy as np
 from sklearn.frozen import FrozenEstimator
 
 from fastuml import _data
-from fastuml._data.fingerprint import Fingerprint
+from fastuml._core.estimator import State
+from fastuml._core.storage import require_array
+from fastuml._data.dataset import Dataset
 from fastuml._data.parameters import is_auto
-from fastuml._data.table import as_rows, take_rows
+from fastuml._data.table import take_rows
 from fastuml._data.types import Array, CostLike, MatrixLike, Seed, VectorLike
-from fastuml.certificates._overlap import remember_rows
 from fastuml.costs import is_labelled, parse_cost
-from fastuml.decision._models import known_labels
+from fastuml.decision import known_labels
 from fastuml.ensemble._base import COMBINATIONS, Ensemble, is_fitted, rows_as_given, seed_draws
 from fastuml.ensemble._game import Game
 from fastuml.ensemble._tasks import Task, Values, Votes, check_vector, classification
 
-_AUTO_ROUNDS, _LEAST_AUTO_BATCH = 50, 32  # each round costs a call to every member that learns
+_AUTO_ROUNDS, _MIN_AUTO_BATCH = 50, 32  # each round costs a call to every member that learns
 
 
 class Hedge(Ensemble):
@@ -31,38 +32,58 @@ class Hedge(Ensemble):
     Parameters
     ----------
     estimators : list, or dict by name, of classifiers or of regressors
-        They are copied. Fitted ones, and rules with only a `predict`, stay fixed; unfitted ones
-        learn from the stream by `partial_fit`.
-    combine : {"auto", "draw", "vote", "average"}
-        "auto" is a random draw for classifiers and the average for regressors, whose regret grows
-        like √rounds. Classifiers may "vote", which is repeatable but has a weaker bound.
-    cost : CostMatrix, array, dict or DataFrame, optional
-        For classifiers; by default every mistake costs 1. Regressors pay the squared error.
-    eta : float or "auto"
+        The members, which are copied. Fitted ones, and rules with only a `predict`, stay fixed;
+        unfitted ones learn from the stream by `partial_fit`.
+    combine : {"auto", "draw", "vote", "average"}, default="auto"
+        How to predict. "auto" is a random draw for classifiers and the average for regressors,
+        whose regret grows like √rounds. A "vote" is repeatable, but has a weaker bound.
+    cost : CostMatrix, Payoff, array, dict or DataFrame, optional
+        For classifiers; by default every mistake costs 1. Under a payoff, a loss is the profit
+        that was missed. Regressors pay the squared error.
+    eta : float or "auto", default="auto"
         The rate, per unit of loss. "auto" is AdaHedge, which needs no horizon and no range.
-    keep_learning : bool
+    keep_learning : bool, default=False
         Let fitted members go on learning too, if they have `partial_fit`.
-    batch_size : int or "auto"
+    batch_size : int or "auto", default="auto"
         The rows in each round of `fit`. "auto" is one if all members are fixed, else about a 50th.
-    shuffle : bool or "auto"
+    shuffle : bool or "auto", default="auto"
         Whether `fit` shuffles the rows first. "auto" does if any member learns.
     random_state : int, Generator or RandomState, optional
         Seeds the shuffle, the draws, and members that have no seed.
 
     Attributes
     ----------
-    estimators_, names_ : lists
-    weights_ : array of shape (members,)
-        For the next round.
-    losses_ : array of shape (members,)
+    estimators_ : list
+        The members.
+    names_ : list of str
+        Their names.
+    weights_ : ndarray of shape (members,)
+        The weights for the next round.
+    losses_ : ndarray of shape (members,)
         Each member's total loss.
     loss_ : float
         The ensemble's total loss; for a draw, its expectation over the draws.
-    regret_, regret_bound_ : float
-        ``loss_ - losses_.min()``, and its bound.
+    regret_ : float
+        How much that exceeds the best member's.
+    regret_bound_ : float
+        The bound on `regret_`.
     n_rounds_ : int
-        A first batch that meets an unfitted member only teaches it, and is no round.
-    eta_, combine_, classes_
+        The rounds played. A first batch that meets an unfitted member only teaches it.
+    eta_ : float
+        The rate of the next round.
+    combine_ : str
+        How the ensemble predicts.
+    classes_ : ndarray
+        The sorted labels, for classifiers.
+
+    See Also
+    --------
+    GibbsEnsemble : Weigh models on a sample, with a certificate.
+
+    References
+    ----------
+    S. de Rooij, T. van Erven, P. Grünwald and W. Koolen, "Follow the leader if you can, hedge if
+    you must", JMLR 15, 2014.
 
     Examples
     --------
@@ -75,7 +96,7 @@ class Hedge(Ensemble):
     """
 
     _game: dict[str, Any]
-    _fingerprint: Fingerprint
+    classes_: Array
 
     def __init__(
         self,
@@ -98,44 +119,80 @@ class Hedge(Ensemble):
         self.shuffle = shuffle
         self.random_state = random_state
 
-    def fit(self, X: MatrixLike, y: VectorLike) -> Self:
+    def _fit(self, data: Dataset, **options: Any) -> State:
         """Start anew, and play the rows as a stream, in rounds of `batch_size`."""
-        X, seed = as_rows(X), _data.draw_seed(self.random_state)
-        labels = _data.encode_labels(y)[0] if self._kind() == "classifier" else None
-        game, n_rows = self._start(labels, seed), X.shape[0]
-        y, learns = _check_truth(game.task, y, n_rows), bool(game.learners)
-        size = max(_LEAST_AUTO_BATCH, n_rows // _AUTO_ROUNDS) if learns else 1
+        X, y, weights = _take_batch(data)
+        seed, n_rows = _data.draw_seed(self.random_state), len(y)
+        game = self._start(data.labels, seed)
+        learns = bool(game.learners)
+        size = max(_MIN_AUTO_BATCH, n_rows // _AUTO_ROUNDS) if learns else 1
         if not is_auto(self.batch_size):
             size = _data.check_integer(self.batch_size, "batch_size")
         shuffle = learns if is_auto(self.shuffle) else _data.check_flag(self.shuffle, "shuffle")
         order = np.random.default_rng(seed).permutation(n_rows) if shuffle else np.arange(n_rows)
         if learns:
-            with rows_as_given(game.play, X, y):
+            with rows_as_given(game.play, X, y, weights):
                 for rows in np.split(order, range(size, n_rows, size)):
-                    game.play(take_rows(X, rows), y[rows])
+                    game.play(take_rows(X, rows), y[rows], None if weights is None else weights[rows])
         else:
-            game.charge(X, y, size, order if shuffle else slice(None))
-        self._replace_fit(**self._describe(game), **remember_rows(X), **seed_draws(seed))
-        return self
+            game.charge(X, y, weights, size, order if shuffle else slice(None))
+        return self._describe(game) | seed_draws(seed)
 
-    def partial_fit(self, X: MatrixLike, y: VectorLike, classes: VectorLike = None) -> Self:
+    def partial_fit(
+        self,
+        X: MatrixLike,
+        y: VectorLike,
+        classes: VectorLike = None,
+        sample_weight: VectorLike = None,
+    ) -> Self:
         """Play one round, which may be one row. A refused batch leaves the ensemble as it was.
 
-        The first call needs all the `classes`, unless fitted members or the cost name them.
+        Parameters
+        ----------
+        X : array, frame, sparse matrix or sequence of str
+            The rows of the round.
+        y : sequence of shape (rows,)
+            Their labels or targets.
+        classes : sequence, optional
+            Every class. The first call needs them, unless fitted members or the cost name them.
+        sample_weight : sequence of float, optional
+            The weight of each row, which multiplies its loss and reaches the members that learn.
+
+        Returns
+        -------
+        self
+            The updated ensemble.
         """
-        X, earlier, draws = as_rows(X), None, {}
+        if self._kind() != "classifier":
+            classes = None
+        elif not self.__sklearn_is_fitted__():
+            classes = self._find_classes(list(self._members().values()), classes)
+        elif classes is not None:
+            _data.locate_labels(list(classes), self.classes_, name="classes")
+            classes = None
+        return self._check_and_partial_fit(X, y, classes, sample_weight)
+
+    def _partial_fit(self, data: Dataset, **options: Any) -> State:
+        if not len(data):
+            return {}
         if self.__sklearn_is_fitted__():
-            game, earlier = Game.resume(self._game), self._fingerprint
-            if classes is not None and isinstance(game.task, Votes):
-                _data.locate_labels(list(classes), game.task.classes, name="classes")
-            if self._check_eta() != game.eta:
-                raise ValueError("eta has changed, which would void the bound. Call fit.")
+            game, draws = Game.resume(self._game), {}
+            self._require_same_rules(game, data.labels)
         else:
             seed = _data.draw_seed(self.random_state)
-            game, draws = self._start(classes, seed), seed_draws(seed)
-        game.play(X, _check_truth(game.task, y, X.shape[0]))
-        self._update_fit(**self._describe(game), **remember_rows(X, earlier), **draws)
-        return self
+            game, draws = self._start(data.labels, seed), seed_draws(seed)
+        game.play(*_take_batch(data))
+        return self._describe(game) | draws
+
+    def _require_same_rules(self, game: Game, labels: Array | None) -> None:
+        task, combine = self._rules(labels)
+        rules = {"eta": self._check_eta() == game.eta, "combine": combine == game.combine}
+        if isinstance(task, Votes) and isinstance(game.task, Votes):
+            rules["cost"] = np.array_equal(task.costs, game.task.costs)
+            rules["cost"] &= np.array_equal(task.outcomes, game.task.outcomes)
+        for name, is_same in rules.items():
+            if not is_same:
+                raise ValueError(f"{name} has changed, which would void the bound. Call fit.")
 
     def _stays_fitted(self, member: Any) -> bool:
         return is_fitted(member)
@@ -143,7 +200,7 @@ class Hedge(Ensemble):
     def _check_eta(self) -> float | None:
         return None if is_auto(self.eta) else _data.check_real(self.eta, "eta", above=0)
 
-    def _start(self, classes: VectorLike, seed: int) -> Game:
+    def _start(self, classes: Array | None, seed: int) -> Game:
         members, eta = self._copy_members(seed), self._check_eta()
         fresh = [j for j, member in enumerate(members) if not is_fitted(member)]
         able = [j for j, member in enumerate(members) if _can_learn(member)]
@@ -154,7 +211,7 @@ class Hedge(Ensemble):
             raise ValueError("keep_learning=True needs a member with partial_fit.")
         return Game(
             members,
-            *self._rules(members, classes),
+            *self._rules(None if classes is None else known_labels(members, classes)),
             eta,
             learners=able if self.keep_learning else fresh,
             fresh=fresh,
@@ -163,10 +220,10 @@ class Hedge(Ensemble):
             rate=eta or math.inf,
         )
 
-    def _rules(self, members: list[Any], classes: VectorLike) -> tuple[Task, str]:
+    def _rules(self, labels: Array | None) -> tuple[Task, str]:
         """The task, and how to combine."""
         combine = _data.check_choice(self.combine, "combine", COMBINATIONS)
-        if self._kind() == "regressor":
+        if labels is None:
             if self.cost is not None or combine == "vote":
                 raise ValueError("cost and combine='vote' are for classifiers, not regressors.")
             return Values(math.inf), "average" if combine == "auto" else combine
@@ -175,14 +232,15 @@ class Hedge(Ensemble):
                 "Hedge's bound does not cover an average of classifiers. Use 'draw' or 'vote', or "
                 "GibbsEnsemble."
             )
+        task = classification([], labels, self.cost, "vote", regrets=True)
+        return task, "draw" if combine == "auto" else combine
+
+    def _find_classes(self, members: list[Any], classes: VectorLike) -> Array:
         if classes is None and is_labelled(self.cost):
             classes = parse_cost(self.cost, np.empty(0)).labels
         elif classes is None:
             classes = next((m.classes_ for m in members if hasattr(m, "classes_")), None)
-        labels = known_labels(members, _data.declared_classes(classes, None))
-        return classification(
-            [], labels, self.cost, "vote"
-        ), "draw" if combine == "auto" else combine
+        return known_labels(members, _data.declared_classes(classes, None))
 
     def _describe(self, game: Game) -> dict[str, Any]:
         return self._describe_members(game.members, game.task, game.combine) | {
@@ -196,6 +254,11 @@ class Hedge(Ensemble):
             "_game": game.store(),
         }
 
+    def _check_fit(self) -> None:
+        super()._check_fit()
+        game = Game.resume(self._game)
+        require_array(game.totals, "totals", (len(game.members),), np.float64)
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         draws_by_default = self.combine == "auto" and tags.estimator_type == "classifier"
@@ -203,12 +266,9 @@ class Hedge(Ensemble):
         return tags
 
 
-def _check_truth(task: Task, y: VectorLike, n_rows: int) -> Array:
-    if not isinstance(task, Votes):
-        return check_vector(y, "y", n_rows)
-    codes = _data.locate_labels(y, task.classes)
-    _data.check_length(codes, n_rows, "y")
-    return task.classes[codes]
+def _take_batch(data: Dataset) -> tuple[MatrixLike, Array, Array | None]:
+    y = data.take_y() if data.labels is not None else check_vector(data.take_y(), "y")
+    return data.take_X(), y, data.pick(data.weights)
 
 
 def _can_learn(member: Any) -> bool:

@@ -1,6 +1,6 @@
-"""What members say about rows, how their opinions are pooled, and what an opinion costs.
+"""How members' predictions are read and pooled, and what they cost.
 
-A pooled opinion has the form of a member's. Fitting and predicting go through the same three steps,
+A pooled prediction has the form of a member's. Fitting and predicting go through the same three steps,
 so the loss that is certified is that of the very predictions that users get.
 """
 
@@ -11,10 +11,12 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from fastuml import _data
+from fastuml._core.decisions import cheapest, decide
+from fastuml._core.foreign import class_scores
 from fastuml._data.types import Array, CostLike, MatrixLike, VectorLike
 from fastuml._kernels import ensemble as kernels
 from fastuml.costs import parse_cost
-from fastuml.decision._models import known_labels
+from fastuml.decision import known_labels
 from fastuml.ensemble._ranking import RANKING_LOSSES, count_below
 
 Judge: TypeAlias = Callable[[Array], Array]
@@ -29,38 +31,31 @@ class Task:
     worst: float
 
     @property
-    def bytes_a_row(self) -> int:
+    def bytes_per_row(self) -> int:
         return 8
 
     def read(self, member: Any, X: MatrixLike, groups: Array | None) -> Array:
-        """The member's opinion of each row."""
+        """The member's prediction of each row."""
         raise NotImplementedError
 
     def judge(self, y: VectorLike, groups: Array | None) -> Judge:
-        """A function from an opinion to its loss on each row or, with `groups`, each group."""
-        losses = self._row_losses(y)
-        if groups is None:
-            return losses
-        sizes = np.bincount(groups)
-        return lambda opinion: np.bincount(groups, losses(opinion)) / sizes
-
-    def _row_losses(self, y: VectorLike) -> Judge:
+        """A function from a prediction to the loss of each row."""
         raise NotImplementedError
 
-    def pool(self, opinions: Iterable[Array], weights: Array) -> Array:
-        """Combine opinions by `weights`, of shape (members,) or (rows, members).
+    def pool(self, predictions: Iterable[Array], weights: Array) -> Array:
+        """Combine predictions by `weights`, of shape (members,) or (rows, members).
 
         BLAS would round the sum differently from one batch to the next, and so move ties.
         """
-        terms = (weight * opinion for weight, opinion in zip(weights.T, opinions, strict=True))
+        terms = (weight * prediction for weight, prediction in zip(weights.T, predictions, strict=True))
         total = next(terms)
         for term in terms:
             total += term
         return np.asarray(total)
 
-    def answer(self, opinion: Array) -> Array:
+    def answer(self, prediction: Array) -> Array:
         """What `predict` returns."""
-        return opinion
+        return prediction
 
     def store(self) -> dict[str, Any]:
         """Plain state, for `restore`."""
@@ -69,7 +64,7 @@ class Task:
 
 @dataclass
 class Votes(Task):
-    """An opinion is a position in `outcomes`. `costs` is (labels, outcomes).
+    """A prediction is a position in `outcomes`. `costs` is (labels, outcomes).
 
     `is_binary` says that every declared mistake costs `worst`, whichever labels were seen.
     """
@@ -90,32 +85,32 @@ class Votes(Task):
         among = "ensemble's classes and the actions of its cost,"
         return _data.locate_labels(predicted, self.outcomes, name=name, among=among)
 
-    def _row_losses(self, y: VectorLike) -> Judge:
+    def judge(self, y: VectorLike, groups: Array | None) -> Judge:
         offsets = _data.locate_labels(y, self.labels).astype(np.intp) * len(self.outcomes)
-        return lambda opinion: self.costs.take(offsets + self._choose(opinion))
+        return lambda prediction: self.costs.take(offsets + self._choose(prediction))
 
-    def pool(self, opinions: Iterable[Array], weights: Array) -> Array:
-        choices = np.array(list(opinions))
+    def pool(self, predictions: Iterable[Array], weights: Array) -> Array:
+        choices = np.array(list(predictions))
         winners = np.empty(choices.shape[1], np.int32)
         weights = np.broadcast_to(weights, choices.T.shape)
         kernels.plurality(choices, weights, np.zeros(len(self.outcomes)), winners)
         return winners
 
-    def answer(self, opinion: Array) -> Array:
-        return self.outcomes[self._choose(opinion)]
+    def answer(self, prediction: Array) -> Array:
+        return self.outcomes[self._choose(prediction)]
 
-    def _choose(self, opinion: Array) -> Array:
-        return opinion
+    def _choose(self, prediction: Array) -> Array:
+        return prediction
 
 
 @dataclass
 class Scores(Votes):
-    """An opinion is a score for each class, and the highest wins."""
+    """A prediction is a score for each class, and the highest wins."""
 
     pool = Task.pool
 
     @property
-    def bytes_a_row(self) -> int:
+    def bytes_per_row(self) -> int:
         return 8 * len(self.classes)
 
     def read(self, member: Any, X: MatrixLike, groups: Array | None) -> Array:
@@ -124,20 +119,16 @@ class Scores(Votes):
                 f"Scores can be averaged only over the same classes, but a "
                 f"{type(member).__name__} has {member.classes_}, not {self.classes}."
             )
-        scores = _numbers(member, "decision_function", X)
-        if scores.ndim == 1:
-            scores = np.column_stack([-scores / 2, scores / 2])
-        if scores.shape[1] != len(self.classes):
-            raise ValueError(f"{type(member).__name__} does not give one score for each class.")
-        return scores
+        scores = class_scores(member, X)
+        return _data.check_numbers(scores, f"{type(member).__name__}.decision_function")
 
-    def _choose(self, opinion: Array) -> Array:
-        return np.asarray(opinion.argmax(axis=1))
+    def _choose(self, prediction: Array) -> Array:
+        return decide(prediction, None)
 
 
 @dataclass
 class Probabilities(Scores):
-    """An opinion is a probability for each class. `decision_costs` is (classes, outcomes)."""
+    """A prediction is a probability for each class. `decision_costs` is (classes, outcomes)."""
 
     decision_costs: Array | None
 
@@ -149,29 +140,29 @@ class Probabilities(Scores):
         probabilities[:, _data.locate_labels(member.classes_, self.classes)] = own
         return probabilities
 
-    def _choose(self, opinion: Array) -> Array:
+    def _choose(self, prediction: Array) -> Array:
         if self.decision_costs is None:
-            return super()._choose(opinion)
-        return np.asarray((opinion @ self.decision_costs).argmin(axis=1))
+            return super()._choose(prediction)
+        return cheapest(prediction @ self.decision_costs)
 
 
 @dataclass
 class Values(Task):
-    """An opinion is a number, and its loss the squared error, capped at `worst`."""
+    """A prediction is a number, and its loss the squared error, capped at `worst`."""
 
     def read(self, member: Any, X: MatrixLike, groups: Array | None) -> Array:
         return check_vector(
             _numbers(member, "predict", X), f"The prediction of {type(member).__name__}"
         )
 
-    def _row_losses(self, y: VectorLike) -> Judge:
+    def judge(self, y: VectorLike, groups: Array | None) -> Judge:
         targets = check_vector(y, "y")
-        return lambda opinion: np.minimum((opinion - targets) ** 2, self.worst)
+        return lambda prediction: np.minimum((prediction - targets) ** 2, self.worst)
 
 
 @dataclass
 class Rankings(Task):
-    """An opinion is a score that orders the rows of a group; with `borda`, the rows it beats."""
+    """A prediction is a score that orders the rows of a group; with `borda`, the rows it beats."""
 
     loss: str
     borda: bool
@@ -192,7 +183,9 @@ class Rankings(Task):
 
     def judge(self, y: VectorLike, groups: Array | None) -> Judge:
         relevance = check_vector(y, "y")
-        return RANKING_LOSSES[self.loss](relevance, _queries(groups, len(relevance)))
+        queries = _queries(groups, len(relevance))
+        losses = RANKING_LOSSES[self.loss](relevance, queries)
+        return lambda prediction: losses(prediction)[queries]
 
 
 _KINDS = {kind.__name__: kind for kind in (Votes, Scores, Probabilities, Values, Rankings)}
@@ -203,10 +196,11 @@ def restore(stored: dict[str, Any]) -> Task:
     return _KINDS[fields.pop("kind")](**fields)
 
 
-def classification(members: Sequence[Any], labels: Array, cost: CostLike, combine: str) -> Votes:
+def classification(members: Sequence[Any], labels: Array, cost: CostLike, combine: str, *, regrets: bool = False) -> Votes:
     """The task of classifiers, for rows whose `labels` they need not all know.
 
     Decisions are made among the members' own classes, if any, and so do not depend on those rows.
+    A payoff's losses are measured from the least of all or, with `regrets`, from that of each class.
     """
     named = [np.asarray(getattr(member, "classes_", labels)) for member in members] or [labels]
     own = {label for classes in named for label in classes.tolist()}
@@ -215,14 +209,14 @@ def classification(members: Sequence[Any], labels: Array, cost: CostLike, combin
     declared = parse_cost(cost, labels)
     matrix = declared.select(labels)
     decided = matrix.select(labels[known])
-    columns = [*known, *range(len(labels), matrix.values.shape[1])]
-    worst = 1.0 if cost is None else float(declared.values.max())
+    columns = _data.locate_labels(decided.outcomes, matrix.outcomes)
+    whole, own_rows = declared.values, matrix.values
+    if declared.is_payoff and not regrets:
+        whole, own_rows = (each.fixed_losses - declared.loss_limits[0] for each in (declared, matrix))
+    worst = 1.0 if cost is None else float(whole.max())
     if not worst:
         raise ValueError("Every cost is 0, so no member is better than another.")
-    is_binary, costs = (
-        bool(np.isin(declared.values, (0, worst)).all()),
-        matrix.values.take(columns, axis=1),
-    )
+    is_binary, costs = bool(np.isin(whole, (0, worst)).all()), own_rows.take(columns, axis=1)
     fields = worst, is_binary, labels, decided.labels, decided.outcomes, costs
     if combine != "average":
         return Votes(*fields)
@@ -245,12 +239,12 @@ def all_have(members: Sequence[Any], method: str) -> bool:
     return all(hasattr(member, method) for member in members)
 
 
-def check_opinions(members: Sequence[Any], opinions: Sequence[Array], n_rows: int) -> None:
+def check_predictions(members: Sequence[Any], predictions: Sequence[Array], n_rows: int) -> None:
     """A lone prediction would be broadcast, and judged as if it had been made for every row."""
-    for member, opinion in zip(members, opinions, strict=True):
-        if len(opinion) != n_rows:
+    for member, prediction in zip(members, predictions, strict=True):
+        if len(prediction) != n_rows:
             raise ValueError(
-                f"A {type(member).__name__} gave {len(opinion)} predictions for {n_rows} rows."
+                f"A {type(member).__name__} gave {len(prediction)} predictions for {n_rows} rows."
             )
 
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from fastuml._data.types import Array
 from fastuml.certificates._certificate import Certificate
-from fastuml.certificates._certify import certify_mean, check_request
-from fastuml.certificates._holdout import join_copies, join_duplicates, shares_text
+from fastuml.certificates._old_certify import certify_mean, check_request
+from fastuml.certificates._old_holdout import join_copies, join_duplicates, shares_text
 from fastuml.certificates._seed import hash_holdout
 from fastuml.costs import CostMatrix
 from fastuml.decision._models import known_labels, model_costs

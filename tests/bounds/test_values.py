@@ -20,10 +20,11 @@ ROWS = [row for row in ALL_ROWS if row["function"] not in AIDS]
 EXAMPLES = {row["function"]: row["args"] for row in reversed(ROWS)} | {
     "vc_sample_size_lower": {"epsilon": 0.01, "dim": 100, "delta": 0.01},
     "betting_mixture": {"losses": [0, 0.2, 0, 0, 1, 0, 0.5, 0]},
+    "gaffke_upper": {"losses": [0, 0.2, 0, 1, 0.5], "weights": [1, 0.5, 1, 0.1, 1]},
     "rademacher_estimate": {"losses": [[0, 1], [1, 0.5]], "random_state": 0},
 }
 NO_SAFE_SIDE = {"gibbs_posterior", "srm_weights"}
-DO_NOT_BROADCAST = {"n_levels", "n_draws"}
+DO_NOT_BROADCAST = {"n_levels", "n_draws", "max_weight", ("gaffke_upper", "loss_range")}
 
 
 def parts(result):
@@ -65,7 +66,7 @@ def test_values_outside_the_domain_are_refused_by_name(name):
     for key, value in numeric_arguments(name).items():
         signed = key == "log_likelihood" or (name, key) == ("rademacher_estimate", "losses")
         for bad in [np.nan, np.inf, "1", None, 1j, *([] if signed else [-1])]:
-            if bad is None and key in ("eta", "prior"):
+            if bad is None and key in ("eta", "prior", "weights"):
                 continue
             wrong = np.full(np.shape(value), bad).tolist()
             with pytest.raises(ValueError, match=key):
@@ -110,7 +111,7 @@ def test_scalar_arguments_broadcast(name):
     alone = parts(function(**EXAMPLES[name]))[-1]
     assert type(alone) in (float, np.ndarray)
     for key, value in numeric_arguments(name).items():
-        if np.isscalar(value) and key not in DO_NOT_BROADCAST:
+        if np.isscalar(value) and not {key, (name, key)} & DO_NOT_BROADCAST:
             many = parts(function(**EXAMPLES[name] | {key: np.full((2, 3), value)}))[-1]
             assert many.shape == (2, 3, *np.shape(alone))
             np.testing.assert_allclose(many[1, 2], alone, rtol=1e-14)

@@ -1,4 +1,4 @@
-"""The corners of `holdout_size`: uneven teeth, and losses that do not vary."""
+"""The corners of `holdout_size`: uneven dips in power, and losses that do not vary."""
 
 import numpy as np
 import pytest
@@ -18,6 +18,4 @@ def test_no_larger_holdout_has_less_power_than_was_asked(target, risk):
 @pytest.mark.parametrize(("target", "risk"), [(0.1, 0.05), (0.01, 0.009), (0.95, 0.85)])
 def test_a_constant_loss_meets_the_target(target, risk):
     n = holdout_size(target, risk, std=0)
-    assert (
-        bounds.betting_upper(np.full(n, risk)) <= target < bounds.betting_upper([risk] * (n // 2))
-    )
+    assert bounds.gaffke_upper([risk] * n) <= target < bounds.gaffke_upper([risk] * (n - 1))

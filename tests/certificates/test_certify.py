@@ -10,8 +10,8 @@ from scipy import sparse, stats
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
 from fastuml import bounds
+from fastuml.certificates import Certificate, certify, certify_losses, holdout_size
 from fastuml.costs import cost_matrix
-from fastuml.workflow import Certificate, certify, certify_losses, holdout_size
 
 DELTA = 0.1
 PETS = np.array([[0, 0.2, 1], [0.2, 0, 1], [1, 1, 0]])
@@ -47,17 +47,21 @@ def test_equal_costs_get_the_exact_bound(rng):
     X, y = holdout(rng, 500)
     upper = bounds.binomial_upper((y != 0).sum(), 500)
     certificate = certify(DummyClassifier().fit(X, y), X, y)
-    assert certificate == Certificate((y != 0).mean(), upper, 500, 0.05, "binomial", "error rate")
+    assert (certificate.risk, certificate.upper, certificate.n) == ((y != 0).mean(), upper, 500)
+    assert certificate.lower == pytest.approx(bounds.binomial_lower((y != 0).sum(), 500))
+    assert (certificate.method, certificate.measure) == ("binomial", "error rate")
     assert certify(FIRST, X, y, cost=3 * (1 - np.eye(3))).upper == 3 * upper
     assert certify(FIRST, X, y, cost=np.zeros((3, 3))).upper == 0
 
 
 def test_methods(rng):
     X, y = holdout(rng, 500)
-    assert certify(FIRST, X, y, cost=PETS).method == "betting"
-    gaffke = certify(FIRST, X, y, cost=PETS, method="gaffke")
+    gaffke = certify(FIRST, X, y, cost=PETS)
+    assert gaffke.method == "gaffke"
     assert gaffke.upper == bounds.cost_upper(PETS[:, 0], np.bincount(y))
     assert gaffke.risk == pytest.approx(PETS[y, 0].mean())
+    betting = certify(FIRST, X, y, cost=PETS, method="betting")
+    assert betting.upper == bounds.betting_mixture(np.sort(PETS[y, 0])) > gaffke.upper
 
 
 def test_rows_sorted_by_class(rng):
@@ -86,21 +90,13 @@ def test_nor_can_storage_or_units(rng):
     expected = certify(FIRST, X, y, cost=PETS)
     assert all(certify(FIRST, form, pd.Series(y), cost=PETS) == expected for form in forms)
     assert certify(FIRST, X, y, cost=7 * PETS).upper == pytest.approx(7 * expected.upper)
-    assert certify(FIRST, X + 1, y, cost=PETS).upper != expected.upper
-
-
-@pytest.mark.parametrize("n_distinct", [1, 2, 10])
-def test_rows_too_alike_to_seed_a_shuffle_get_an_order_free_bound(rng, n_distinct):
-    for _ in range(10):
-        X, y = rng.integers(n_distinct, size=(300, 1)), holdout(rng, 300)[1]
-        order_free = bounds.betting_mixture(np.sort(PETS[y, 0]))
-        assert certify(FIRST, X, y, cost=PETS).upper >= order_free
+    assert certify(FIRST, X + 1, y, cost=PETS) == expected
 
 
 @pytest.mark.parametrize(
     "kind", ["text", "mixed", "missing", "sparse", "images", "records", "ragged"]
 )
-def test_the_shuffle_is_order_free_for_any_input(rng, kind):
+def test_the_bound_is_order_free_for_any_input(rng, kind):
     X, y = holdout(rng, 200)
     groups, words = rng.integers(90, size=200), np.array([f"é{value}" for value in X[:, 0]])
 
@@ -119,7 +115,7 @@ def test_the_shuffle_is_order_free_for_any_input(rng, kind):
     assert certified(np.arange(200)) == certified(rng.permutation(200))
 
 
-@pytest.mark.parametrize("method", ["auto", "gaffke"])
+@pytest.mark.parametrize("method", ["auto", "betting"])
 def test_the_range_covers_costs_that_were_not_seen(rng, method):
     cost, model = cost_matrix([0, 1, 2], miss={2: 100}), Always(0, [0, 1])
     trials = []
@@ -179,7 +175,7 @@ def test_groups(rng):
     trials, groups = [], np.repeat(np.arange(30), 40)
     for _ in range(150):
         X, y = holdout(rng, 30)
-        X, y = X[groups], y[groups]
+        X, y = rng.normal(size=(1200, 2)), y[groups]
         trials.append([certify(FIRST, X, y, delta=DELTA, groups=g).upper for g in (groups, None)])
     assert_rule_matters(trials, 0.3)
     certificate = certify(FIRST, np.zeros((4, 1)), [1, 0, 0, 0], groups=["a", "b", "b", "b"])
@@ -204,13 +200,32 @@ def test_another_class_mix(rng, grouped):
     assert_rule_matters(trials, 0.4 * 0.1 + 0.6)
 
 
-def test_the_classes_share_delta(rng):
-    X, y = holdout(rng, 400, (0.5, 0.5))
-    model, cost = Always(0, [0, 1]), [[0, 1], [5, 0]]
-    expected = 0.9 * bounds.binomial_upper(0, (y == 0).sum(), 0.025) + 0.1 * 5
-    for prior in ([0.9, 0.1], {1: 0.1, 0: 0.9}, pd.Series([0.1, 0.9], index=[1, 0])):
+def test_a_skewed_prior_gets_a_bound_for_each_class(rng):
+    X, y = rng.normal(size=(4000, 2)), np.arange(4000) < 40
+    model, cost = Always(False, [False, True]), [[0, 1], [5, 0]]
+    expected = 0.1 * bounds.binomial_upper(0, 3960, 0.025) + 0.9 * 5
+    for prior in ([0.1, 0.9], {True: 0.9, False: 0.1}, pd.Series([0.9, 0.1], index=[True, False])):
         certificate = certify(model, X, y, cost=cost, class_prior=prior)
-        assert (certificate.risk, certificate.upper) == pytest.approx((0.5, expected))
+        assert (certificate.risk, certificate.upper) == pytest.approx((4.5, expected))
+
+
+def test_many_classes_share_one_weighted_bound(rng):
+    class Noisy:
+        classes_ = np.arange(50)
+
+        def predict(self, X):
+            return X[:, 0].astype(int)
+
+    certificates = []
+    for _ in range(60):
+        y = rng.integers(50, size=2000)
+        X = np.where(rng.random(2000) < 0.2 * (y < 25), y + 1, y)[:, None]
+        certificates.append(certify(Noisy(), X, y, class_prior=[0.02] * 50, delta=DELTA))
+    uppers = np.array([certificate.upper for certificate in certificates])
+    assert np.mean(uppers < 0.1) <= DELTA
+    assert uppers.mean() < 0.125
+    assert certificates[0].method == "weighted kl"
+    assert certify(Noisy(), X, y, class_prior=[0.02] * 50, method="binomial").upper > 0.25
 
 
 def test_a_class_missing_from_the_holdout_is_charged_in_full():
@@ -223,19 +238,13 @@ def test_a_class_missing_from_the_holdout_is_charged_in_full():
 def test_losses_that_happen_to_be_binary_are_not_counted_as_such(rng):
     losses = np.repeat([0.0, 4.0], [90, 10])
     certificate = certify_losses(losses, loss_range=4)
-    assert certificate.method == "betting"
+    assert certificate.method == "gaffke"
     assert certificate == certify_losses(rng.permutation(losses), loss_range=4)
     with pytest.raises(ValueError, match="at row 90"):
         certify_losses(losses, loss_range=3)
     laws = rng.beta(1, 5, (200, 80))
     uppers = [certify_losses(row, loss_range=1, delta=DELTA).upper for row in laws]
     assert np.mean(np.array(uppers) < 1 / 6) <= DELTA
-
-
-def test_gaffke_rounds_many_distinct_losses_up(rng):
-    losses = rng.beta(1, 5, 2500)
-    exact = bounds.cost_upper([*losses, 1], [1] * 2500 + [0])
-    assert exact < certify_losses(losses, loss_range=1, method="gaffke").upper < exact + 1 / 2048
 
 
 def test_the_printed_claim(rng):

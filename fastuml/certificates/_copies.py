@@ -1,0 +1,77 @@
+"""Find the rows that are copies of each other.
+
+Two rows are copies if they agree in all that the model reads, or in one whole text, and are too
+detailed to agree by chance: were the columns independent, fewer than one such pair would be
+expected among the rows of their class.
+"""
+
+import numpy as np
+from scipy import sparse
+
+from fastuml._data.types import Array, Matrix
+from fastuml.certificates._reading import Key
+
+_SAMPLED_ROWS = 1000  # they give the frequency of each value
+_CELLS_PER_BLOCK = 1 << 20
+_MIN_NONZERO_SHARE = 0.1  # in a sparser column, such as a word's, a zero is no detail
+
+
+def find_originals(keys: list[Key], rows: Array, classes: Array | None) -> Array | None:
+    """For each of `rows`, the first place among them of a row that it copies, or else its own.
+
+    None means that there are no copies. `classes` cover every row.
+    """
+    originals = places = np.arange(len(rows))
+    for key in keys:
+        hashes = key.hashes[rows]
+        ordered = np.sort(hashes)
+        if (ordered[1:] != ordered[:-1]).all():
+            continue
+        _, firsts, codes, sizes = np.unique(hashes, True, True, True)
+        repeated = np.flatnonzero(sizes > 1)
+        n_rivals: Array | int = len(rows)
+        if classes is not None:
+            n_rivals = np.bincount(classes[rows])[classes[rows[firsts[repeated]]]]
+        is_copy = np.zeros(len(firsts), bool)
+        detail = surprisal(key, rows[firsts[repeated]], rows[firsts])
+        is_copy[repeated] = detail > np.log(len(rows) / 2 * n_rivals) + 1e-9
+        originals = np.where(is_copy[codes], np.minimum(originals, firsts[codes]), originals)
+    if np.array_equal(originals, places):
+        return None
+    while not np.array_equal(earlier := originals[originals], originals):
+        originals = earlier
+    return originals
+
+
+def surprisal(key: Key, rows: Array, distinct: Array) -> Array:
+    """−ln of the chance that a new row equals each of `rows`, were the columns independent.
+
+    `distinct` are rows that all differ, in the order of their hashes, so any stride samples them.
+    """
+    sample = sparse.csr_array(key.take(distinct[:: -(-len(distinct) // _SAMPLED_ROWS)]))
+    n, width = sample.shape
+    known, counts = np.unique(_cell_codes(sample), return_counts=True)
+    known, counts = np.append(known, np.iinfo(np.int64).max), np.append(counts, 0)
+    nonzero = np.bincount(sample.indices, minlength=width) / n
+    of_zero = -np.log1p(-nonzero.clip(max=1 - 1 / n)) * (nonzero >= _MIN_NONZERO_SHARE)
+
+    def of_block(block: Matrix) -> Array:
+        codes = _cell_codes(block)
+        places = known.searchsorted(codes)
+        agreeing = np.where(known[places] == codes, counts[places], 0).clip(min=1)
+        # A fraction or a word that no other row has comes from an endless supply, so it is far
+        # rarer than one in n. Words are surer signs than fractions, which may have been rounded.
+        is_open = 2 if key.is_text else block.data != np.floor(block.data)
+        of_cell = np.log(n / agreeing) * (1 + is_open * (agreeing == 1)) - of_zero[block.indices]
+        owners = np.arange(block.shape[0]).repeat(np.diff(block.indptr))
+        return np.asarray(of_zero.sum() + np.bincount(owners, of_cell, block.shape[0]))
+
+    blocks = np.array_split(rows, len(rows) * sample.nnz // (n * _CELLS_PER_BLOCK) + 1)
+    return np.concatenate([of_block(sparse.csr_array(key.take(b))) for b in blocks if len(b)])
+
+
+def _cell_codes(matrix: Matrix) -> Array:
+    """One number for each stored pair of a column and a value."""
+    with np.errstate(over="ignore"):
+        bits = matrix.data.astype(np.float32).view(np.uint32)
+    return np.asarray(matrix.indices.astype(np.int64) << 32 | bits)

@@ -1,0 +1,148 @@
+"""Rows as a model reads them: without the columns that it ignores, and texts as their words."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from fastuml._data import check_features
+from fastuml._data.hashing import hash_rows
+from fastuml._data.table import Cells, Schema
+from fastuml._data.types import Array, Matrix, MatrixLike
+from fastuml.text import BagOfWords
+
+_MAX_PLAIN_CATEGORIES = 50  # a column with more may stand for individuals, whom a model memorises
+_NAMES_AN_IDENTIFIER = re.compile(r"(^|[\W_])(?i:id)($|[\W_])|[a-z]I[dD]$")
+_PROBED_ROWS = 64
+_ODD = np.uint64(0x9E3779B97F4A7C15)
+
+
+class Key(NamedTuple):
+    """Something in which rows may agree: its hash in every row, and its numbers in some rows."""
+
+    hashes: Array
+    take: Callable[[Array], Matrix]
+    is_text: bool = False
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What a certificate needs to know of a table.
+
+    Attributes
+    ----------
+    keys : the whole row and, beside other columns, each text
+    dates : for each date column, every row's days since 1970
+    identifiers : for each column that might identify individuals, every row's code
+    """
+
+    keys: list[Key] = field(default_factory=list)
+    dates: dict[Any, Array] = field(default_factory=dict)
+    identifiers: dict[Any, Array] = field(default_factory=dict)
+    noun: str = "row"
+
+
+def read_cells(X: MatrixLike, schema: Schema | None = None) -> Cells | Matrix | None:
+    """`X` as typed cells or a matrix. None if only its model understands it, as with images."""
+    try:
+        if isinstance(X, Cells):
+            return X
+        if sparse.issparse(X):
+            return check_features(X)
+        if schema is not None:
+            return schema.read(X, ignore_extra=True)
+        if isinstance(X, np.ndarray) and X.ndim and X.dtype.kind in "biuf":
+            return X.reshape(len(X), -1).astype(np.result_type(X, np.float32), copy=False)
+        return Schema.fit_read(X)
+    except (TypeError, ValueError):
+        return None
+
+
+def read_rows(*tables: Cells | Matrix | None) -> Reading:
+    """Read tables of one schema as one, end to end."""
+    if any(table is None for table in tables):
+        return Reading()
+    cells = [table for table in tables if isinstance(table, Cells)]
+    if not cells:
+        return Reading([matrix_key(_without_serial_numbers(_stack(tables)))])
+    schema = cells[0].schema
+    numbers, codes = (
+        _stack([each.numbers for each in cells]),
+        _stack([each.codes for each in cells]),
+    )
+    texts = [_words([each.texts[j] for each in cells]) for j in range(len(schema.texts))]
+    # Gaps and unseen values have negative codes, and a zero would not count as a detail.
+    blocks = _without_serial_numbers(numbers), (codes + 3).astype(np.float32)
+    parts = [matrix_key(block) for block in blocks if block.shape[1]] + texts
+    return Reading(
+        parts if len(parts) < 2 else [_join(parts), *texts],
+        {f.name: numbers[:, j] for j, f in enumerate(schema.numbers) if f.kind == "date"},
+        {f.name: codes[:, j] for j, f in enumerate(schema.categories) if _may_identify(f)},
+        "text" if texts and len(parts) == 1 else "row",
+    )
+
+
+def matrix_key(matrix: Matrix) -> Key:
+    return Key(hash_rows(matrix), matrix.__getitem__)
+
+
+def serial_columns(numbers: Matrix) -> list[int]:
+    """The columns of whole numbers that all differ. Like a word of one row, they hide copies."""
+
+    def are_serial(block: Array) -> Array:
+        ordered = np.sort(block, axis=0)
+        return np.asarray((ordered[1:] > ordered[:-1]).all(axis=0))
+
+    if sparse.issparse(numbers):
+        return []
+    head = numbers[:_PROBED_ROWS]
+    whole = np.flatnonzero((head == np.floor(head)).all(axis=0))
+    return [j for j in whole[are_serial(head[:, whole])].tolist() if are_serial(numbers[:, j])]
+
+
+def _without_serial_numbers(numbers: Matrix) -> Matrix:
+    if serial := serial_columns(numbers):
+        numbers = numbers.copy()
+        numbers[:, serial] = 0
+    return numbers
+
+
+def _stack(blocks: Sequence[Any]) -> Any:
+    if len(blocks) == 1:
+        return blocks[0]
+    if any(map(sparse.issparse, blocks)):
+        return sparse.vstack(list(map(sparse.csr_array, blocks)), "csr")
+    return np.concatenate(blocks)
+
+
+def _words(columns: list[Any]) -> Key:
+    """The words of each text, less those of one row only, from which a model learns nothing."""
+    documents = [document for column in columns for document in column.documents]
+    starts = np.cumsum([0, *(len(column.documents) for column in columns)])
+    codes = np.concatenate([c.codes + start for c, start in zip(columns, starts, strict=False)])
+    counts = BagOfWords().fit_transform([*documents, "_"])  # so that the vocabulary is not empty
+    rows_of_document = np.bincount(codes, minlength=counts.shape[0])
+    rows_of_word = np.bincount(counts.indices, rows_of_document.repeat(np.diff(counts.indptr)))
+    counts.data[rows_of_word[counts.indices] < 2] = 0
+    counts.eliminate_zeros()
+    return Key(hash_rows(counts)[codes], lambda rows: counts[codes[rows]], is_text=True)
+
+
+def _join(parts: list[Key]) -> Key:
+    hashes = parts[0].hashes
+    for part in parts[1:]:
+        hashes = hashes * _ODD + part.hashes
+    return Key(hashes, partial(_side_by_side, parts))
+
+
+def _side_by_side(parts: list[Key], rows: Array) -> Matrix:
+    return sparse.hstack([sparse.csr_array(part.take(rows)) for part in parts], "csr")
+
+
+def _may_identify(column: Any) -> bool:
+    is_named = _NAMES_AN_IDENTIFIER.search(str(column.name))
+    return bool(is_named) or len(column.categories) > _MAX_PLAIN_CATEGORIES

@@ -1,0 +1,121 @@
+"""Learn-then-Test: find a cheap decision rule that provably meets the requirements.
+
+A rule adds a penalty to the cells of the cost in which a requirement fails, with one multiplier
+for each requirement. Out-of-fold probabilities give a sequence of rules, from the surest to the
+cheapest, and the holdout tests them in that order until one fails. Such a fixed sequence needs no
+correction for the number of tests (Angelopoulos et al., arXiv:2110.01052).
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from fastuml._core.decisions import cheapest
+from fastuml._data.types import Array
+from fastuml.certificates._goal import Goal
+
+# In standard errors of the holdout. The test itself needs about two.
+_MARGINS = np.linspace(0, 5.7, 20)
+_STEPS_PER_REQUIREMENT = 3
+
+
+@dataclass(frozen=True)
+class Forecasts:
+    """Rows with their class probabilities, in the layout of `goal`."""
+
+    goal: Goal
+    probabilities: Array
+    truths: Array
+    amounts: Array | None
+    weights: Array | None = None
+
+    @cached_property
+    def regrets(self) -> Array:
+        if self.goal.cost is None:
+            return np.asarray(self.probabilities.sum(axis=1, keepdims=True) - self.probabilities)
+        return self.goal.cost.expected_regrets(self.probabilities, self.amounts)
+
+    def decide(self, penalty: Array) -> Array:
+        return cheapest(self.regrets + self.probabilities @ penalty)
+
+
+def propose_rules(folds: Forecasts, n_holdout: int) -> tuple[list[Array], Array]:
+    """Distinct penalties, the surest first, and the mean cost of each on the folds."""
+    goal, search, rules = folds.goal, _Search(folds, n_holdout), {}
+    for margin in _MARGINS:
+        for _ in range(_STEPS_PER_REQUIREMENT * len(goal.requirements)):
+            order = search.margins.argsort()
+            if not any(search.tighten(k, margin) for k in order if search.margins[k] < margin):
+                break
+        if (key := search.multipliers.tobytes()) not in rules:
+            losses = goal.losses(folds.truths, search.choices, folds.amounts)
+            penalty = np.tensordot(search.multipliers, search.fails, 1)
+            rules[key] = search.margins.min(), np.average(losses, weights=folds.weights), penalty
+    _, costs, penalties = zip(*sorted(rules.values(), key=lambda r: (-r[0], r[1])), strict=True)
+    return list(penalties), np.array(costs)
+
+
+class _Search:
+    """Dual ascent: raise the multiplier of a requirement that is short of its margin."""
+
+    def __init__(self, folds: Forecasts, n_holdout: int) -> None:
+        goal, self.truths = folds.goal, folds.truths
+        cells = np.ogrid[: len(goal.classes), : len(goal.outcomes)]
+        tables = [goal.judge(requirement, *cells) for requirement in goal.requirements]
+        self.counts, self.fails = np.array(tables, np.float64).swapaxes(0, 1)
+        self.allowed = np.array([requirement.allowed for requirement in goal.requirements])
+        # Scaled so that sums over the folds are the counts to expect of the holdout.
+        weights = np.ones(len(self.truths)) if folds.weights is None else folds.weights
+        self.weights = weights * (n_holdout * weights.mean() / (weights @ weights))
+        # Outcomes come first, as NumPy is slow to reduce over a short last axis.
+        self.costs = folds.regrets.T.copy()
+        self.slopes = [table.T @ folds.probabilities.T for table in self.fails]
+        self.multipliers = np.zeros(len(tables))
+        self.choices = cheapest(folds.regrets)
+        self._count()
+
+    def tighten(self, k: int, margin: float) -> bool:
+        """Raise multiplier k just enough to reach `margin`, or as near as it gets. False if idle."""
+        slopes, rows = self.slopes[k], np.arange(len(self.truths))
+        gains = slopes[self.choices, rows] - slopes
+        prices = self.costs - self.costs[self.choices, rows]
+        steps = np.divide(prices, gains, out=np.full(gains.shape, np.inf), where=gains > 1e-12)
+        first_steps = steps.min(axis=0)
+        movers = np.flatnonzero(first_steps < np.inf)
+        if not len(movers):
+            return False
+        movers = movers[first_steps[movers].argsort()]
+        truths, old, new = self.truths[movers], self.choices[movers], steps[:, movers].argmin(axis=0)
+        totals = (
+            total + np.cumsum((table[truths, new] - table[truths, old]) * self.weights[movers])
+            for total, table in [(self.n[k], self.counts[k]), (self.n_failed[k], self.fails[k])]
+        )
+        steps = first_steps[movers].clip(min=0)
+        following = np.append(steps[1:], 2 * steps[-1] + 1e-6 * (self.costs.max() or 1))
+        margins = _margins(*totals, self.allowed[k])
+        margins[following <= steps * (1 + 1e-7)] = -np.inf  # tied rows can only move together
+        last = margins.clip(max=margin).argmax()
+        if margins[last] <= self.margins[k]:
+            return False
+        step = (steps[last] + following[last]) / 2
+        self.multipliers[k] += step
+        self.costs += step * slopes
+        moved = movers[: last + 1]
+        self.choices[moved] = self.costs[:, moved].argmin(axis=0)
+        self._count()
+        return True
+
+    def _count(self) -> None:
+        n_labels, n_outcomes = self.counts.shape[1:]
+        cells = self.truths.astype(np.intp) * n_outcomes + self.choices
+        confusion = np.bincount(cells, self.weights, n_labels * n_outcomes)
+        self.n = self.counts.reshape(len(self.allowed), -1) @ confusion
+        self.n_failed = self.fails.reshape(len(self.allowed), -1) @ confusion
+        self.margins = _margins(self.n, self.n_failed, self.allowed)
+
+
+def _margins(n: Array, n_failed: Array, allowed: Array) -> Array:
+    """By how many standard errors the failures stay below those that are allowed."""
+    n = n.clip(min=1e-9)
+    return np.asarray((allowed * n - n_failed - 0.5) / np.sqrt(n * allowed * (1 - allowed)))
