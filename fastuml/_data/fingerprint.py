@@ -31,7 +31,10 @@ def take_fingerprint(
     keys = np.arange(start, start + n_rows, dtype=np.uint64)
     keys *= _GOLDEN_RATIO
     chosen = np.flatnonzero(keys <= _threshold(start - 1 + n_rows))
-    hashes = hash_rows(X, chosen if rows is None else rows[chosen])
+    try:
+        hashes = hash_rows(X, chosen if rows is None else rows[chosen])
+    except (TypeError, ValueError):  # no table, such as images; `certify` says it could not check
+        chosen, hashes = chosen[:0], keys[:0]
     new = Fingerprint(n_rows=n_rows, tickets=keys[chosen], hashes=hashes)
     return new if earlier is None else merge_fingerprints(earlier, new)
 

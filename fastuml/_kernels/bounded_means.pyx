@@ -5,10 +5,10 @@ from libc.math cimport M_PI, atan2, exp, fabs, hypot, log, log1p, sqrt
 cdef enum:
     ORDER = 16  # (1/8)^(ORDER + 1) is below the rounding error
     MAX_STEPS = 50
-    NODES = 54
+    NODES = 72
     POWERS = 24
 
-cdef double SPACING = 1. / 6
+cdef double SPACING = 0.125
 cdef double MAX_WEALTH = 1e100  # far past any alarm; infinity could never fall again
 
 

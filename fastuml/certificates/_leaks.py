@@ -104,8 +104,7 @@ def refuse_shared_rows(held: Array, trained: Array, has_text: bool) -> None:
 def _read(part: Any, X: MatrixLike) -> Any:
     if vars(part).get("_reads_raw_rows"):  # as format 1 recorded some fingerprints
         return cell_numbers(X)
-    has_columns = hasattr(part, "n_features_in_")
-    return part._check_query(X) if has_columns else part._check_features(X)
+    return part._check_query(X)
 
 
 def _take_numbers(features: Any, rows: Array) -> Matrix:
