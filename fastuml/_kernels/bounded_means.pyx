@@ -5,10 +5,10 @@ from libc.math cimport M_PI, atan2, exp, fabs, hypot, log, log1p, sqrt
 cdef enum:
     ORDER = 16  # (1/8)^(ORDER + 1) is below the rounding error
     MAX_STEPS = 50
-    NODES = 72
+    NODES = 54
     POWERS = 24
 
-cdef double SPACING = 0.125
+cdef double SPACING = 1. / 6
 cdef double MAX_WEALTH = 1e100  # far past any alarm; infinity could never fall again
 
 
@@ -180,7 +180,7 @@ def dirichlet_log_tail(const double[::1] gaps, const double[::1] counts):
                 step = evaluate(&g, z, &slope) + tau * tau / 2
                 step = step / slope
                 z = z - step
-                if hypot(step.real, step.imag) < 1e-15 * exp(tau * tau / 2) * hypot(z.real, z.imag):
+                if hypot(step.real, step.imag) < 1e-16 * exp(tau * tau / 4) * hypot(z.real, z.imag):
                     break
             velocity = -tau / slope
             integral += exp(-tau * tau / 2) * velocity.imag

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from fastuml._core.estimator import Estimator
 from fastuml._data import check_features
 from fastuml._data.fingerprint import Fingerprint, sampled_positions
 from fastuml._data.hashing import cell_numbers, hash_rows
@@ -104,6 +105,8 @@ def refuse_shared_rows(held: Array, trained: Array, has_text: bool) -> None:
 def _read(part: Any, X: MatrixLike) -> Any:
     if vars(part).get("_reads_raw_rows"):  # as format 1 recorded some fingerprints
         return cell_numbers(X)
+    if type(part)._check_query is Estimator._check_query:  # which is for tables only
+        return part._check_features(X)
     return part._check_query(X)
 
 

@@ -15,12 +15,12 @@ import numpy as np
 
 from fastuml import bounds
 from fastuml._core.storage import Versioned
-from fastuml._data import check_integer, check_real
-from fastuml._data.types import CostLike, MatrixLike, VectorLike
+from fastuml._data import check_features, check_integer, check_real
+from fastuml._data.types import Array, CostLike, Matrix, MatrixLike, VectorLike
 from fastuml.certificates._certificate import confidence, rounded_up
 from fastuml.certificates._copies import find_originals
 from fastuml.certificates._linear_fit import DoesNotApply, LinearFit, read_linear_fit
-from fastuml.certificates._reading import read_cells, read_rows
+from fastuml.certificates._reading import matrix_key
 
 _SCALES_TRIED = 20
 
@@ -188,9 +188,8 @@ def training_bounds(
         "compression": _compression,
     }
     fits, results = [fit], {}
-    rows = np.arange(len(fit.codes))
-    if (originals := find_originals(read_rows(read_cells(X)).keys, rows, fit.codes)) is not None:
-        fits.append(fit.take(np.unique(originals)))
+    if len(distinct := _distinct_rows(check_features(X), fit.codes)) < len(fit.codes):
+        fits.append(fit.take(distinct))
     for name, family in families.items():
         try:
             if len(fits) > 1 and name in ("stability", "compression"):
@@ -200,8 +199,18 @@ def training_bounds(
         except DoesNotApply as reason:
             results[name] = TrainingBound(None, False, str(reason))
     least = min(bound.upper for bound in results.values() if bound.upper is not None)
-    unit = "row" if originals is None else "distinct row"
+    unit = "row" if len(fits) == 1 else "distinct row"
     return TrainingBounds(fits[-1].risk, least, len(fits[-1].codes), delta, results, unit)
+
+
+def _distinct_rows(features: Matrix, codes: Array) -> Array:
+    """The rows less their copies. A linear model reads every digit, so copies must be exact."""
+    rows = np.arange(len(codes))
+    if (originals := find_originals([matrix_key(features)], rows, codes)) is None:
+        return rows
+    later = np.flatnonzero(originals != rows)
+    n_differing = np.ravel((features[later] != features[originals[later]]).sum(axis=1))
+    return np.delete(rows, later[n_differing == 0])
 
 
 def _natarajan(fit: LinearFit, delta: float) -> tuple[float, str]:
