@@ -44,3 +44,18 @@ class TextToTopic:
 
     def track_accuracy(self, name):
         return self.model.score(self.split.X_test, self.split.y_test)
+
+
+class CharacterNgrams:
+    params = [["ascii", "russian"], ["char_wb", "char"]]
+    param_names = ["script", "analyzer"]
+
+    def setup(self, script, analyzer):
+        self.documents = corpora.documents(5000, 20, script)
+        self.model = BagOfWords(analyzer=analyzer, ngram_range=(2, 4))
+
+    def time_fit_transform(self, script, analyzer):
+        self.model.fit_transform(self.documents)
+
+    def peakmem_fit_transform(self, script, analyzer):
+        self.model.fit_transform(self.documents)
