@@ -25,6 +25,8 @@ ESTIMATORS = {
     "ridge-cv": fastuml.RidgeCV(),
     "lasso": fastuml.Lasso(0.01),
     "lasso-cv": fastuml.LassoCV(10, cv=3),
+    "trees": fastuml.BoostedClassifier(random_state=0),
+    "quantile-trees": fastuml.BoostedRegressor("quantile", quantile=0.9, random_state=0),
     "top-k": fastuml.TopKSelector(n_features=2),
     "forward": fastuml.ForwardSelector(n_features=2),
     "backward": fastuml.BackwardSelector(fastuml.MultinomialNB(), 2),

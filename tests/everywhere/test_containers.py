@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.exceptions import NotFittedError
+from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
 from fastuml import CategoricalNB, LookupTableClassifier
@@ -124,6 +125,10 @@ def test_labels_come_back_as_given(case, names, hold):
 def test_a_bad_cell_is_named(case, value):
     X = case.X.astype(object if value is None else float)
     X[4, 2] = value
+    if get_tags(case.estimator).input_tags.allow_nan and value != np.inf:
+        gappy = X.astype(float)
+        assert_array_equal(case.output(case.fit(X), X), case.output(case.fit(gappy), gappy))
+        return
     with pytest.raises(ValueError, match=r"X .*row 4, column 2|Column 2 of X .*row 4"):
         case.fit(X)
     model = case.fit()
@@ -134,6 +139,8 @@ def test_a_bad_cell_is_named(case, value):
 def test_text_in_a_numeric_column_is_named(case):
     if isinstance(case.estimator, CategoricalNB | LookupTableClassifier):
         pytest.skip("text is a category")
+    if get_tags(case.estimator).input_tags.allow_nan:
+        pytest.skip("such text is a gap")
     X = case.X.astype(object)
     X[4, 2] = "n/a"
     with pytest.raises(ValueError, match=r"X .*'n/a'.* row 4, column 2"):

@@ -1,5 +1,6 @@
 """Fitted state survives storage, threads, forks, refusals and interruptions."""
 
+import inspect
 import multiprocessing
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -25,7 +26,8 @@ def at_call(number, action):
     calls, tracer = [], sys.gettrace()
 
     def count(frame, event, argument):
-        if frame.f_globals.get("__name__", "").startswith("fastuml"):
+        is_generator = frame.f_code.co_flags & inspect.CO_GENERATOR  # closing one ignores errors
+        if frame.f_globals.get("__name__", "").startswith("fastuml") and not is_generator:
             calls.append(frame.f_code.co_qualname)
             if len(calls) == number:
                 action()

@@ -61,6 +61,11 @@ SPECIMENS = {
     "RidgeCV": fitted(fu.RidgeCV([0.1, 1]), "predict"),
     "Lasso": fitted(fu.Lasso(0.01), "predict"),
     "LassoCV": fitted(fu.LassoCV(10, cv=3), "predict"),
+    "BoostedClassifier": (
+        lambda: fu.BoostedClassifier(cost=COST).fit(FRAME, y),
+        lambda stored: stored.predict_proba(FRAME),
+    ),
+    "BoostedRegressor": fitted(fu.BoostedRegressor("quantile", quantile=0.8), "predict"),
     "TopKSelector": fitted(fu.TopKSelector(n_features=2), "transform"),
     "ForwardSelector": fitted(fu.ForwardSelector(n_features=2), "transform"),
     "BackwardSelector": fitted(fu.BackwardSelector(fu.GaussianNB(), 2), "transform"),
