@@ -1,9 +1,11 @@
-"""Remember the columns that a model was fitted on, and refuse other ones later."""
+"""Remember the columns that a model was fitted on, and find them, or refuse others, later."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
+from fastuml._data.numbers import to_key
 from fastuml._data.rows import column_names
 from fastuml._data.types import MatrixLike
 
@@ -32,6 +34,42 @@ def check_columns(model: Any, source: MatrixLike, n_features: int) -> None:
             f"X has {n_features} features, but {type(model).__name__} is expecting "
             f"{model.n_features_in_} features as input."
         )
+
+
+def locate_columns(
+    fitted: list[Any], needed: list[int], given: list[Any], ignore_extra: bool
+) -> dict[int, int]:
+    """The position among the `given` names of each `fitted` one, by that one's own position."""
+    found = _match_names(fitted, given)
+    if missing := [fitted[position] for position in needed if position not in found]:
+        raise ValueError(f"X lacks {_name_columns(missing)}, which the model was fitted on.")
+    if not ignore_extra and (extra := set(range(len(given))) - set(found.values())):
+        listed = _name_columns([given[position] for position in sorted(extra)])
+        raise ValueError(f"X has {listed}, which the model was not fitted on.")
+    return found
+
+
+def _match_names(fitted: list[Any], given: list[Any]) -> dict[int, int]:
+    """A name may differ in case or spacing, unless another one could then be meant."""
+    found: dict[int, int] = {}
+    for spell in (str, to_key):
+        taken = set(found.values())
+        ours = _by_spelling((spell(name), j) for j, name in enumerate(fitted) if j not in found)
+        theirs = _by_spelling((spell(name), j) for j, name in enumerate(given) if j not in taken)
+        found |= {j: theirs[name] for name, j in ours.items() if name in theirs}
+    return found
+
+
+def _by_spelling(pairs: Iterable[tuple[str, int]]) -> dict[str, int]:
+    positions: dict[str, int] = {}
+    for name, position in pairs:
+        positions[name] = -1 if name in positions else position
+    return {name: position for name, position in positions.items() if position >= 0}
+
+
+def _name_columns(names: list[Any]) -> str:
+    listed = ", ".join(map(repr, names[:5])) + f" and {len(names) - 5:,} more" * (len(names) > 5)
+    return f"the column{'s' * (len(names) > 1)} {listed}"
 
 
 def _describe_difference(names: list[str], fitted: list[str]) -> str:

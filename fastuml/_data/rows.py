@@ -68,6 +68,8 @@ def _named_cells(row: Any) -> Mapping[Any, Any] | None:
 
 def as_frame(X: MatrixLike) -> nw.DataFrame[Any] | None:
     """The one interface to a pandas, polars or Arrow frame. None if `X` is something else."""
+    if nw.dependencies.is_pandas_dataframe(X) and not X.columns.is_unique:
+        X = X.set_axis(range(X.shape[1]), axis=1)
     frame = X if isinstance(X, np.ndarray | list) else nw.from_native(X, pass_through=True)
     if isinstance(frame, nw.LazyFrame):
         raise ValueError("X is a lazy frame. Pass X.collect(), or X.compute() for Dask.")
@@ -96,6 +98,8 @@ def take_rows(X: MatrixLike, rows: Array) -> MatrixLike:
     if isinstance(X, list | tuple):
         taken = [X[row] for row in rows.tolist()]
         return Records(taken, X.columns) if isinstance(X, Records) else taken
+    if hasattr(X, "iloc"):  # narwhals would refuse repeated names
+        return X.iloc[rows]
     rows = np.flatnonzero(rows) if rows.dtype == bool else rows
     wrapped = nw.from_native(X, pass_through=True, allow_series=True)
     return nw.to_native(wrapped[rows], pass_through=True)

@@ -60,7 +60,7 @@ CONTAINERS = {
     "nullable": lambda columns: pd.DataFrame(columns).convert_dtypes(),
     "categorical": lambda c: pd.DataFrame(c).astype({"month": "category", "colour": "category"}),
     "arrow-backed": lambda columns: pa.table(columns).to_pandas(types_mapper=pd.ArrowDtype),
-    "polars": pl.DataFrame,
+    "polars": lambda columns: pl.from_arrow(pa.table(columns)),
     "arrow": pa.table,
     "dicts": as_dicts,
     "reversed": lambda columns: pd.DataFrame(dict(reversed(columns.items()))),
@@ -118,7 +118,9 @@ def test_columns_are_matched_by_name():
     assert schema.read({"b": "z", "a": 3}).codes.tolist() == [[UNSEEN]]
     assert schema.read({"b": None, "a": 3, "c": 0}, ignore_extra=True).codes.tolist() == [[GAP]]
     assert schema.select(["a"]).read({"a": 3}).numbers.tolist() == [[3]]
+    assert schema.read({"B": "y", " a": 3}).codes.tolist() == [[1]]
     for X, message in [
+        ({"a": 3, "B": "x", "b ": "y"}, "lacks the column 'b'"),
         ({"a": 3}, "lacks the column 'b'"),
         ([{"a": 3, "b": "x"}, {"a": 3}], "Row 1 of X lacks the column 'b'"),
         (frame.assign(c=0), "has the column 'c', which the model was not"),
@@ -204,13 +206,14 @@ def test_a_time_of_day_is_a_fraction_of_a_day(pattern):
         ([10, 20], ["15%"], "'15%' among its numbers"),
         (["5 kg", "7 kg"], ["3 lb"], "unit is 'kg'"),
         (["CAD 5.00", "CAD 7.50"], ["AUD 3.00"], "unit is 'cad'"),
-        (["1,5", "2,25"], ["1.5"], "'1.5' among its numbers"),
+        (["1,5", "2,25"], ["1.5"], "decimal mark is ','"),
         (["25/01/2024", "01/02/2024"], ["01/25/2024"], "written as d/m/y"),
         (["01/25/2024", "01/02/2024"], ["01.02.2024"], "written as m/d/y"),
         (["2024-01-25", "2024-02-01"], ["01/02/2024"], "written as y-m-d"),
         (["2024-01-25 10:00"], ["2024-01-25 10:00Z"], "no time zone"),
         (["2024-01-25 10:00+09:00"], [START], "this cell has none"),
         (["2024-01-25 10:00+01:00", "2024-07-25 10:00+02:00"], ["2024-01-25 10:00Z"], "local"),
+        ([10, 20], [dt.timedelta(seconds=15)], "unit of time"),
         (["08:30", "09:15"], [830], "as times"),
     ],
 )
@@ -243,6 +246,17 @@ def test_the_same_instants_are_read_in_the_fitted_zone(zone):
     assert_array_equal(read(at.astype(str)).numbers[:, 0], expected)
 
 
+def test_durations_are_days_as_text_too(rng):
+    waits = pd.Series(pd.to_timedelta(rng.integers(-(10**9), 10**9, N), "ms"))
+    for text in (waits.astype(str), [str(wait.to_pytimedelta()) for wait in waits]):
+        assert_array_equal(read(text).numbers, read(waits).numbers)
+
+
+def test_a_categorical_type_may_be_mere_storage(rng):
+    prices = [f"${x:.2f}" for x in rng.lognormal(5, 1, N)]
+    assert_same_cells(read(pd.Categorical(prices)), read(prices))
+
+
 def test_a_short_year_is_the_one_near_the_training_dates():
     births = ["25/03/1948", "26/04/1961"]
     assert_array_equal(read_later(births, ["25/03/48", "26/04/61"]), read(births).numbers[:, 0])
@@ -253,8 +267,8 @@ def test_month_names_do_not_depend_on_the_locale():
     with suppress(locale.Error):
         locale.setlocale(locale.LC_TIME, "de_DE.UTF-8")
     try:
-        cells = ["3 Oct 2024", "October 3rd, 2024", "Thu, 03-OCT-24", "2024 Oct 3"]
-        assert read(cells).numbers[:, 0].tolist() == [19999] * 4
+        cells = ["3 Oct 2024", "October 3rd, 2024", "Thu, 03-OCT-24", "2024 Oct 3", "2024年10月3日"]
+        assert read(cells).numbers[:, 0].tolist() == [19999] * 5
     finally:
         locale.setlocale(locale.LC_TIME, before)
 

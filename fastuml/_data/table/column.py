@@ -47,16 +47,18 @@ class Column:
         self.name, self.storage, self.zone = name, storage, ""
         self._values = values
         self.numbers: Array | None = None
+        if isinstance(values, np.ndarray) and values.dtype.kind == "c":
+            raise ValueError(f"Complex data not supported: column {name!r} of X has it.")
         if storage in ("number", "truth"):
             self.numbers = _to_floats(values)
         elif storage == "duration":
-            self.numbers = _to_times(values, "m8[us]") / _DAY
+            self.numbers = np.asarray(values, "m8[us]") / _DAY
         elif storage == "date":
             if getattr(values.dtype, "time_zone", None):
                 known = values.drop_nulls()
                 self.zone = find_zone(known[list(sample(range(len(known))))].to_list())
                 values = values.dt.replace_time_zone(None)
-            self.numbers = (_to_times(values, "M8[us]") - np.datetime64(0, "D")) / _DAY
+            self.numbers = (np.asarray(values, "M8[us]") - np.datetime64(0, "D")) / _DAY
         elif storage == "vector" or self._starts_with_vector():
             self.storage, self.numbers = "vector", self._stack_vectors()
 
@@ -117,8 +119,8 @@ class Column:
 
 
 def find_storage(dtype: Any) -> Storage:
-    """What a NumPy or narwhals type holds."""
-    if isinstance(dtype, np.dtype):
+    """What a narwhals type holds, or one that has NumPy's letter for its kind."""
+    if not isinstance(dtype, nw.dtypes.DType):
         return "number" if dtype.kind in "iuf" else _STORAGES.get(dtype.kind, "object")
     return "number" if dtype.is_numeric() else _STORAGES.get(type(dtype).__name__, "object")
 
@@ -136,9 +138,3 @@ def _to_floats(values: Any) -> Array:
     if isinstance(values, nw.Series):
         values = (values.cast(nw.Float64) if values.dtype == nw.Boolean else values).to_numpy()
     return np.asarray(values, np.float64)
-
-
-def _to_times(values: Any, dtype: str) -> Array:
-    if (times := np.asarray(values)).dtype == object:  # as Arrow's dates are in pandas
-        return np.array([None if is_missing(cell) else cell for cell in times], dtype)
-    return times.astype(dtype)

@@ -29,17 +29,18 @@ _MONTH_OF = {
     for month, name in [*enumerate(_MONTHS.split(), 1), *((0, day) for day in _WEEKDAYS.split())]
     for length in range(3, 10)
 }
-_CLOCK = r"(\d{1,2}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))? ?(?:([ap])\.?m\.?)?"
-_TIME_OF_DAY = re.compile(_CLOCK)
+_EAST_ASIAN = str.maketrans("年月日년월일", "------", " ")
+_CLOCK = r"(\d{1,4}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))? ?(?:([ap])\.?m\.?)?"
+_TIME_OF_DAY = re.compile(rf"(?:(-?\d{{1,6}}) days?,? \+?)?{_CLOCK}")
 _ENDS_WITH_TIME = re.compile(rf"[ ,t]+{_CLOCK} ?(z|utc|gmt)?([-+]\d\d(?::?\d\d)?)?$")
 _WORDS = re.compile(r"(\d+)(?:st|nd|rd|th)?|([^\W\d]+)|[-/., ]+|(.)")
 
 
 def parse_time(key: str) -> float:
-    """A time of day, as a fraction of a day. Or `ValueError`."""
+    """A time of day, or a duration such as "2 days 04:00:00", in days. Or `ValueError`."""
     if not (clock := _TIME_OF_DAY.fullmatch(key)):
         raise ValueError
-    return _since_midnight(*clock.groups()) // timedelta(seconds=1) / 86_400
+    return (int(clock[1] or 0) * DAY + _since_midnight(*clock.groups()[1:])) / DAY
 
 
 def parse_date(key: str, order: str, first_year: int = FIRST_YEAR) -> datetime:
@@ -63,7 +64,7 @@ def _since_midnight(hours: str, minutes: str, seconds: str | None, half: str | N
 
 @lru_cache(1 << 14)  # timestamps share their days
 def _parse_day(text: str, order: str, first_year: int) -> datetime:
-    if numeric := NUMERIC_DATE.fullmatch(text):
+    if numeric := NUMERIC_DATE.fullmatch(text.translate(_EAST_ASIAN).rstrip("-.")):
         first, mark, second, third = numeric.groups()
         if third is None and mark != "." and 4 in (len(first), len(second)):
             year, month, day = (first, second, "1") if len(first) == 4 else (second, first, "1")

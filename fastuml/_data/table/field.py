@@ -6,7 +6,7 @@ Frames and single records go through the same function, so a cell has one value 
 import math
 import re
 from collections.abc import Callable
-from datetime import date, time, timedelta
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from numbers import Real
 from typing import Any, NamedTuple
@@ -132,8 +132,10 @@ def _number_converter(field: Field) -> Callable[[Any], float]:
                 return dates.parse_time(cell)
             return parse_number(cell, point, units, multiplies)
         if isinstance(cell, time):
-            cell = timedelta(hours=cell.hour, minutes=cell.minute, seconds=cell.second)
+            cell = datetime.combine(dates.EPOCH, cell, None) - dates.EPOCH
         if isinstance(cell, timedelta | np.timedelta64):
+            if not notation:
+                raise ValueError("It was fitted on plain numbers, whose unit of time is unknown.")
             return float(cell / dates.DAY)
         if not isinstance(cell, NUMBER_TYPES):
             raise ValueError

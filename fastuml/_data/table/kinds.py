@@ -26,23 +26,19 @@ _DIGIT = re.compile(r"\d")
 _UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
 
 # Only a name can tell a number that labels a thing from one that measures it.
-_NAME_OF_INDEX = re.compile(r"[_\ufeff]*(Unnamed: 0(\.\d)*|index|level_0|index_level_0|#|)_*")
+_NAME_OF_INDEX = re.compile(r"(?i)^[_\ufeff]*(unnamed: 0(\.\d)*|index|level_0|index_level_0|#|)_*$")
 _NAME_OF_ID = re.compile(
     r"(?:^|[\W_])(?i:(?:[gu]u)?id)(?:$|[\W_\d])|^[Ii]d[A-Z]|[a-z]I[Dd]$"
     r"|(?i:(?:[eo]r|ent|[rd]ow|item|uct)id$)"
 )
 _NAME_OF_CODE = re.compile(r"(?i:zip|code|(?:^|[\W_])(?:key|sku))$")
 _NAME_OF_COUNTER = re.compile(r"(?i:^(?:row|unnamed)|(?:^|[\W_])(?:row|n[or]|num|number|idx)\.?$)")
+_NAMES = _NAME_OF_INDEX, _NAME_OF_ID, _NAME_OF_CODE, _NAME_OF_COUNTER
 
 
 def may_be_code(name: Any) -> bool:
     """Whether a numeric column of this name might not hold quantities."""
-    return isinstance(name, str) and bool(
-        _NAME_OF_INDEX.fullmatch(name)
-        or _NAME_OF_ID.search(name)
-        or _NAME_OF_CODE.search(name)
-        or _NAME_OF_COUNTER.search(name)
-    )
+    return isinstance(name, str) and any(pattern.search(name.strip()) for pattern in _NAMES)
 
 
 def infer_kind(column: Column, *, alone: bool = False) -> str:  # TRANSITIONAL: use Schema
@@ -60,7 +56,9 @@ def fit_field(
         return blank._replace(kind="vector", width=np.shape(column.numbers)[1])
     if kind == "text":
         return blank
-    if kind == "category" or (kind is None and column.storage == "category"):
+    # A categorical type whose cells mostly differ is only a way to store them.
+    is_categorical = column.storage == "category" and not _is_varied(column)
+    if kind == "category" or (kind is None and is_categorical):
         return _fit_categories(column, blank)
     field = _fit_quantity(column, blank, kind)
     if kind is not None:
@@ -184,7 +182,7 @@ def _fit_numerals(
     parse = partial(numerals.parse_number, point=point, units=units, multiplies=multiplies)
     # Reading will name the cell at fault, where the column would otherwise be lost in silence.
     is_money = bool(sizes) and all(map(numerals.is_currency, sum(sizes, ())))
-    is_doubtful = is_money or (len(keys) > _FEW and _has_one_or_two_units(list(sizes)))
+    is_doubtful = is_money or (len(keys) > _FEW and _are_units(list(sizes)))
     if not is_doubtful and n_stored + len(_parse_all(parse, keys)) < n_needed:
         return None
     if units and bare and not (is_money or multiplies) and median(bare) > 100 * max(sizes[units]):
@@ -201,9 +199,10 @@ def _fit_numerals(
     )
 
 
-def _has_one_or_two_units(units: list[tuple[str, ...]]) -> bool:
-    """As in "5 kg" beside "3 lb", but not in the seats "12a" and "12b"."""
-    return len(units) == 1 or (len(units) == 2 and all(len("".join(u)) > 1 for u in units))
+def _are_units(units: list[tuple[str, ...]]) -> bool:
+    """As in "5 kg" beside "3 lb", but not in the seats "12a" and "12b", or in addresses."""
+    are_words = all(len(marks) == 1 and len(marks[0]) > 1 for marks in units)
+    return len(units) == 1 or (0 < len(units) <= 5 and are_words)
 
 
 def _is_label(column: Column, keys: list[str], split: list[tuple[float, str, str]]) -> bool:
@@ -232,15 +231,15 @@ def _fit_codes(column: Column, field: Field) -> Field:
     values = values[np.isfinite(values)]
     if not len(values) or (values != np.floor(values)).any():
         return field
-    name, n_distinct = column.name, len(column.cells)
+    name, n_distinct = column.name.strip(), len(column.cells)
     is_consecutive = np.ptp(values) < 3 * n_distinct  # with room for the rows that are held out
     # The index of frames that were stacked or resampled repeats, but still tells them apart.
-    if _NAME_OF_INDEX.fullmatch(name):
-        return field.left_out("it is a row number") if n_distinct > _FEW else field
+    if _NAME_OF_INDEX.search(name) and n_distinct > _FEW:
+        return field.left_out("it is a row number")
     if _all_differ(column) and (is_consecutive or _NAME_OF_ID.search(name)):
         return field.left_out("it is an identifier, as every row has its own")
     if _NAME_OF_ID.search(name) or (_NAME_OF_CODE.search(name) and 2 * n_distinct <= len(column)):
-        return _fit_categories(column, Field(name, field.position, "category"))
+        return _fit_categories(column, field._replace(kind="category", notation=""))
     return field
 
 
@@ -248,7 +247,7 @@ def _fit_words(column: Column, blank: Field, alone: bool, reads_text: bool) -> F
     keys = [key for key in map(_short_key, sample(column.cells)) if key not in GAPS]
     text, n_distinct = " ".join(keys), len(column.cells)
     n_words = (text.count(" ") + 1 + len(_UNSPACED.findall(text)) / 2) / max(len(keys), 1)
-    is_varied = n_distinct > max(_FEW, len(column) / 2)
+    is_varied = _is_varied(column)
     # Phrases from a fixed list, such as the names of degrees, all recur.
     is_open = n_distinct > _FEW and (
         n_distinct > len(column) / 10 or np.mean(np.bincount(column.codes) == 1) > 0.2
@@ -283,6 +282,10 @@ def _safe_key(cell: Any) -> str:
         return category_key(cell)
     except ValueError:
         return ""  # reading the column will refuse this cell, and give its row
+
+
+def _is_varied(column: Column) -> bool:
+    return len(column.cells) > max(_FEW, len(column) / 2)
 
 
 def _all_differ(column: Column) -> bool:

@@ -34,7 +34,8 @@ def split_numeral(key: str, point: str) -> tuple[float, str, str]:
     if point == "." and key.replace(".", "", 1).isdigit():
         return float(key), "", ""
     if not (match := _NUMERALS[point].fullmatch(key)):
-        raise ValueError
+        has_other_mark = _NUMERALS[".,".replace(point, "")].fullmatch(key)
+        raise ValueError(f"Its decimal mark is {point!r}." if has_other_mark else "")
     bracket, sign, prefix, inner, whole, part, power, last, suffix = match.groups("")
     value = float(f"{whole.translate(_GROUPING)}.{part}{power}")
     return -value if bracket or inner or last or sign not in "+" else value, prefix, suffix

@@ -1,5 +1,6 @@
 """`Schema`: what was learnt of the columns of a table, by which later tables are read."""
 
+from collections import Counter
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,6 +8,7 @@ from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
+from fastuml._data.columns import locate_columns
 from fastuml._data.numbers import find_non_finite
 from fastuml._data.parameters import check_choice
 from fastuml._data.table import dates
@@ -151,6 +153,9 @@ class Schema:
         if isinstance(X, Cells):
             return X if rows is None else X[rows]
         table = _open(X, rows)
+        if len(set(table.names)) < len(table.names):
+            name = Counter(table.names).most_common(1)[0][0]
+            raise ValueError(f"X has several columns named {name!r}. Give each its own name.")
         declared, fields = _check_kinds(kinds, table), []
         for position, (name, storage) in enumerate(zip(table.names, table.storages, strict=True)):
             kind = declared.get(position)
@@ -197,7 +202,7 @@ class Schema:
         if type(X) is dict and (ignore_extra or X.keys() <= self._names):
             try:
                 return self._read_record(X)
-            except (KeyError, ValueError):
+            except (KeyError, OverflowError, ValueError):
                 pass  # the table's route words the error
         if isinstance(X, Cells):
             return self._narrow(X if rows is None else X[rows])
@@ -246,12 +251,8 @@ class Schema:
             return {field.position: position for position, field in enumerate(given)}
         if table.columns == self.columns:
             return range(len(self.fields))
-        found = {str(name): position for position, name in enumerate(table.columns)}
-        if missing := [field.name for field in self._used if str(field.name) not in found]:
-            raise ValueError(f"X lacks {_name_columns(missing)}, which the model was fitted on.")
-        if not ignore_extra and (extra := sorted(found.keys() - set(map(str, self._names)))):
-            raise ValueError(f"X has {_name_columns(extra)}, which the model was not fitted on.")
-        return {field.position: found[str(field.name)] for field in self._used}
+        needed = [field.position for field in self._used]
+        return locate_columns([f.name for f in self.fields], needed, table.columns, ignore_extra)
 
     def _read_table(self, table: Table, positions: Any) -> Cells:
         codes = np.empty((len(table), len(self.categories)), np.int32, order="F")
@@ -298,9 +299,11 @@ class Schema:
             raise ValueError(
                 f"Column {field.name!r} of X must hold vectors of length {field.width}."
             )
-        has_same_clock = field.zone in (column.zone, dates.ANY_ZONE)
-        wanted = "date" if field.kind == "date" else "duration"
-        if column.storage == wanted and has_same_clock:
+        is_date = field.kind == column.storage == "date" and field.zone in (
+            column.zone,
+            dates.ANY_ZONE,
+        )
+        if is_date or (field.notation, column.storage) == ("clock", "duration"):
             return np.asarray(column.numbers)[:, None]
         values, cell_of_row = self._read_distinct(table, position, field)
         return np.array(values, np.float64).take(cell_of_row)[:, None]
@@ -317,7 +320,7 @@ class Schema:
         cells = column.cells
         try:
             values.extend(map(read, cells))  # on an error, its length tells which cell it was
-        except ValueError as error:
+        except (OverflowError, ValueError) as error:
             row = table.original_row(int((column.codes == len(values)).argmax()))
             _refuse_cell(field, cells[len(values)], row, str(error))
         return values, column.codes
@@ -360,11 +363,6 @@ def _check_kinds(kinds: Mapping[Any, str] | None, table: Table) -> dict[int, str
             raise ValueError(f"kinds names the column {name!r}, which X does not have.")
         declared[positions[name]] = check_choice(kind, f"kinds[{name!r}]", KINDS)
     return declared
-
-
-def _name_columns(names: list[Any]) -> str:
-    listed = ", ".join(map(repr, names[:5])) + f" and {len(names) - 5:,} more" * (len(names) > 5)
-    return f"the column{'s' * (len(names) > 1)} {listed}"
 
 
 def _refuse_cell(field: Field, cell: Any, row: int, cause: str) -> NoReturn:

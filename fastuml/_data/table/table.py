@@ -5,12 +5,13 @@ from functools import cached_property
 from os import PathLike
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
 
 from fastuml._data.features import check_features
 from fastuml._data.numbers import is_pandas, to_array, to_floats
-from fastuml._data.rows import Records, as_frame, as_records, take_rows
+from fastuml._data.rows import Records, as_frame, as_records, column_names, take_rows
 from fastuml._data.table.column import VECTOR_TYPES, Column, Storage, find_storage
 from fastuml._data.types import Array, MatrixLike
 
@@ -33,9 +34,8 @@ class Table:
         self._rows: Array | None = X._rows if isinstance(X, Table) else None
         self.source: Any = X.source if isinstance(X, Table) else as_rows(X)
         self._frame = as_frame(self.source)
-        named = self.source if self._frame is None else self._frame
-        self.columns: list[Any] | None = getattr(named, "columns", None)
-        self.shape: tuple[int, int] = named.shape[0], (*named.shape, 1)[1]
+        self.columns = column_names(self.source)
+        self.shape: tuple[int, int] = self.source.shape[0], (*self.source.shape, 1)[1]
         self.names = self.columns or list(range(self.shape[1]))
         self._columns: dict[int, Column] = {}
         self._blocks: dict[tuple[int, ...], Array] = {}
@@ -60,10 +60,13 @@ class Table:
         if not is_pandas(self.source, "DataFrame"):
             return list(map(find_storage, self._frame.schema.dtypes()))
         # narwhals would read each column of objects to give it a type.
-        storages, known = [], {}
-        for name, dtype in zip(self.names, self.source.dtypes.tolist(), strict=True):
+        storages: list[Storage] = []
+        known: dict[Any, Storage] = {}
+        for position, dtype in enumerate(self.source.dtypes.tolist()):
             if (key := dtype if isinstance(dtype, np.dtype) else dtype.name) not in known:
-                typed = dtype if key is dtype else self._frame.get_column(name).dtype
+                typed = (
+                    dtype if key is dtype or dtype.kind in "biuf" else self._series(position).dtype
+                )
                 known[key] = "date" if hasattr(dtype, "freq") else find_storage(typed)
             storages.append(known[key])
         return storages
@@ -95,16 +98,27 @@ class Table:
             self._columns[position] = Column(name, self._values(position), storage)
         return self._columns[position]
 
+    @cached_property
+    def _keys(self) -> list[Any]:
+        """`names`, but for a frame that repeats one."""
+        return [] if self._frame is None else self._frame.columns
+
+    def _series(self, position: int) -> Any:
+        return self._frame.get_column(self._keys[position])  # type: ignore[union-attr]
+
     def _values(self, position: int) -> Any:
         X, name = self.source, self.names[position]
         if isinstance(X, Records):
             return np.fromiter(X.cells(name), object, len(X))
         if self._frame is None:
             return X if X.ndim == 1 else X[:, position]
-        series = self._frame.get_column(name)
+        series = self._series(position)
         dtype = getattr(native := series.to_native(), "dtype", None)
         if hasattr(dtype, "freq"):  # narwhals has no type for the periods of pandas
             return native.dt.to_timestamp().to_numpy()
+        if hasattr(dtype, "pyarrow_dtype") and self.storages[position] in ("date", "duration"):
+            # pandas 2 takes the clock of such a column to be UTC, whatever its zone.
+            return nw.from_native(native.array.__arrow_array__(), series_only=True)
         return native.to_numpy() if isinstance(dtype, np.dtype) else series
 
 
