@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 
 from benchmarks import datasets
-from fastuml._data import check_labelling
-from fastuml._kernels.rows import Weights
-from fastuml._linear.problem import Problem
-from fastuml._linear.storage import new_coef
+from fastuml._data.dataset import check_dataset
+from fastuml._linear.geometry import Geometry
+from fastuml._linear.margins import Margins
+from fastuml._linear.outliers import robust_moments
+from fastuml._linear.svm.ascent import Ascent
 from fastuml._linear.svm.duality import DualPoint
 
 SETS = {
@@ -19,25 +20,22 @@ SETS = {
 
 @pytest.fixture(params=SETS)
 def state(request):
-    """A dual point, a cursor, weights and an order, after a first sweep."""
+    """A dual point and its ascent, after one iteration on one thread."""
     X, y, _, _ = SETS[request.param]()
-    point = DualPoint(Problem(X, check_labelling(y, len(y))), 0.01, None, False)
-    rows = point.cursor(np.float32, np.full(X.shape[1], point.alpha**-0.5))
-    model = new_coef(X, point.n_classes, np.float32), np.zeros(point.n_classes)
-    order = np.random.default_rng(0).permutation(len(y))
-    point.sweep(order, rows, Weights(*model), 0.0, 0.5, 2)
-    return point, rows, model, order
+    data = check_dataset(X, y, "classification")
+    point = DualPoint(data, Margins(), np.full(X.shape[1], 0.01), None, False, np.float32, 1)
+    ascent = Ascent(point, Geometry.of(robust_moments(data), False), seed=0)
+    ascent.iterate(0)
+    return point, ascent
 
 
 def test_sweep(benchmark, state):
-    point, rows, model, order = state
-    assert benchmark(point.sweep, order, rows, Weights(*model), 0.0, 0.5) >= 0
+    point, ascent = state
+    assert benchmark(ascent._sweep, point.rows.copy())[1] > 0
 
 
-def test_survey(benchmark, state):
-    point, _, model, _ = state
-    assert benchmark(point.survey, *model, 0.5, 16)[0] > 0
-
-
-def test_lower_bound(benchmark, state):
-    assert len(benchmark(state[0].lower_bound)[1])
+def test_bounds(benchmark, state):
+    point, ascent = state
+    coef = ascent.coef[: point.n_classes].astype(np.float64)
+    upper, lower, _ = benchmark(point.bounds, coef, np.zeros(len(coef)))
+    assert upper > lower

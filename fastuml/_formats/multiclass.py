@@ -2,8 +2,10 @@
 
 from typing import Any
 
+import numpy as np
+
 from fastuml._linear.sgd.state import SGDState
-from fastuml.multiclass import MulticlassSGD, OneVsRest
+from fastuml.multiclass import MulticlassLP, MulticlassSGD, MulticlassSVM, OneVsRest
 
 
 def _sgd(state: dict[str, Any]) -> None:
@@ -35,4 +37,17 @@ def _one_vs_rest(state: dict[str, Any]) -> None:
         state.update(added, _fitted_names=[*state["_fitted_names"], *added])
 
 
-MIGRATIONS = {MulticlassSGD: _sgd, OneVsRest: _one_vs_rest}
+def _lp(state: dict[str, Any]) -> None:
+    if "_fitted_names" in state:
+        names = [*state["_fitted_names"], "_feature_deviations"]
+        state.update(_feature_deviations=None, _fitted_names=names)
+
+
+def _svm(state: dict[str, Any]) -> None:
+    _lp(state)
+    if "_fitted_names" in state:
+        state["penalty_factor_"] = np.ones(state["n_features_in_"])
+        state["_fitted_names"].append("penalty_factor_")
+
+
+MIGRATIONS = {MulticlassLP: _lp, MulticlassSVM: _svm, MulticlassSGD: _sgd, OneVsRest: _one_vs_rest}

@@ -1,34 +1,31 @@
+from typing import Any
+
 from fastuml._data.types import Array
 from fastuml._kernels.rows import Rows, Weights
 
-class Duals:
-    def __init__(
-        self,
-        labels: Array,
-        shares: Array,
-        cost: Array | None,
-        cost_by_row: bool,
-        sizes: Array,
-        members: Array,
-        values: Array,
-    ) -> None: ...
-    def survey(
-        self, order: Array, rows: Rows, weights: Weights, margin: float, room: int
-    ) -> tuple[float, float]: ...
+BLOCK: int
+
+class Hinge:
+    def __init__(self, labels: Array, shares: Array, margins: Any, n_classes: int) -> None: ...
+    def loss(self, order: Array, rows: Rows, weights: Weights) -> float: ...
     def sweep(
-        self, order: Array, rows: Rows, weights: Weights, gain: float, margin: float, room: int
-    ) -> float: ...
-    def count_flows(self, order: Array, inflow: Array, outflow: Array, lent: Array) -> None: ...
+        self,
+        order: Array,
+        rows: Rows,
+        weights: Weights,
+        duals: Array,
+        is_active: Array,
+        gain: float,
+        margin: float,
+        n_replicas: int,
+    ) -> tuple[float, float]: ...
+    def count_flows(
+        self, order: Array, duals: Array, inflow: Array, outflow: Array, masses: Array
+    ) -> None: ...
     def collect(
-        self, order: Array, rows: Rows, total: Weights, cut: Array, portion: Array
+        self, order: Array, rows: Rows, total: Weights, duals: Array, cut: Array, portion: Array
     ) -> float: ...
 
-def coast(coef: Array, anchor: Array, momentum: Array, by_feature: bool) -> None: ...
-def take_stock(
-    coef: Array,
-    anchor: Array,
-    earlier: Array,
-    anchor_factor: Array,
-    earlier_factor: Array,
-    by_feature: bool,
+def extrapolate(
+    first: Array, second: Array, anchor: Array, momentum: Array, factors: Array, by_feature: bool
 ) -> tuple[float, float, float]: ...

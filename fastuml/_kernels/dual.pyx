@@ -1,254 +1,289 @@
-"""Coordinate ascent on the dual of the generalized hinge, which `fastuml._linear.duality` states.
+"""Block coordinate ascent on the dual of the generalized hinge: see `fastuml._linear.svm.duality`.
 
-Each row has a distribution q over the classes, and lists the classes *in play*: all that have mass,
-and any that may soon gain some. Beside them it holds q − e[label], which keeps its precision when a
-row gives away very little. A class's *hinge* is cost[k] + s[k] − s[label], and a row's *slack* is
-its highest hinge less their mean under q. At the optimum no row has any slack.
+Each row has a distribution q over the classes. `duals` (rows, width) holds the mass on the rivals
+of the row's label, and zero for the label, which keeps its precision when the rivals have little.
+The width is the number of classes rounded up to `BLOCK`, so that loops over them are whole vectors.
+
+A class's *hinge* is cost[k] + s[k] − s[label], and a row's *gap* is its highest hinge less their
+mean under q. At the optimum every row's gap is zero.
 """
 
 cimport cython
-from libc.math cimport INFINITY
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, int64_t, uint8_t
 from libc.stdlib cimport calloc, free
-from libc.string cimport memcpy, memset
+from libc.string cimport memcpy
 
-from fastuml._kernels.compiler cimport keep_in_order, prefetch
-from fastuml._kernels.rows cimport Rows, Weights, argmax, highest
+from fastuml._kernels.compiler cimport prefetch
+from fastuml._kernels.rows cimport Rows, Weights
 from fastuml._kernels.types cimport real
 
-include "dual/row.pxi"
+cpdef enum:
+    BLOCK = 8
 
 
 @cython.final
-cdef class Duals:
-    """The q of every row, held in the caller's arrays. One for each thread.
+cdef class Hinge:
+    """Passes over the rows of one problem. One for each thread.
 
-    `labels` and `shares` (the rows' weights, summing to 1) have an entry for each row. `cost` is
-    None for 0-1 costs, or has a line for each class or, if `cost_by_row`, for each row. Row i has
-    the classes ``members[i, :sizes[i]]`` in play, and their ``values[i, :sizes[i]]``.
+    `labels` and `shares` (the rows' weights, summing to 1) have an entry for each row, and
+    `margins` holds the costs. `Weights` may have further classes, up to the width. They stay zero.
     """
 
     cdef const int32_t[::1] labels
     cdef const double[::1] shares
     cdef const double[:, ::1] cost
     cdef bint cost_by_row
-    cdef int32_t[::1] sizes
-    cdef int32_t[:, ::1] members
-    cdef double[:, ::1] values
-    cdef Py_ssize_t n_classes
-    cdef double* hinges  # for each class
+    cdef Py_ssize_t n_classes, n_blocks
+    cdef double min_curvature
+    cdef double* scores  # these four are as long as the width
+    cdef double* amounts
+    cdef double* costs
     cdef double* scratch
 
-    def __cinit__(self, labels, shares, cost, bint cost_by_row, sizes, members, values):
-        self.labels, self.shares, self.cost, self.cost_by_row = labels, shares, cost, cost_by_row
-        self.sizes, self.members, self.values = sizes, members, values
-        self.n_classes = self.members.shape[1]
-        self.hinges = <double*> calloc(3 * self.n_classes, sizeof(double))
-        if self.hinges == NULL:
+    def __cinit__(self, labels, shares, margins, Py_ssize_t n_classes):
+        self.labels, self.shares, self.min_curvature = labels, shares, 1e-20 * margins.scale
+        self.cost, self.cost_by_row = margins.values, margins.by_row
+        self.n_classes, self.n_blocks = n_classes, (n_classes + BLOCK - 1) // BLOCK
+        cdef Py_ssize_t k, width = BLOCK * self.n_blocks
+        self.scores = <double*> calloc(4 * width, sizeof(double))
+        if self.scores == NULL:
             raise MemoryError()
-        self.scratch = self.hinges + self.n_classes
+        self.amounts, self.costs = self.scores + width, self.scores + 2 * width
+        self.scratch = self.scores + 3 * width
+        for k in range(width):
+            self.costs[k] = 1 if k < n_classes else -1e25 * margins.scale
 
     def __dealloc__(self):
-        free(self.hinges)
+        free(self.scores)
 
-    def survey(
-        self, const Py_ssize_t[::1] order, Rows rows, Weights weights, double margin,
-        Py_ssize_t room,
-    ):
-        """Return the sums of the rows' losses and slacks, each times its share. No q changes.
-
-        Besides those with mass, the classes whose hinge is within `margin` of the row's mean are
-        in play afterwards. At most `room` of them are new.
-        """
+    def loss(self, const Py_ssize_t[::1] order, Rows rows, Weights weights):
+        """Return the sum of the rows' highest hinges, each times its share."""
         cdef Py_ssize_t t
-        cdef double loss = 0, slack = 0, top
-        cdef Play play
+        cdef double total = 0, top
         with nogil:
             for t in range(order.shape[0]):
-                play = self._visit(order, t, rows)
-                top = self._review(&play, rows, weights, margin, room)
-                loss += play.share * top
-                slack += play.share * _slack(&play, self.hinges, top)
-                self.sizes[order[t]] = <int32_t> play.size
-        return loss, slack
-
-    def sweep(
-        self, const Py_ssize_t[::1] order, Rows rows, Weights weights, double gain, double margin,
-        Py_ssize_t room,
-    ):
-        """Maximise over each row's q in turn; return the sum of the slacks met, times the shares.
-
-        `weights` follow q along the preconditioned rows, and the intercept like the weight of a
-        constant feature whose square is `gain`. Classes that fall `margin` behind leave play. If
-        there is `room` for new ones, each row is surveyed before its step.
-        """
-        cdef Py_ssize_t t
-        cdef double total = 0, slack, top, level
-        cdef Play play
-        with nogil:
-            for t in range(order.shape[0]):
-                play = self._visit(order, t, rows)
-                if room:
-                    top = self._review(&play, rows, weights, margin, room)
-                else:
-                    weights.score_some(rows, play.members, play.size, self.hinges)
-                    top = _hinges_in_play(&play, self.hinges)
-                slack = _slack(&play, self.hinges, top)
-                level = self._step(&play, rows, weights, gain, top) if slack > 0 else top
-                _release(&play, self.hinges, level - margin)
-                self.sizes[order[t]] = <int32_t> play.size
-                total += play.share * slack
+                self._visit(order, t, rows)
+                top = _hinges(self, order[t], rows, weights, self.scratch)
+                total += self.shares[order[t]] * top
         return total
 
-    def count_flows(
-        self, const Py_ssize_t[::1] order, double[::1] inflow, double[::1] outflow, double[::1] lent
+    def sweep(
+        self, const Py_ssize_t[::1] order, Rows rows, Weights weights, real[:, ::1] duals,
+        uint8_t[::1] is_active, double gain, double margin, int n_replicas,
     ):
-        """Add up, times the shares, the mass that each class takes from the rows of others and
-        that its own rows give away. `lent[t]` is what row `order[t]` gives away."""
-        cdef Py_ssize_t t, slot
-        cdef Play play
+        """Maximise over each row's q in turn; return the weighted sums of the losses and gaps met.
+
+        `weights` follow q along the preconditioned rows, and the intercept like the weight of a
+        constant feature whose square is `gain`. They move `n_replicas` times as far, so that the
+        mean of that many has moved with q. `is_active[t]` is cleared if row `order[t]` has all its
+        mass on one class, which leads the others by `margin`, and is set otherwise.
+        """
+        cdef Py_ssize_t t, k, row, later, count, width = BLOCK * self.n_blocks
+        cdef double loss = 0, gap = 0, share, curvature
+        cdef real* hinges = <real*> self.scratch
+        cdef real* q
+        cdef real top, mean, mass, step
         with nogil:
             for t in range(order.shape[0]):
-                play = self._play(order[t])
-                for slot in range(play.size):
-                    if play.members[slot] != play.label:
-                        inflow[play.members[slot]] += play.share * play.values[slot]
-                        lent[t] += play.values[slot]
-                outflow[play.label] += play.share * lent[t]
+                later, row = self._visit(order, t, rows), order[t]
+                for k in range((width * <Py_ssize_t> sizeof(real) + 63) // 64 + 1):
+                    prefetch(<char*> &duals[later, 0] + 64 * k)
+                q, share, mean, mass = &duals[row, 0], self.shares[row], 0, 0
+                top = _hinges(self, row, rows, weights, hinges)
+                for k in range(width):
+                    mean += q[k] * hinges[k]
+                    mass += q[k]
+                loss += share * top
+                gap += share * (top - mean)
+                if top > mean:
+                    is_active[t], share = True, share * n_replicas
+                    curvature = share * (rows.precondition() + gain)
+                    step = <real> (1 / max(curvature, self.min_curvature))
+                    _step(self, self.labels[row], q, hinges, top, mean, mass, step, share)
+                    weights.add_all(rows, self.amounts)
+                    if gain:
+                        for k in range(self.n_classes):
+                            weights.intercept[k] += gain * self.amounts[k]
+                else:
+                    is_active[t] = _count_above(hinges, <real> (top - margin), width) > 1
+        return loss, gap
+
+    def count_flows(
+        self, const Py_ssize_t[::1] order, const real[:, ::1] duals, double[::1] inflow,
+        double[::1] outflow, double[::1] masses,
+    ):
+        """Add up, times the shares, the mass that each class takes from the rows of others and
+        that its own rows give away. `masses[t]` is what row `order[t]` gives away."""
+        cdef Py_ssize_t t, k, row
+        cdef double share
+        with nogil:
+            for t in range(order.shape[0]):
+                row = order[t]
+                masses[t] = _sum(&duals[row, 0], self.n_classes)
+                share = self.shares[row] / max(masses[t], 1.0)  # rounding may have passed 1
+                for k in range(self.n_classes):
+                    inflow[k] += share * duals[row, k]
+                outflow[self.labels[row]] += share * masses[t]
 
     def collect(
-        self, const Py_ssize_t[::1] order, Rows rows, Weights total, const double[::1] cut,
-        const double[::1] portion,
+        self, const Py_ssize_t[::1] order, Rows rows, Weights total, const real[:, ::1] duals,
+        const double[::1] cut, const double[::1] portion,
     ):
         """Add Σ share (e[label] − q) xᵀ to `total`, and return Σ share q·cost.
 
         This q is a copy, in which each rival k loses the fraction `cut[k]` of its mass, and each
         class k gains `portion[k]` of what is so freed.
         """
-        cdef Py_ssize_t t, slot, k
-        cdef double linear = 0, freed, lent
-        cdef double* amounts = self.scratch
-        cdef Play play
+        cdef Py_ssize_t t, k, row
+        cdef double linear = 0, freed, mass, share
+        cdef double* amounts = self.amounts
+        cdef const real* q
         with nogil:
             for t in range(order.shape[0]):
-                play = self._visit(order, t, rows)
-                freed = lent = 0
-                memset(amounts, 0, self.n_classes * sizeof(double))
-                for slot in range(play.size):
-                    k = play.members[slot]
-                    if k != play.label:
-                        amounts[k] = -play.share * play.values[slot] * (1 - cut[k])
-                        freed += play.share * play.values[slot] * cut[k]
+                self._visit(order, t, rows)
+                row, freed, mass = order[t], 0, 0
+                q = &duals[row, 0]
+                share = self.shares[row] / max(_sum(q, self.n_classes), 1.0)
+                self._load_costs(row)
                 for k in range(self.n_classes):
-                    amounts[k] -= freed * portion[k]
-                amounts[play.label] = 0
+                    freed += q[k] * cut[k]
                 for k in range(self.n_classes):
-                    lent -= amounts[k]
-                if play.cost == NULL:
-                    linear += lent
-                else:
-                    for k in range(self.n_classes):
-                        linear -= amounts[k] * play.cost[k]
-                amounts[play.label] = lent
+                    amounts[k] = -share * (q[k] * (1 - cut[k]) + freed * portion[k])
+                amounts[self.labels[row]] = 0
+                for k in range(self.n_classes):
+                    mass -= amounts[k]
+                    linear -= amounts[k] * self.costs[k]
+                amounts[self.labels[row]] = mass
                 total.add_all(rows, amounts)
         return linear
 
-    cdef inline Play _play(self, Py_ssize_t row) noexcept nogil:
-        cdef Play play
-        play.label, play.size, play.share = self.labels[row], self.sizes[row], self.shares[row]
-        play.members, play.values, play.cost = &self.members[row, 0], &self.values[row, 0], NULL
-        if self.cost is not None:
-            play.cost = &self.cost[row if self.cost_by_row else play.label, 0]
-        return play
-
-    cdef inline Play _visit(
+    cdef inline Py_ssize_t _visit(
         self, const Py_ssize_t[::1] order, Py_ssize_t t, Rows rows
     ) noexcept nogil:
-        """Load row `order[t]`, and start fetching a later one."""
+        """Load row `order[t]`, and start fetching a later one, which is returned."""
         cdef Py_ssize_t later = order[min(t + rows.lookahead, order.shape[0] - 1)]
         rows.load(order[t])
         rows.prefetch(later)
         prefetch(&self.labels[later])
         prefetch(&self.shares[later])
-        prefetch(&self.sizes[later])
-        prefetch(&self.members[later, 0])
-        prefetch(&self.values[later, 0])
-        return self._play(order[t])
+        return later
 
-    cdef inline double _review(
-        self, Play* play, Rows rows, Weights weights, double margin, Py_ssize_t room
-    ) noexcept nogil:
-        """Work out all the hinges, choose the classes in play, and return the row's loss."""
-        weights.score(rows, self.hinges)
-        cdef double top = _all_hinges(play, self.hinges, self.n_classes)
-        cdef double bar = _mean(play, self.hinges) - margin
-        if room:
-            _release(play, self.hinges, bar)
-            _admit(play, self.hinges, self.n_classes, bar, room, self.scratch)
-        return top
-
-    cdef inline double _step(
-        self, Play* play, Rows rows, Weights weights, double gain, double top
-    ) noexcept nogil:
-        """Move q and `weights`, and return the hinge that the classes with mass then share."""
-        cdef double curvature = max(play.share * (rows.precondition() + gain), 1e-200)
-        cdef double sunk, amount, reach = 1 / curvature
-        cdef double* targets = self.scratch
-        cdef double* amounts = self.scratch + self.n_classes
-        cdef bint at_once = play.size > 3 and 8 * play.size > self.n_classes
-        cdef Py_ssize_t slot, k
-        for slot in range(play.size):
-            targets[slot] = play.values[slot] + (self.hinges[play.members[slot]] - top) * reach
-            keep_in_order()
-        sunk = _project(play, targets)
-        if at_once:
-            memset(amounts, 0, self.n_classes * sizeof(double))
-        for slot in range(play.size):
-            k, amount = play.members[slot], play.share * (play.values[slot] - targets[slot])
-            play.values[slot] = targets[slot]
-            weights.intercept[k] += gain * amount
-            if at_once:
-                amounts[k] = amount
-            elif amount:
-                weights.add(rows, k, amount)
-        if at_once:
-            weights.add_all(rows, amounts)
-        return top + curvature * sunk
+    cdef inline void _load_costs(self, Py_ssize_t row) noexcept nogil:
+        if self.cost is not None:
+            row = row if self.cost_by_row else self.labels[row]
+            memcpy(self.costs, &self.cost[row, 0], self.n_classes * sizeof(double))
 
 
-# The arrays below are C-ordered: (features, classes) if `by_feature`, else (classes, features).
+cdef inline real _hinges(
+    Hinge self, Py_ssize_t row, Rows rows, Weights weights, real* hinges
+) noexcept nogil:
+    """Write the loaded row's hinges, and return the highest."""
+    cdef Py_ssize_t k
+    cdef int32_t label = self.labels[row]
+    cdef int32_t narrow, top_narrow = 0
+    cdef int64_t wide, top_wide = 0
+    cdef real hinge
+    cdef const double* scores = self.scores
+    cdef const double* costs = self.costs
+    weights.score(rows, self.scores)
+    self._load_costs(row)
+    cdef double own = scores[label]
+    # The highest is not negative. Such numbers are ordered like their bits, whose maximum, unlike
+    # theirs, compilers will vectorise.
+    for k in range(BLOCK * self.n_blocks):
+        hinge = <real> (scores[k] + costs[k] - own)
+        hinges[k] = hinge = hinge if <int32_t> k != label else 0
+        if real is float:
+            memcpy(&narrow, &hinge, 4)
+            top_narrow = max(top_narrow, narrow)
+        else:
+            memcpy(&wide, &hinge, 8)
+            top_wide = max(top_wide, wide)
+    memcpy(&hinge, <void*> &top_narrow if real is float else <void*> &top_wide, sizeof(real))
+    return hinge
 
 
-def coast(real[:, ::1] coef, real[:, ::1] anchor, const real[::1] momentum, bint by_feature):
-    """Move `anchor` to `coef`, and `coef` on by each feature's `momentum` times that move."""
-    cdef Py_ssize_t i, j
-    cdef real here, factor
-    with nogil:
-        for i in range(coef.shape[0]):
-            factor = momentum[i] if by_feature else 0
-            for j in range(coef.shape[1]):
-                here = coef[i, j]
-                coef[i, j] = here + (factor if by_feature else momentum[j]) * (here - anchor[i, j])
-                anchor[i, j] = here
+cdef inline double _sum(const real* values, Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t k
+    cdef double total = 0
+    for k in range(count):
+        total += values[k]
+    return total
 
 
-def take_stock(
-    const real[:, ::1] coef, const real[:, ::1] anchor, real[:, ::1] earlier,
-    const double[::1] anchor_factor, const double[::1] earlier_factor, bint by_feature,
+cdef inline int32_t _count_above(const real* values, real bar, Py_ssize_t width) noexcept nogil:
+    cdef Py_ssize_t k
+    cdef int32_t count = 0
+    for k in range(width):
+        count += values[k] >= bar
+    return count
+
+
+cdef inline void _step(
+    Hinge self, int32_t label, real* q, real* hinges, real top, real mean, real mass, real step,
+    double share,
+) noexcept nogil:
+    """Project ``q + step·hinges`` on the simplex, and set `amounts` to share × the fall in q.
+
+    Michelot's method finds the threshold. It starts from the one that the last solution suggests.
+    """
+    cdef Py_ssize_t k, width = BLOCK * self.n_blocks
+    cdef real* targets = hinges
+    cdef real own = -mass - top * step, threshold = max((mean - top) * step, <real> -1)
+    cdef real total, value, count, previous = -1, zero = 0, one = 1
+    cdef double* amounts = self.amounts
+    cdef int n_passes = 0
+    for k in range(width):
+        value = q[k] + (hinges[k] - top) * step
+        targets[k] = value if <int32_t> k != label else <real> -2
+    while True:
+        total = count = 0
+        for k in range(width):
+            value = targets[k]
+            total += value if value > threshold else zero
+            count += one if value > threshold else zero
+        if count == previous or (n_passes > 1 and count > previous):
+            break
+        threshold = max((total + own) / (count + one), (total - one) / max(count, one))
+        previous, n_passes = count, n_passes + 1
+    total = 0
+    for k in range(width):
+        value = targets[k] - threshold
+        value = value if value > zero else zero
+        total += value - q[k]
+        amounts[k], q[k] = share * (q[k] - value), value
+    amounts[label] = share * total
+
+
+def extrapolate(
+    real[:, ::1] first, real[:, ::1] second, real[:, ::1] anchor, const real[::1] momentum,
+    const double[:, ::1] factors, bint by_feature,
 ):
-    """Return the squared distances of `coef` from zero, `anchor` and `earlier`, and then copy it
-    into `earlier`. The last two distances weigh each feature by its factor."""
+    """Move `anchor` to the mean of two replicas, and both on by `momentum` times that move.
+
+    Returns three squared norms: one of the new anchor and two of its move. Each weighs the features
+    by its own column of `factors` (features, 3). The first three arrays are (features, classes) if
+    `by_feature`, and otherwise (classes, features).
+    """
     cdef Py_ssize_t i, j
-    cdef double size = 0, stretch = 0, travel = 0, here, to_anchor, to_earlier, first, second
+    cdef double penalty = 0, residual = 0, travel = 0
+    cdef real mean, move, size, moved
     with nogil:
-        for i in range(coef.shape[0]):
-            first = anchor_factor[i] if by_feature else 0
-            second = earlier_factor[i] if by_feature else 0
-            for j in range(coef.shape[1]):
-                here = coef[i, j]
-                to_anchor, to_earlier = coef[i, j] - anchor[i, j], coef[i, j] - earlier[i, j]
-                size += here * here
-                stretch += to_anchor * to_anchor * (first if by_feature else anchor_factor[j])
-                travel += to_earlier * to_earlier * (second if by_feature else earlier_factor[j])
-                earlier[i, j] = coef[i, j]
-    return size, stretch, travel
+        for i in range(anchor.shape[0]):
+            size = moved = 0
+            for j in range(anchor.shape[1]):
+                mean = (first[i, j] + second[i, j]) / 2
+                move, anchor[i, j] = mean - anchor[i, j], mean
+                first[i, j] = second[i, j] = mean + momentum[i if by_feature else j] * move
+                if by_feature:
+                    size += mean * mean
+                    moved += move * move
+                else:
+                    penalty += factors[j, 0] * mean * mean
+                    residual += factors[j, 1] * move * move
+                    travel += factors[j, 2] * move * move
+            if by_feature:
+                penalty += factors[i, 0] * size
+                residual += factors[i, 1] * moved
+                travel += factors[i, 2] * moved
+    return penalty, residual, travel

@@ -10,33 +10,46 @@ the constraints that its solution violates, until there are none. HiGHS gets the
 constraint is a column and the simplex basis has about classes × features rows.
 """
 
+from threading import Event, Thread
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from fastuml._core.threads import raise_if_interrupted
 from fastuml._data import require_memory
+from fastuml._data.dataset import Dataset
 from fastuml._data.types import Array
-from fastuml._kernels.sgd import Loss
-from fastuml._linear.geometry import survey
-from fastuml._linear.moments import measure
-from fastuml._linear.problem import Problem
+from fastuml._linear.geometry import Geometry
+from fastuml._linear.margins import Margins
+from fastuml._linear.outliers import robust_moments
 from fastuml._linear.scoring import linear_scores
-from fastuml._linear.sgd.outliers import without_outliers
-from fastuml._linear.sgd.plan import Settings
-from fastuml._linear.sgd.training import train
+from fastuml._linear.sgd import Loss, Settings, fit_linear
 
 _TOLERANCE = 1e-6  # in typical costs; ten times HiGHS's own
-_BYTES_AN_ENTRY = 200  # of the constraint matrix, with SciPy's and HiGHS's copies
+_BYTES_PER_ENTRY = 200  # of the constraint matrix, with SciPy's and HiGHS's copies
 
 
 class NotSeparableError(ValueError):
     """No linear model classifies every row correctly.
 
-    Attributes
+    Parameters
     ----------
-    rows : array of int
-        The positions of rows that are already inseparable by themselves.
+    rows : ndarray of int
+        The positions of rows that are already inseparable by themselves. They are kept as the
+        attribute `rows`.
+
+    See Also
+    --------
+    MulticlassLP : The estimator that raises it.
+
+    Examples
+    --------
+    >>> try:
+    ...     MulticlassLP().fit([[0], [1], [2]], ["a", "b", "a"])
+    ... except NotSeparableError as error:
+    ...     print(error.rows)
+    [0 1 2]
     """
 
     __module__ = "fastuml.multiclass"
@@ -55,48 +68,47 @@ class NotSeparableError(ValueError):
 class Program:
     """A problem, and the constraints of it that have been `chosen`: a (rows, classes) mask."""
 
-    def __init__(self, problem: Problem, fit_intercept: bool) -> None:
-        self.problem, self.fit_intercept = problem, fit_intercept
-        self.rows, self.n_classes = problem.rows, len(problem.labelling.classes)
+    def __init__(self, data: Dataset, margins: Margins, fit_intercept: bool) -> None:
+        self.data, self.margins, self.fit_intercept = data, margins, fit_intercept
+        self.rows, self.n_classes = data.rows, len(data.classes)
         require_memory(
-            self.n_classes * (40 * problem.X.shape[0] + 32 * problem.X.shape[1]),
-            f"A program for {self.n_classes:,} classes on X of shape {problem.X.shape}",
+            self.n_classes * (40 * data.X.shape[0] + 32 * data.n_features),
+            f"A program for {self.n_classes:,} classes on X of shape {data.X.shape}",
             "Use MulticlassSGD.",
         )
-        moments = measure(problem.X, self.rows, problem.labelling.weights)
-        geometry = survey(without_outliers(moments, problem.X, self.rows), fit_intercept)
-        self.units = np.sqrt(geometry.spread)
+        self.moments = robust_moments(data)
+        geometry = Geometry.of(self.moments, fit_intercept)
+        self.units = np.sqrt(geometry.squared_scale)
         self.centre = np.zeros_like(self.units) if geometry.centre is None else geometry.centre
-        self.labels = problem.labelling.codes[self.rows]
-        self.loss_scale = problem.loss_scale
-        if problem.cost is None:
+        self.labels, self.loss_scale = data.pick(data.codes), margins.scale
+        if margins.values is None:
             self.cost = (self.labels[:, None] != np.arange(self.n_classes)).astype(float)
         else:
-            lines = self.rows if problem.cost_by_row else self.labels
-            self.cost = problem.cost[lines] / self.loss_scale
+            self.cost = margins.values[self.rows if margins.by_row else self.labels] / margins.scale
         self.chosen = np.zeros(self.cost.shape, bool)
 
     def solve(self, prices: Array | None, penalty: float) -> tuple[Array, Array, int]:
         """Return coef, intercept and the rounds taken. No `prices` means infinite ones."""
         # An SGD fit is a good guess at which constraints bind.
-        guess = train(self.problem, Settings(Loss.HINGE, 0, fit_intercept=self.fit_intercept))
-        excess = self._excess(guess["coef"], guess["intercept"])
-        least = max(100, min(2 * self.n_classes * len(self.units), len(self.rows) // 4))
+        settings = Settings(Loss.HINGE, seed=0, fit_intercept=self.fit_intercept)
+        guess = fit_linear(self.data, self.margins, settings)
+        excess = self._excess(guess["coef_"], guess["intercept_"])
+        batch = max(100, min(2 * self.n_classes * len(self.units), len(self.rows) // 4))
         if prices is not None:
             self.chosen |= excess > np.maximum(excess.max(axis=1, keepdims=True), 0) - 0.5
-        self._choose(excess, -np.inf, least)
+        self._choose(excess, -np.inf, batch)
         n_rounds = 0
         while True:
             n_rounds += 1
             coef, intercept = self._solve_chosen(prices, penalty)
             excess = self._excess(coef, intercept)
             allowed = excess.max(axis=1, keepdims=True, where=self.chosen, initial=0)
-            if not self._choose(excess - allowed, _TOLERANCE, max(least, self.chosen.sum() // 2)):
+            if not self._choose(excess - allowed, _TOLERANCE, max(batch, self.chosen.sum() // 2)):
                 return coef, intercept, n_rounds
 
     def _excess(self, coef: Array, intercept: Array) -> Array:
         """By how much each constraint is violated with no slack; minus infinity for the label."""
-        scores = linear_scores(self.problem.X, coef, intercept)[self.rows] / self.loss_scale
+        scores = linear_scores(self.data.X, coef, intercept)[self.rows] / self.loss_scale
         own = np.arange(len(scores)), self.labels
         scores += self.cost - scores[own][:, None]
         scores[own] = -np.inf
@@ -117,28 +129,22 @@ class Program:
         # Only weights that some constraint involves get a line; the others stay zero.
         used = np.flatnonzero(np.diff(matrix.indptr))
         limits = np.where(used % width < len(self.units), penalty, 0.0)
-        ceilings = np.full(len(rows), np.inf) if prices is None else prices[rows]
-        shared = {}
+        lines, lower, upper = matrix[used], -limits, limits
         if prices is not None:
-            shape = len(self.rows), len(rows) + len(used)
-            sums = sparse.csr_array((np.ones(len(rows)), (rows, np.arange(len(rows)))), shape)
-            several = self.chosen.sum(axis=1) > 1
-            shared = {"A_ub": sums[several], "b_ub": prices[several]}
-        result = _highs(
-            # The dual simplex gains from upper limits, many of which it can flip in one step.
-            "highs-ipm" if prices is None else "highs-ds",
-            np.r_[-self.cost[rows, rivals], np.zeros(len(used))],
-            A_eq=sparse.hstack([matrix[used], sparse.eye_array(len(used))]),
-            b_eq=np.zeros(len(used)),
-            bounds=np.c_[np.r_[np.zeros(len(rows)), -limits], np.r_[ceilings, limits]],
-            **shared,
-        )
-        if not result.success:
+            several = np.flatnonzero(self.chosen.sum(axis=1) > 1)
+            entries = np.ones(len(rows)), (rows, np.arange(len(rows)))
+            sums = sparse.csr_array(entries, (len(self.rows), len(rows)))[several]
+            lines = sparse.vstack([lines, sums])
+            lower, upper = np.r_[lower, np.full(len(several), -np.inf)], np.r_[upper, prices[several]]
+        # The dual simplex gains from upper limits, many of which it can flip in one step.
+        method, maxima = ("ipm", np.inf) if prices is None else ("simplex", prices[rows])
+        solution, status = _highs(method, -self.cost[rows, rivals], maxima, lines, lower, upper)
+        if solution is None:
             if prices is None:
-                self._raise_conflict(matrix[used], rows, rivals)
-            raise RuntimeError(f"HiGHS failed: {result.message} MulticlassSVM may do the job.")
+                self._raise_conflict(lines, rows, rivals)
+            raise RuntimeError(f"HiGHS failed: {status}. MulticlassSVM may do the job.")
         weights = np.zeros((self.n_classes, width))
-        weights.flat[used] = -result.eqlin.marginals * self.loss_scale
+        weights.flat[used] = -self.loss_scale * np.array(solution.row_dual[: len(used)])
         # Adding one vector to every class changes no margin. The median keeps ‖W‖₁ least.
         weights -= np.median(weights, axis=0)
         coef = weights[:, : len(self.units)] / self.units
@@ -146,10 +152,10 @@ class Program:
 
     def _constraints(self, rows: Array, rivals: Array) -> Any:
         """A CSR matrix with the column (e[y] − e[k]) ⊗ (x, 1) for each constraint."""
-        X = self.problem.X
-        a_row = X.size / X.shape[0] + np.count_nonzero(self.centre)
+        X = self.data.X
+        row_size = X.size / X.shape[0] + np.count_nonzero(self.centre)
         require_memory(
-            2 * len(rows) * a_row * _BYTES_AN_ENTRY,
+            2 * len(rows) * row_size * _BYTES_PER_ENTRY,
             f"A program with {len(rows):,} constraints on {X.shape[1]:,} features",
             "Use MulticlassSVM.",
         )
@@ -168,21 +174,52 @@ class Program:
 
     def _raise_conflict(self, matrix: Any, rows: Array, rivals: Array) -> None:
         """Look for a sum of constraints that reads 0 ≥ 1. At a vertex, none of them is spare."""
-        result = _highs(
-            "highs-ds",
-            np.ones(len(rows)),
-            A_eq=sparse.vstack([matrix, sparse.csr_array(self.cost[rows, rivals][None])]),
-            b_eq=np.r_[np.zeros(matrix.shape[0]), 1],
-        )
-        if result.success:
-            raise NotSeparableError(np.unique(self.rows[rows[result.x > 1e-12]]))
+        lines = sparse.vstack([matrix, sparse.csr_array(self.cost[rows, rivals][None])])
+        sums = np.r_[np.zeros(matrix.shape[0]), 1]
+        solution, _ = _highs("simplex", np.ones(len(rows)), np.inf, lines, sums, sums)
+        if solution is not None:
+            is_needed = np.array(solution.col_value) > 1e-12
+            raise NotSeparableError(np.unique(self.rows[rows[is_needed]]))
 
 
-def _highs(method: str, objective: Array, **constraints: Any) -> Any:
-    """Both methods end at a vertex. Presolve finds nothing to remove from these programs."""
-    from scipy.optimize import linprog
+def _highs(
+    method: str, objective: Array, maxima: Array | float, lines: Any, lower: Array, upper: Array
+) -> tuple[Any, str]:
+    """Minimise objective·x over 0 ≤ x ≤ maxima, with lower ≤ lines·x ≤ upper.
 
-    return linprog(objective, method=method, options={"presolve": False}, **constraints)
+    Returns the solution, which is a vertex, or else None; and HiGHS's word for the outcome.
+    """
+    import highspy
+
+    highs, lines, size = highspy.Highs(), sparse.csc_array(lines), len(objective)
+    # Presolve finds nothing to remove from these programs.
+    for name, value in {"output_flag": False, "presolve": "off", "solver": method}.items():
+        highs.setOptionValue(name, value)
+    highs.addRows(len(lower), lower, upper, 0, [], [], [])
+    limits = np.zeros(size), np.full(size, maxima)
+    highs.addCols(size, objective, *limits, lines.nnz, lines.indptr, lines.indices, lines.data)
+    _run_interruptibly(highs)
+    status = highs.getModelStatus()
+    is_solved = status == highspy.HighsModelStatus.kOptimal
+    return highs.getSolution() if is_solved else None, highs.modelStatusToString(status)
+
+
+def _run_interruptibly(highs: Any) -> None:
+    """Python hears Ctrl-C only between its own steps, so HiGHS runs on another thread."""
+    is_done, highs.HandleUserInterrupt = Event(), True
+
+    def run() -> None:
+        try:
+            highs.run()
+        finally:
+            is_done.set()
+
+    try:
+        Thread(target=run).start()
+        while not is_done.wait(0.1):
+            raise_if_interrupted()
+    finally:
+        highs.cancelSolve()
 
 
 def _list(rows: Array) -> str:

@@ -1,4 +1,6 @@
+import _thread
 import pickle
+import threading
 
 import numpy as np
 import pytest
@@ -111,3 +113,21 @@ def test_a_wild_value_does_not_hide_a_separator(rng, wild, slack):
     y = X.argmax(axis=1)
     X[0, y[0]] = wild
     assert MulticlassLP(slack=slack).fit(X, y).score(X, y) == 1
+
+
+@pytest.mark.parametrize("slack", [None, True])
+def test_ctrl_c_stops_the_solver_itself(rng, slack, monkeypatch):
+    highspy, statuses = pytest.importorskip("highspy"), []
+    run, has_ended = highspy.Highs.run, threading.Event()
+
+    def run_and_press_ctrl_c(highs):
+        _thread.interrupt_main()
+        run(highs)
+        statuses.append(highs.getModelStatus())
+        has_ended.set()
+
+    monkeypatch.setattr(highspy.Highs, "run", run_and_press_ctrl_c)
+    with pytest.raises(KeyboardInterrupt):
+        MulticlassLP(slack=slack).fit(*planted(rng, 6_000, 150, 8, noise=3))
+    has_ended.wait()
+    assert statuses == [highspy.HighsModelStatus.kInterrupt]

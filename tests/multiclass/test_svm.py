@@ -19,6 +19,7 @@ from sklearn.svm import LinearSVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from benchmarks import datasets
+from fastuml._linear.svm import ascent
 from fastuml.multiclass import MulticlassSVM, OneVsRest, generalized_hinge
 from fastuml.validation import cross_validate
 from tests.reference import svm as reference
@@ -121,6 +122,35 @@ def test_auto_ignores_units(scale, shift, cost_scale):
 def test_the_intercept_is_free(storage, scale, shift):
     X = storage(np.arange(4.0)[:, None] * scale + shift)
     assert_array_equal(fit(X, [0, 0, 1, 1]).predict(X), [0, 0, 1, 1])
+
+
+@pytest.mark.parametrize("storage", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("unit", [1e-2, 1e-7])
+@pytest.mark.parametrize("n_rows", [400, 5_000])
+def test_auto_hears_a_column_in_small_units(rng, storage, unit, n_rows):
+    Z = rng.normal(size=(n_rows, 12))
+    X, y = Z * np.r_[unit, np.ones(11)], (4 * Z[:, 0] + rng.logistic(size=n_rows) > 0).astype(int)
+    model = fit(storage(X), y)
+    assert model.score(X, y) > fit(Z, y).score(Z, y) - 0.015
+    assert model.penalty_factor_[0] < 10 * unit**2
+    assert_array_equal(model.penalty_factor_[1:], 1)
+    loss = reference.hinges(X, y, reference.row_costs(y), model.coef_, model.intercept_).mean()
+    penalty = model.alpha_ / 2 * (model.penalty_factor_ * model.coef_**2).sum()
+    assert model.objective_ == pytest.approx(loss + penalty)
+    assert_array_equal(fit(X, y, alpha=0.1).penalty_factor_, 1)
+
+
+def test_auto_does_not_spare_rare_words():
+    X, y, *_ = datasets.word_counts(2_000, 5_000, 4)
+    assert_array_equal(fit(X, y).penalty_factor_, 1)
+
+
+@pytest.mark.parametrize("storage", [np.asarray, sparse.csr_array])
+def test_two_replicas_reach_the_optimum_of_one(storage, monkeypatch):
+    X, y = load_digits(return_X_y=True)
+    one = fit(storage(X[:500]), y[:500], tol=1e-7)
+    monkeypatch.setattr(ascent, "_MIN_WORK_FOR_REPLICAS", 0)
+    assert fit(storage(X[:500]), y[:500], tol=1e-7).objective_ == pytest.approx(one.objective_)
 
 
 def test_one_wild_row_does_not_set_alpha():

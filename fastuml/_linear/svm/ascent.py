@@ -1,28 +1,33 @@
-"""Proximal dual coordinate ascent on the generalized hinge, which `duality` states.
+"""Accelerated proximal dual coordinate ascent on the generalized hinge, which `duality` states.
 
 Plain ascent keeps W = V / α and maximises D over one row's q at a time. Where α is small beside a
 column's variance, every step is tiny, and a free intercept has no α at all. So each sweep over the
-rows works on P plus a spring to an anchor Z,
+rows works on a subproblem, which is P plus a proximal term around an anchor Z:
 
-    Σ_j (m_j / 2) ‖W[:, j] − Z[:, j]‖²,    which makes    W = (V + mZ) / (α + m),
+    Σ_j (m_j / 2) ‖W[:, j] − Z[:, j]‖²,    which makes    W = (V + mZ) / (α + m).
 
-with m_j in proportion to column j's spread, and another spring for the intercept. The first sweep
-is then an epoch of preconditioned SGD. Between sweeps the anchor moves up to W, which carries W
-on by m / (α + m) of its last move: this is momentum, at no cost a row.
+The proximal weight m_j follows column j's squared scale, and so acts as a preconditioner. The
+intercept has such a term too. Between sweeps the anchor moves up to W, which extrapolates W by
+m / (α + m) of its last move. This is the proximal point method around SDCA, as in Shalev-Shwartz
+and Zhang, "Accelerated proximal stochastic dual coordinate ascent" (2014).
 
-The gap has two parts: the rows' slack, which stiff springs reduce sooner, and the springs' strain
-‖V − αW‖² / (2α), which soft ones do. The stiffness adapts to keep them in proportion.
+The gap is the subproblem's gap plus the proximal residual ‖V − αW‖² / (2α). A larger proximal
+weight reduces the first, and a smaller one the second. `ProxSchedule` keeps them in proportion.
 
-An iteration is a few sweeps over the rows and classes in play, at O(non-zeros × classes in play)
-a row, and then a survey of all rows, which estimates the gap and chooses what is in play next.
+On a large problem two replicas of W each sweep half of the rows, with the curvature doubled, and
+are then averaged. That is CoCoA+ (Ma and others, 2015), which converges for any split of the rows.
+
+An iteration is one sweep over all rows and a few over the active set, at O(non-zeros × classes) a
+row. The sweeps measure the gap as they go.
 """
 
 import math
 
 import numpy as np
 
+from fastuml._core.threads import chunks, ordered_map
 from fastuml._data.types import Array
-from fastuml._kernels.dual import coast, take_stock
+from fastuml._kernels import dual
 from fastuml._kernels.rows import Weights
 from fastuml._kernels.sgd import shuffle
 from fastuml._linear.geometry import Geometry
@@ -31,167 +36,182 @@ from fastuml._linear.svm.duality import DualPoint
 
 _FIRST_STEP = 3.0  # how far a row's first step can move its own score, in typical costs
 _INTERCEPT_GAIN = 0.15  # of a row's squared norm
-_STRAIN_OVER_SLACK = 0.4  # what the stiffness aims for
-_FAR_TOO_STIFF = 100.0  # a ratio of the two that no swing explains
-_LEAST_GAIN = 0.3  # in typical costs; a strong penalty must not hold the intercept back
-_MARGIN = 0.5  # of a typical score's move between surveys; classes further behind leave play
-_FIRST_ROOM, _ROOM = 2, 16  # new classes a row: in the first sweep, and in a survey
-_PASSES = 3  # an iteration sweeps between one and this many times as many rows as there are
-_SWEEP_OVERHEAD = 100  # Python's time, in rows
-_MOST_REPEATS = 3
+_MIN_GAIN = 0.3  # in typical costs; a strong penalty must not hold the intercept back
+_RESIDUAL_OVER_GAP = 0.4  # what the proximal weight aims for
+_MAX_RESIDUAL_OVER_GAP = 100.0  # a ratio that no oscillation explains
+_MARGIN = 0.5  # of a score's typical move in an iteration; a row that leads by more is inactive
+_PASSES_PER_ITERATION = 3
+_ROWS_PER_CALL = 100  # what Python spends on a sweep, in rows
+_MAX_REPEATS = 3
+_MIN_WORK_FOR_REPLICAS = 1e7
+_MIN_WORK_FOR_THREADS = 3e6
+_GAP_LAG = 0.5
 
 
-class Pace:
-    """The stiffness, and how many sweeps share an anchor.
+class ProxSchedule:
+    """The proximal weight, and how many sweeps share an anchor.
 
-    Slack and strain swing in turn, and a stiffness that followed them would pump the swing. So it
+    Gap and residual oscillate in turn, and a weight that followed them would amplify that. So it
     changes only after a stage of iterations, and the stages grow longer. A stage that brings no
-    progress shows that the momentum amplifies the sweeps' noise, which repeats then damp.
+    progress shows that extrapolation amplifies the sweeps' noise, which repeats then damp.
     """
 
-    def __init__(self, stiffness: float, softest: float) -> None:
-        self.stiffness, self.repeats, self._softest = stiffness, 1, softest
-        self._n_iter, self._earlier_gap = 0, math.inf
+    def __init__(self, weight: float, min_weight: float) -> None:
+        self.weight, self.repeats, self._min_weight = weight, 1, min_weight
+        self._n_iter, self._earlier_total = 0, math.inf
         self._stage: list[tuple[float, float]] = []
 
-    def observe(self, slack: float, strain: float) -> None:
-        if strain > _FAR_TOO_STIFF * slack and not self._stage:
+    def observe(self, gap: float, residual: float) -> None:
+        if residual > _MAX_RESIDUAL_OVER_GAP * gap and not self._stage:
             self._scale(0.5)
             return
         self._n_iter += 1
-        self._stage.append((slack, strain))
+        self._stage.append((gap, residual))
         if 4 * len(self._stage) <= self._n_iter:
             return
-        slack, strain = (sum(part) / len(part) for part in zip(*self._stage, strict=True))
-        if strain:
-            self._scale((_STRAIN_OVER_SLACK * slack / strain) ** 0.25)
-        if self._n_iter > 4 and slack + strain > 0.9 * self._earlier_gap:
-            self.repeats = min(self.repeats + 1, _MOST_REPEATS)
-        self._stage, self._earlier_gap = [], slack + strain
+        gap, residual = (sum(part) / len(part) for part in zip(*self._stage, strict=True))
+        if residual:
+            self._scale((_RESIDUAL_OVER_GAP * gap / residual) ** 0.25)
+        if self._n_iter > 4 and gap + residual > 0.9 * self._earlier_total:
+            self.repeats = min(self.repeats + 1, _MAX_REPEATS)
+        self._stage, self._earlier_total = [], gap + residual
 
     def _scale(self, factor: float) -> None:
-        self.stiffness = max(self.stiffness * min(max(factor, 0.5), 2), self._softest)
+        self.weight = max(self.weight * min(max(factor, 0.5), 2), self._min_weight)
 
 
 class Ascent:
-    """Moves `point`. `best` is the [coef, intercept] of least objective so far, on centred rows."""
+    """Moves `point`. The anchor, `coef` and `intercept`, is the solution so far on centred rows."""
 
-    def __init__(
-        self, point: DualPoint, geometry: Geometry, loss_scale: float, dtype: type, seed: int
-    ) -> None:
-        self._point, self._geometry, self._loss_scale = point, geometry, loss_scale
-        self._dtype, self._seed = dtype, seed
-        self._n_sweeps = self._n_surveys = 0
-        self._coef, self._anchor, self._surveyed = (self._zeros() for _ in range(3))
-        self._intercept, self._intercept_anchor = np.zeros((2, point.n_classes))
-        self._intercept_surveyed = np.zeros(point.n_classes)
-        self._by_feature = not self._coef.flags.c_contiguous
-        self._weights = Weights(self._coef, self._intercept)
-        self.best, self._least = [self._zeros(), np.zeros(point.n_classes)], math.inf
-        self._margin = self._slack = 0.0
-        squared_norm = geometry.mean_squared_norm(geometry.spread)
-        self._pace = Pace(
-            squared_norm / (_FIRST_STEP * len(point.rows) * loss_scale),
-            softest=1e-3 * point.alpha / float(geometry.spread.max()),  # as good as no springs
+    def __init__(self, point: DualPoint, geometry: Geometry, seed: int) -> None:
+        self._point, self._geometry, self._seed = point, geometry, seed
+        self._n_sweeps = self._n_iter = 0
+        self._margin = math.inf
+        n_rows, scales = len(point.rows), geometry.squared_scale
+        n_replicas = 2 if n_rows * point.work_per_row >= _MIN_WORK_FOR_REPLICAS else 1
+        self.coef, self.intercept = self._new_model()
+        self._replicas = [self._new_model() for _ in range(n_replicas)]
+        self._schedule = ProxSchedule(
+            geometry.mean_squared_norm(scales) / (_FIRST_STEP * n_rows * point.loss_scale),
+            min_weight=1e-3 * float((point.alphas / scales).min()),  # as good as none
         )
-        self._set_springs(self._pace.stiffness)
+        self._set_proximal_weight(self._schedule.weight)
 
     def iterate(self, aim: float) -> float:
-        """Work towards a relative gap of `aim`, and return an estimate of the gap of `best`."""
-        if self._n_sweeps:
-            self._descend(enough=max(self._slack / 4, aim * self._least / 2))
-        else:
-            self._start()
-        return self._survey()
+        """Work towards a relative gap of `aim`, and return an estimate of the gap reached."""
+        rows, self._n_iter = self._point.rows, self._n_iter + 1
+        active, loss, full_gap = self._sweep(rows.copy())
+        # A small problem that takes many iterations is ill-conditioned, and can afford longer ones.
+        one_pass = len(rows) + (3 + self._n_iter / 5) * _ROWS_PER_CALL
+        gap, spent, moved = full_gap, 0, 0.0
+        for _ in range(self._schedule.repeats - 1):
+            self._average()
+            active, _, gap = self._sweep(active)
+        while True:
+            penalty, residual, move = self._extrapolate()
+            objective = max(loss - full_gap, 0) + penalty + _GAP_LAG * gap
+            estimate = (_GAP_LAG * gap + residual) / objective if objective else 0.0
+            moved += move
+            is_done = gap <= full_gap / 4 and spent >= one_pass
+            if estimate <= aim or is_done or spent >= _PASSES_PER_ITERATION * one_pass:
+                break
+            for repeat in range(self._schedule.repeats):
+                if repeat:
+                    self._average()
+                spent += len(active) + _ROWS_PER_CALL
+                active, _, gap = self._sweep(active)
+        self._schedule.observe(_GAP_LAG * gap, residual)
+        return estimate
 
     def use_double(self) -> None:
         """Go on in float64, from a W that is free of the rounding so far."""
-        if self._dtype is np.float64:
+        point = self._point
+        if point.dtype is np.float64:
             return
-        self._dtype = np.float64
-        self._anchor, self._surveyed = self._anchor.astype(float), self._surveyed.astype(float)
-        self._coef = self._point.pull()
-        self._coef += self._springs * self._anchor
-        self._coef /= self._point.alpha + self._springs
-        self._weights = Weights(self._coef, self._intercept)
-        self._set_springs(self._stiffness)
-        self.best, self._least = [self._zeros(), np.zeros_like(self._intercept)], math.inf
+        point.use_double()
+        coef, self.coef = np.zeros_like(self.coef, np.float64), self.coef.astype(np.float64)
+        coef[: point.n_classes] = point.weighted_sum()
+        coef += self._proximal * self.coef
+        coef /= point.alphas + self._proximal
+        self._replicas = [(coef.copy("K"), intercept) for _, intercept in self._replicas]
+        self._set_proximal_weight(self._weight)
 
-    def _start(self) -> None:
-        """Sweep all rows and classes. Sparse rows do so thrice: most stay in play at first."""
-        self._sweep(self._point.rows.copy(), _FIRST_ROOM)
-        for _ in range(2 * self._rows.sparse):
-            self._move_anchor()
-            self._sweep(self._point.rows.copy(), 2 * _FIRST_ROOM)
-
-    def _descend(self, enough: float) -> None:
-        """Sweep until the slack in play is `enough`, or a new survey is due."""
-        order = self._point.rows
-        # A small problem that takes many iterations is ill-conditioned, and can afford longer ones.
-        spent, a_pass = 0, len(order) + (3 + self._n_surveys / 5) * _SWEEP_OVERHEAD
-        while spent < _PASSES * a_pass:
-            self._move_anchor()
-            for _ in range(self._pace.repeats):
-                order = self._point.in_play(order)
-                slack = self._sweep(order)
-                spent += len(order) + _SWEEP_OVERHEAD
-            if slack <= enough and spent >= a_pass:
-                break
-
-    def _sweep(self, order: Array, room: int = 0) -> float:
+    def _sweep(self, order: Array) -> tuple[Array, float, float]:
+        """Step on these rows. Return those that stay active, and the loss and the gap met."""
+        point, n_replicas = self._point, len(self._replicas)
         self._n_sweeps += 1
         shuffle(order, (self._seed + self._n_sweeps * 0x9E3779B9) % 2**64)
-        return self._point.sweep(order, self._rows, self._weights, self._gain, self._margin, room)
+        is_active, size = np.empty(len(order), np.uint8), -(-len(order) // n_replicas)
 
-    def _move_anchor(self) -> None:
-        """W moves too, so as to stay (V + mZ) / (α + m), also where the springs m change."""
-        momentum, carry = self._momentum, 1.0
-        if (stiffness := self._pace.stiffness) != self._stiffness:
-            softening, gain = self._stiffness / stiffness, self._gain
-            self._set_springs(stiffness)
-            momentum, carry = self._momentum * softening, self._gain / gain if gain else 0.0
-        coast(self._lines(self._coef), self._lines(self._anchor), momentum, self._by_feature)
-        move = self._intercept - self._intercept_anchor
-        self._intercept_anchor[:] = self._intercept
-        self._intercept += carry * move
+        def sweep_part(replica: int) -> tuple[float, float]:
+            own = slice(replica * size, (replica + 1) * size)
+            rows, flags, loss, gap = order[own], is_active[own], 0.0, 0.0
+            state = self._cursors[replica], Weights(*self._replicas[replica]), point.duals
+            settings = self._gain, self._margin, n_replicas
+            for chunk in chunks(len(rows), point.work_per_row, point.WORK_PER_CHUNK):
+                sums = point.kernels[replica].sweep(rows[chunk], *state, flags[chunk], *settings)
+                loss, gap = loss + sums[0], gap + sums[1]
+            return loss, gap
 
-    def _set_springs(self, stiffness: float) -> None:
-        point, geometry = self._point, self._geometry
-        self._stiffness, self._springs = stiffness, stiffness * geometry.spread
-        curvature = point.alpha + self._springs
-        gain = _INTERCEPT_GAIN * geometry.mean_squared_norm(curvature)
-        self._gain = point.fit_intercept * max(gain, _LEAST_GAIN * self._loss_scale)
-        self._rows = point.cursor(self._dtype, 1 / np.sqrt(curvature))
-        self._momentum: Array = (self._springs / curvature).astype(self._dtype)
+        n_threads = self._count_threads(len(order) * point.work_per_row)
+        losses, gaps = zip(*ordered_map(sweep_part, range(n_replicas), n_threads), strict=True)
+        return order[is_active.view(bool)], sum(losses), max(sum(gaps), 0.0)
 
-    def _survey(self) -> float:
-        point, self._n_surveys = self._point, self._n_surveys + 1
-        size, strain, travel = take_stock(
-            self._lines(self._coef),
-            self._lines(self._anchor),
-            self._lines(self._surveyed),
-            self._springs * (self._springs / (2 * point.alpha)),
-            self._geometry.power,
-            self._by_feature,
-        )
-        # The intercept's spring is stretched by the imbalance of q, which costs about this to undo.
-        stretch = float(np.abs(self._intercept - self._intercept_anchor).sum())
-        imbalance = self._loss_scale * stretch / self._gain if self._gain else 0.0
-        travel += float(np.square(self._intercept - self._intercept_surveyed).sum())
-        self._intercept_surveyed[:] = self._intercept
+    def _average(self) -> None:
+        if len(self._replicas) == 2:
+            for first, second in zip(*self._replicas, strict=True):
+                first[...] = second[...] = (first + second) / 2
+
+    def _extrapolate(self) -> tuple[float, float, float]:
+        """Move the anchor, and W so that it stays (V + mZ) / (α + m), also where m changes.
+
+        Returns the penalty and the proximal residual at the new anchor.
+        """
+        point, momentum, factors, gain = self._point, self._momentum, self._factors, self._gain
+        if (ratio := self._weight / self._schedule.weight) != 1:
+            self._set_proximal_weight(self._schedule.weight)
+            momentum = self._momentum * point.dtype(ratio)
+        (first, one), (second, other) = self._replicas[0], self._replicas[-1]
+        by_feature = not self.coef.flags.c_contiguous
+        arrays = [each.T if by_feature else each for each in (first, second, self.coef)]
+
+        def move_part(lines: slice) -> list[float]:
+            own = lines if by_feature else slice(None)
+            parts = (each[lines] for each in arrays)
+            return dual.extrapolate(*parts, momentum[own], factors[own], by_feature)
+
+        parts = list(chunks(len(arrays[0]), arrays[0].shape[1], 1 << 18))
+        sums = ordered_map(move_part, parts, point.n_threads)
+        penalty, residual, travel = map(sum, zip(*sums, strict=True))
+        if gain:
+            mean = (one + other) / 2
+            move, self.intercept = mean - self.intercept, mean
+            one[:] = other[:] = mean + self._gain / gain * move
+            # The move is the imbalance of q times the gain, which costs about this much to undo.
+            residual += point.loss_scale * float(np.abs(move).sum()) / gain
+            travel += float(move @ move)
         self._margin = _MARGIN * math.sqrt(travel / point.n_classes)
-        loss, self._slack = point.survey(self._coef, self._intercept, self._margin, _ROOM)
-        self._pace.observe(self._slack, strain + imbalance)
-        objective = loss + point.alpha / 2 * size
-        if objective < self._least:
-            self._least = objective
-            self.best[0][...], self.best[1][:] = self._coef, self._intercept
-        lower = objective - self._slack - strain - imbalance
-        return 1 - lower / self._least if self._least else 0.0
+        return penalty, residual, travel
 
-    def _zeros(self) -> Array:
-        return new_coef(self._point.X, self._point.n_classes, self._dtype)
+    def _set_proximal_weight(self, weight: float) -> None:
+        point, geometry = self._point, self._geometry
+        self._weight, self._proximal = weight, weight * geometry.squared_scale
+        curvature = point.alphas + self._proximal
+        gain = _INTERCEPT_GAIN * geometry.mean_squared_norm(curvature)
+        self._gain = point.fit_intercept * max(gain, _MIN_GAIN * point.loss_scale)
+        scale = (1 / np.sqrt(curvature)).astype(point.dtype)
+        self._cursors = [point.cursor(point.dtype, scale) for _ in self._replicas]
+        self._momentum: Array = (self._proximal / curvature).astype(point.dtype)
+        self._factors = np.empty((len(scale), 3))
+        self._factors[:, 0], self._factors[:, 2] = point.alphas / 2, geometry.mean_square
+        self._factors[:, 1] = self._proximal * (self._proximal / (2 * point.alphas))
 
-    def _lines(self, coef: Array) -> Array:
-        """A C-ordered view."""
-        return coef.T if self._by_feature else coef
+    def _count_threads(self, work: float) -> int:
+        return self._point.n_threads if work >= _MIN_WORK_FOR_THREADS else 1
+
+    def _new_model(self) -> tuple[Array, Array]:
+        """Sparse rows are quickest if each feature's weights fill whole vectors."""
+        point = self._point
+        is_padded = not isinstance(point.X, np.ndarray) and point.n_classes > 4
+        n_classes = point.duals.shape[1] if is_padded else point.n_classes
+        return new_coef(point.X, n_classes, point.dtype), np.zeros(n_classes)

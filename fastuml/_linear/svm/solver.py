@@ -4,99 +4,99 @@
 from `duality`, which computes both bounds afresh in double precision.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from fastuml._data import require_memory, working_dtype
+from fastuml._data.dataset import Dataset
 from fastuml._data.types import Array
-from fastuml._linear.geometry import Geometry, survey, uncentre
-from fastuml._linear.moments import measure
-from fastuml._linear.narrowing import columns_in_use, narrow, widen
-from fastuml._linear.problem import Problem
-from fastuml._linear.sgd.outliers import without_outliers
+from fastuml._linear.geometry import Geometry, uncentre
+from fastuml._linear.margins import Margins
+from fastuml._linear.narrowing import on_used_columns, widen
+from fastuml._linear.outliers import robust_moments
+from fastuml._linear.storage import new_coef
 from fastuml._linear.svm.ascent import Ascent
 from fastuml._linear.svm.duality import DualPoint
-from fastuml._linear.threads import Runner
 
 _ROUNDING = 1e-13  # of the bounds' sums, relative to them
-_LEAST_SINGLE_TOL = 1e-6
-_SINGLE_ITERATIONS = 50  # a problem that takes more is ill-conditioned, and rounding may be why
+_MIN_SINGLE_TOL = 1e-6
+_MAX_SINGLE_ITERATIONS = 50  # a problem that takes more is ill-conditioned; rounding may be why
 
 
 @dataclass(frozen=True)
-class Solution:
-    """`gap` bounds (objective − optimum) / objective from above."""
+class Settings:
+    """Stop at a relative gap of `tol`, or after `max_iter` iterations. An `alpha` of None is auto."""
 
-    coef: Array
-    intercept: Array
-    alpha: float
-    objective: float
-    gap: float
-    n_iter: int
-    support: Array
-    default_alpha: float
-    unit_ratio: float  # of the widest column to the narrowest
+    alpha: float | None
+    tol: float
+    max_iter: int
+    fit_intercept: bool
+    seed: int
+    n_threads: int
 
 
-def solve(
-    problem: Problem,
-    alpha: float | None,
-    *,
-    tol: float,
-    max_iter: int,
-    fit_intercept: bool,
-    seed: int,
-    run: Runner,
-) -> Solution:
-    """Stop at a relative gap of `tol`, or after `max_iter` iterations. None is `alpha="auto"`."""
-    _require_room(problem, n_in_use=0)  # even finding the columns in use takes memory
-    width, columns = problem.X.shape[1], columns_in_use(problem.X)
-    _require_room(problem, width if columns is None else len(columns))
-    if columns is not None:
-        problem = replace(problem, X=narrow(problem.X, columns))
-    moments = measure(problem.X, problem.rows, problem.labelling.weights, run)
-    geometry = survey(without_outliers(moments, problem.X, problem.rows), fit_intercept)
-    loss_scale = problem.loss_scale
-    default_alpha = _default_strength(geometry) / (_count_copies(problem) * loss_scale)
-    alpha = default_alpha if alpha is None else alpha
-    single = tol >= _LEAST_SINGLE_TOL and _suits_single(geometry, alpha, loss_scale)
+def fit_svm(data: Dataset, margins: Margins, settings: Settings) -> dict[str, Any]:
+    """The fitted attributes of `MulticlassSVM`, and under "advice" why the gap is no smaller."""
+    width = data.n_features
+
+    def fit(used: Dataset, columns: Array | None) -> dict[str, Any]:
+        _require_memory(data, used.n_features)
+        state = _solve(used, margins, settings)
+        if columns is not None:
+            state["penalty_factor_"] = widen(state["penalty_factor_"], columns, width, np.ones(width))
+            state["_feature_deviations"] = widen(state["_feature_deviations"], columns, width)
+        return state
+
+    _require_memory(data, n_used=0)  # even finding the columns in use takes memory
+    return on_used_columns(fit, data)
+
+
+def _solve(data: Dataset, margins: Margins, settings: Settings) -> dict[str, Any]:
+    moments = robust_moments(data, settings.n_threads)
+    geometry = Geometry.of(moments, settings.fit_intercept)
+    if (alpha := settings.alpha) is None:
+        alpha, factors = _default_penalty(data, margins, geometry)
+    else:
+        factors = np.ones(data.n_features)
+    tol, alphas = settings.tol, alpha * factors
+    single = tol >= _MIN_SINGLE_TOL and _suits_single(geometry, alphas, margins.scale)
     dtype = np.float32 if single else np.float64
     # Both precisions must subtract the very same centre, since they share an intercept.
     centre = None if geometry.centre is None else geometry.centre.astype(dtype).astype(np.float64)
-    point = DualPoint(problem, alpha, centre, fit_intercept, run)
-    ascent, aim = Ascent(point, geometry, loss_scale, dtype, seed), tol
-    for n_iter in range(1, max_iter + 1):
+    point = DualPoint(
+        data, margins, alphas, centre, settings.fit_intercept, dtype, settings.n_threads
+    )
+    ascent, aim = Ascent(point, geometry, settings.seed), tol
+    coef = new_coef(data.X, point.n_classes, np.float64)
+    for n_iter in range(1, settings.max_iter + 1):
         _require_finite(estimate := ascent.iterate(aim))
-        if estimate <= aim or n_iter == max_iter:
-            coef, intercept = ascent.best
+        if estimate <= aim or n_iter == settings.max_iter:
+            coef[...], intercept = ascent.coef[: len(coef)], ascent.intercept[: len(coef)]
             objective, gap, support = _certify(point, coef, intercept)
             if gap <= tol:
                 break
-            if aim < tol:  # the estimate has now misled twice
-                ascent.use_double()
-            aim *= 0.75
-        elif n_iter == _SINGLE_ITERATIONS:
+            aim = 0.75 * min(aim, estimate) or aim
+        if n_iter == _MAX_SINGLE_ITERATIONS or aim < tol / 10:
             ascent.use_double()
-    coef = coef.astype(np.promote_types(coef.dtype, working_dtype(problem.X)), copy=False)
-    intercept = uncentre(coef, intercept, centre)
-    return Solution(
-        coef if columns is None else widen(coef, columns, width),
-        intercept,
-        alpha,
-        objective,
-        gap,
-        n_iter,
-        support,
-        default_alpha,
-        float(np.sqrt(geometry.spread.max()) / np.sqrt(geometry.spread.min())),
-    )
+    return {
+        "coef_": coef.astype(np.promote_types(point.dtype, working_dtype(data.X)), copy=False),
+        "intercept_": uncentre(coef, intercept, centre),
+        "alpha_": alpha,
+        "penalty_factor_": factors,
+        "objective_": objective,
+        "duality_gap_": gap,
+        "support_": support,
+        "n_iter_": n_iter,
+        "_feature_deviations": np.sqrt(moments.variance),
+        "advice": gap > tol and _advise(data, margins, geometry, alpha, gap, n_iter),
+    }
 
 
 def _certify(point: DualPoint, coef: Array, intercept: Array) -> tuple[float, float, Array]:
     """The objective, its relative gap with an allowance for rounding, and the support rows."""
-    objective = point.upper_bound(coef, intercept)
-    lower, support = point.lower_bound()
+    objective, lower, support = point.bounds(coef, intercept)
     _require_finite(objective + lower)
     if not objective:
         return 0.0, 0.0, support
@@ -105,38 +105,64 @@ def _certify(point: DualPoint, coef: Array, intercept: Array) -> tuple[float, fl
     if point.centre is not None:
         columns = np.flatnonzero(point.centre)
         size += np.abs(coef[:, columns] * point.centre[columns]).sum(axis=1)
-    doubt = 2 * np.finfo(float).eps * size.max() / objective + _ROUNDING
-    return objective, min(1.0, max(0.0, 1 - lower / objective) + float(doubt)), support
+    allowance = 2 * np.finfo(float).eps * size.max() / objective + _ROUNDING
+    return objective, min(1.0, max(0.0, 1 - lower / objective) + float(allowance)), support
 
 
-def _suits_single(geometry: Geometry, alpha: float, loss_scale: float) -> bool:
+def _suits_single(geometry: Geometry, alphas: Array, loss_scale: float) -> bool:
     """Whether float32 has the range for this problem, and the digits for its centre."""
-    spread, centre = geometry.spread, geometry.centre
-    sizes = [spread.min(), spread.max(), alpha, loss_scale]
-    resolved = centre is None or (np.abs(centre) < 1e5 * np.sqrt(spread)).all()
+    scales, centre = geometry.squared_scale, geometry.centre
+    sizes = [scales.min(), scales.max(), alphas.min(), alphas.max(), loss_scale]
+    resolved = centre is None or (np.abs(centre) < 1e5 * np.sqrt(scales)).all()
     return bool(resolved and min(sizes) > 1e-12 and max(sizes) < 1e12)
 
 
-def _default_strength(geometry: Geometry) -> float:
-    """`alpha` × rows, or liblinear's 1 / C: about a row's squared norm, or less for few features.
+def _default_penalty(data: Dataset, margins: Margins, geometry: Geometry) -> tuple[float, Array]:
+    """`alpha`, and each column's factor on it.
 
-    That norm is taken as if every column had a smallish spread, so that a few columns in large
-    units do not silence the others.
+    `alpha` × rows, or liblinear's 1 / C, is about a row's squared norm, or less for few features.
+    That norm is taken as if every column had a smallish scale. A column in smaller units still
+    would be silenced, so it is penalised in its own units. One that is merely rare is not spared.
     """
-    parts = geometry.power / geometry.spread
-    if not (size := float(parts.sum())):
-        return 1.0
-    spread = np.quantile(geometry.spread, 0.25, weights=parts, method="inverted_cdf")
-    return float(spread) * size * min(1, size / 50)
+    scales = geometry.squared_scale
+    parts, factors = geometry.mean_square / scales, np.ones(len(scales))
+    strength = 1.0
+    if size := float(parts.sum()):
+        reference = float(np.quantile(scales, 0.25, weights=parts, method="inverted_cdf"))
+        strength, is_small = reference * size * min(1, size / 50), scales < reference * parts
+        np.divide(scales, reference * parts, out=factors, where=is_small & geometry.varies)
+    return strength / (_count_copies(data) * margins.scale), factors
 
 
-def _count_copies(problem: Problem) -> float:
+def _count_copies(data: Dataset) -> float:
     """The number of rows. Weights that are small whole multiples of the least count as copies."""
-    if (weights := problem.labelling.weights) is None:
-        return len(problem.rows)
-    multiples = weights[problem.rows] / weights[problem.rows].min()
+    if (weights := data.pick(data.weights)) is None:
+        return len(data)
+    multiples = weights / weights.min()
     are_counts = multiples.max() <= 100 and np.allclose(multiples, multiples.round())
     return float(multiples.sum()) if are_counts else len(multiples)
+
+
+def _advise(
+    data: Dataset, margins: Margins, geometry: Geometry, alpha: float, gap: float, n_iter: int
+) -> str:
+    """The likeliest reason that the gap is no smaller."""
+    default, scales = _default_penalty(data, margins, geometry)[0], np.sqrt(geometry.squared_scale)
+    if n_iter < 50:
+        return "Raise max_iter."
+    if gap < 1e-9:
+        return "That is near the limit of double precision: raise tol."
+    if alpha < default / 10:
+        return (
+            f"alpha={alpha:.2g} is weak for this data, where 'auto' is {default:.2g}: raise alpha "
+            "or max_iter."
+        )
+    if (ratio := scales.max() / scales.min()) > 100:
+        return (
+            f"The columns' spreads differ {ratio:.2g}-fold, which leaves the widest almost "
+            "unpenalised: standardise them, or raise max_iter."
+        )
+    return "Strongly correlated columns or very uneven weights slow it: raise max_iter or tol."
 
 
 def _require_finite(value: float) -> None:
@@ -144,10 +170,10 @@ def _require_finite(value: float) -> None:
         raise ValueError("The objective overflowed. Bring X, alpha and the costs nearer to 1.")
 
 
-def _require_room(problem: Problem, n_in_use: int) -> None:
-    (n_rows, n_features), n_classes = problem.X.shape, len(problem.labelling.classes)
+def _require_memory(data: Dataset, n_used: int) -> None:
+    (n_rows, n_features), n_classes = data.X.shape, len(data.classes)
     require_memory(
-        n_classes * (8 * n_features + 48 * n_in_use + 12 * n_rows) + 160 * n_in_use,
+        (n_classes + 7) * (8 * n_rows + 40 * n_used) + 8 * (n_classes + 1) * n_features,
         f"An SVM of {n_classes:,} classes × {n_features:,} features on {n_rows:,} rows",
         "Use fewer features, or MulticlassSGD, which needs a fraction of that.",
     )

@@ -1,1 +1,0 @@
-from fastuml._linear.outliers import without_outliers as without_outliers  # TRANSITIONAL

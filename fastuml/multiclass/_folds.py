@@ -1,1 +1,0 @@
-in_place_shortcut = None  # TRANSITIONAL
