@@ -77,7 +77,7 @@ class FeatureCountNB(SmoothedNB):
     def _check_rows(self, data: Dataset) -> None:
         """Check every row, whether it counts or not, once for all folds."""
         check = partial(self._check_values, data.X, self._threshold())
-        largest = data._features.remember((type(self), self._family()), check)
+        largest = data._features.remember((type(self).__name__, self._family()), check)
         if max(1.0, largest) * _heaviest(data) > MAX_COUNT:
             raise ValueError("X times sample_weight exceeds 1e100, so sums could overflow.")
 
@@ -200,7 +200,7 @@ class FeatureCountNB(SmoothedNB):
         return self._likelihood
 
     def _evidence(self, names: list[Any]) -> tuple[Array, list[Any]]:
-        return contrast_log_shares(self.feature_log_prob_, self.feature_count_), names  # type: ignore[attr-defined]
+        return contrast_log_shares(self.feature_log_prob_, self.feature_count_), names
 
     def _like_training_rows(self, X: Matrix) -> Matrix:
         return X if self._statistics["is_sparse"] else X.toarray()

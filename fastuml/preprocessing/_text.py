@@ -8,7 +8,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -96,7 +96,7 @@ class TextFeatures(Versioned):
 
     def _tf_idf(self, counts: list[Matrix]) -> Matrix:
         size = sum(len(part.data) for part in counts)
-        index_type = np.int32 if size < 2**31 else np.int64
+        index_type: Any = np.int32 if size < 2**31 else np.int64
         starts = [part.indptr.astype(index_type, copy=False) for part in counts]
         indptr, first_column = sum(starts[1:], starts[0]), 0
         outputs = indptr[:-1].copy(), np.empty(size, np.float32), np.empty(size, index_type)

@@ -36,7 +36,7 @@ from fastuml.text._vocabulary import (
 _FINGERPRINTED_DOCUMENTS = 512  # of a stream, which is never held whole
 
 
-class BagOfWords(TransformerMixin, Deriving, auto_wrap_output_keys=None):  # type: ignore[call-arg]
+class BagOfWords(TransformerMixin, Deriving, auto_wrap_output_keys=None):
     """Count the words, or the n-grams of words or characters, of each document.
 
     A word is a run of Unicode letters, digits, combining marks and underscores in the NFC form of
@@ -259,7 +259,8 @@ class BagOfWords(TransformerMixin, Deriving, auto_wrap_output_keys=None):  # typ
 
     def _read_and_fit(self, X: Documents, matrices: list[Matrix] | None) -> Self:
         """The base `fit` needs rows that it can count, so of a stream it gets the first ones."""
-        held, rest = check_documents(X), iter(())
+        held = check_documents(X)
+        rest: Iterable[Any] = ()
         if self._is_stateless():  # it learns from no row
             held, rest = [], held
         elif not (type(X) in (list, tuple) or hasattr(X, "__array__")):

@@ -102,7 +102,8 @@ def map_batches(
         idle.append(scanner)
         return result
 
-    results, batches, n_threads = [], chain([first], batches), count_threads(n_jobs)
+    results: list[T] = []
+    batches, n_threads = chain([first], batches), count_threads(n_jobs)
     while group := list(islice(batches, _BATCHES_PER_THREAD * n_threads)):
         is_short = len(results) + len(group) < _MIN_THREADED_BATCHES
         results += ordered_map(run, group, 1 if is_short else n_threads)

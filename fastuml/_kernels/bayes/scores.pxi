@@ -62,7 +62,7 @@ def gaussian_choices(
 
     A vector holds several rows, which suits rows that are too short to fill vectors of their own.
     """
-    cdef double[:, ::1] transposed = np.zeros((rows.n_features, BLOCK_ROWS))
+    cdef double[:, ::1] by_column = np.zeros((rows.n_features, BLOCK_ROWS))
     cdef double sums[BLOCK_ROWS]
     cdef double tops[BLOCK_ROWS]
     cdef double best[BLOCK_ROWS]
@@ -74,13 +74,13 @@ def gaussian_choices(
             for i in range(size):
                 rows.load(start + i)
                 for j in range(rows.size):
-                    transposed[j, i] = (<const double*> rows.values)[j]
+                    by_column[j, i] = (<const double*> rows.values)[j]
             for i in range(BLOCK_ROWS):
                 tops[i], best[i] = -INFINITY, -1
             for k in range(means.shape[0]):
                 label = k
-                _sum_squares(&transposed[0, 0], rows.size, &means[k, 0], &scales[k, 0], sums)
-                for i in range(<int> transposed.shape[1]):  # unrolled, it would not vectorise
+                _sum_squares(&by_column[0, 0], rows.size, &means[k, 0], &scales[k, 0], sums)
+                for i in range(<int> by_column.shape[1]):  # unrolled, it would not vectorise
                     z = intercept[k] - sums[i]
                     best[i] = label if z > tops[i] else best[i]
                     tops[i] = z if z > tops[i] else tops[i]
@@ -90,7 +90,7 @@ def gaussian_choices(
 
 
 cdef inline void _sum_squares(
-    const double* transposed, Py_ssize_t size, const double* means, const double* scales, double* out
+    const double* by_column, Py_ssize_t size, const double* means, const double* scales, double* out
 ) noexcept nogil:
     cdef double sums[BLOCK_ROWS]
     cdef double z
@@ -99,7 +99,7 @@ cdef inline void _sum_squares(
         sums[i] = 0
     for j in range(size):
         for i in range(BLOCK_ROWS):
-            z = (transposed[j * BLOCK_ROWS + i] - means[j]) * scales[j]
+            z = (by_column[j * BLOCK_ROWS + i] - means[j]) * scales[j]
             sums[i] += z * z
         keep_in_order()
     memcpy(out, sums, 8 * BLOCK_ROWS)

@@ -28,27 +28,27 @@ def classify_by_screening(
     X, const float[:, ::1] rounded, double largest_weight, Weights exact, Py_ssize_t[::1] out
 ):
     """Write the first best class under `exact` of each row of the CSR matrix `X`."""
-    cdef Rows single_rows = Rows(X, True), rows = Rows(X, False)
+    cdef Rows rows32 = Rows(X, True), rows = Rows(X, False)
     cdef Py_ssize_t i, j, k, n_classes = exact.n_classes, n_padded = rounded.shape[1]
     cdef double[::1] exact_scores = np.empty(n_classes)
     cdef float[::1] scores = np.empty(n_padded, np.float32)
     cdef float[::1] intercept = np.full(n_padded, -np.inf, np.float32)
-    cdef double score_bound, error, top = highest(exact.intercept, n_classes)
+    cdef double bound, error, top = highest(exact.intercept, n_classes)
     cdef float best, length
     for k in range(n_classes):
         intercept[k] = <float> (exact.intercept[k] - top)
     with nogil:
         for i in range(rows.n_rows):
-            single_rows.load(i)
-            best = _score_in_float32(single_rows, &rounded[0, 0], n_padded, &intercept[0], &scores[0])
+            rows32.load(i)
+            best = _score_in_float32(rows32, &rounded[0, 0], n_padded, &intercept[0], &scores[0])
             length = 1e-20  # covers what underflows
-            for j in range(single_rows.size):
-                length += fabsf((<const float*> single_rows.values)[j])
-            score_bound = length * largest_weight
+            for j in range(rows32.size):
+                length += fabsf((<const float*> rows32.values)[j])
+            bound = length * largest_weight
             # Twice the first-order bound on a float32 dot product, and on the intercept's rounding.
-            error = 1.2e-7 * ((single_rows.size + 4) * score_bound + 2 * fabsf(best)) + 1e-15 * fabs(top)
+            error = 1.2e-7 * ((rows32.size + 4) * bound + 2 * fabsf(best)) + 1e-15 * fabs(top)
             k = _only_one_from(&scores[0], n_padded, <float> (best - 2 * error))
-            if k < 0 or not score_bound < 1e30 or single_rows.size > 1 << 20:
+            if k < 0 or not bound < 1e30 or rows32.size > 1 << 20:
                 rows.load(i)
                 exact.score(rows, &exact_scores[0])
                 k = argmax(&exact_scores[0], n_classes)

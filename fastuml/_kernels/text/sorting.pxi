@@ -81,7 +81,8 @@ cdef class SortedTerms:
     cdef inline uint64_t key(self, Ranked item, Py_ssize_t depth) noexcept nogil:
         cdef Span term = self.term(item)
         cdef const uint8_t* keep = KEEP + 16 - min(term.length - depth, 8)
-        cdef uint64_t key = 0, word = (load(term.start + depth) + 0x0101010101010101ULL) & load(keep)
+        cdef uint64_t word = (load(term.start + depth) + 0x0101010101010101ULL) & load(keep)
+        cdef uint64_t key = 0
         cdef int i
         for i in range(8):
             key |= ((word >> (8 * i)) & 255) << (56 - 8 * i)
