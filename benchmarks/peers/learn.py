@@ -1,126 +1,121 @@
-"""`learn` against the same candidates and folds through scikit-learn's `GridSearchCV`.
+"""All of `learn` against one fit of default LightGBM, and against FLAML with 20 seconds.
 
-The peer only searches and refits. `learn` also diagnoses and certifies in the time shown. Sizes
-keep each race within about a minute, nearly all of it the peer's.
+The peers get the very rows that `learn` trains on, and all are judged on the table's test rows.
+The time of `learn` includes its holdout, validation, diagnosis and certificate.
 """
 
 import warnings
 from functools import partial
 
 import numpy as np
-from sklearn import datasets as toys
-from sklearn import naive_bayes
-from sklearn.compose import make_column_transformer
-from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.impute import SimpleImputer
-from sklearn.linear_model import Ridge, SGDClassifier
-from sklearn.model_selection import GridSearchCV, KFold, StratifiedKFold, train_test_split
-from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from scipy.stats import gmean
+from sklearn.model_selection import train_test_split
 
-from benchmarks import datasets
+from benchmarks import datasets, tables
 from benchmarks.peers.race import Race, races
-from fastuml.workflow import TableEncoder, learn
-from fastuml.workflow._candidates import default_classifiers, default_regressors
+from benchmarks.peers.trees import THREADS, Problem, Timed, print_means
+from fastuml.workflow import learn
+
+FLAML_SECONDS = 20
+FLAML_TABLES = ("attrition", "beps", "birds", "storms", "letter", "houses", "movies", "scorecard")
+RECORD_TABLES = ("attrition", "storms", "leaves", "houses")
 
 
-def counterpart(model):
-    """scikit-learn's model of the same kind and penalty."""
-    name = type(model).__name__
-    if name == "Ridge":
-        return Ridge(model.alpha)
-    if name == "MulticlassSGD":
-        alpha = {} if model.alpha == "auto" else {"alpha": model.alpha}
-        loss = {"logistic": "log_loss"}.get(model.loss, model.loss)
-        return SGDClassifier(loss, random_state=0, **alpha)
-    parameter = "var_smoothing" if name == "GaussianNB" else "alpha"
-    return getattr(naive_bayes, name)(**{parameter: getattr(model, parameter)})
+class Table:
+    """A real table: raw for `learn`, and with categories and its training rows for a peer."""
 
+    def __init__(self, name):
+        self.raw, self.name = tables.load(name), name
+        self.is_regression = name in tables.REGRESSION
+        self.report = self.ours()
+        X, y, X_test, y_test = tables.with_categories(self.raw)
+        rows = np.delete(np.arange(len(y)), self.report.test_indices)
+        self.peer = Problem(name, datasets.Split(X.take(rows, axis=0), y[rows], X_test, y_test))
 
-def default_grid(data, is_regression):
-    """Every candidate of `learn`, whether or not it comes to try it, but the slow one."""
-    features = TableEncoder().fit_transform(data.X)
-    codes = np.unique(data.y, return_inverse=True)[1]
-    firsts = (
-        default_regressors(features)
-        if is_regression
-        else default_classifiers(features, codes, None, 0)
-    )
-    for candidate in firsts:
-        while candidate is not None:
-            yield candidate.estimator
-            candidate = candidate.stronger
+    def ours(self):
+        time = np.arange(len(self.raw.y)) if self.name in tables.IN_TIME_ORDER else None
+        task = "regression" if self.is_regression else "classification"
+        return learn(self.raw.X, self.raw.y, task=task, time=time, n_jobs=THREADS)
 
+    def flaml(self):
+        from flaml import AutoML
 
-def search(job, data, prepare, target=15):
-    def ours():
-        return learn(data.X, data.y, test=(data.X_test, data.y_test))
-
-    report = ours()
-    is_regression = report.loss == "squared error"
-    models = list(map(counterpart, default_grid(data, is_regression)))
-    grid = GridSearchCV(
-        Pipeline([("prepare", prepare), ("model", models[0])]),
-        {"model": models},
-        scoring="neg_mean_squared_error" if is_regression else "accuracy",
-        cv=(KFold if is_regression else StratifiedKFold)(5, shuffle=True, random_state=0),
-        n_jobs=2,
-    )
-
-    def theirs():
+        model = AutoML(
+            task="regression" if self.is_regression else "classification",
+            metric="mse" if self.is_regression else "accuracy",
+            time_budget=FLAML_SECONDS,
+            n_jobs=THREADS,
+            seed=0,
+            verbose=0,
+        )
         with warnings.catch_warnings(action="ignore"):
-            return grid.fit(data.X, data.y)
+            model.fit(self.peer.X.copy(), self.peer.y)
+        return model
 
-    def quality(result):
-        predicted = getattr(result, "model", result).predict(data.X_test)
-        losses = (predicted - data.y_test) ** 2 if is_regression else predicted != data.y_test
-        return f"{np.mean(losses):.4g}"
+    def error(self, result):
+        """The error rate, or the squared error, of a report or of a peer's model."""
+        if self.is_regression:
+            return np.mean((self._ask(result, "predict") - self.raw.y_test) ** 2)
+        return self._cost(result, 1)
 
-    return Race(f"`learn`, {job}", "`GridSearchCV(n_jobs=2)`", ours, theirs, target, quality)
+    def lopsided_cost(self, result):
+        return np.nan if self.is_regression else self._cost(result, 10)
+
+    def quality(self, result):
+        return f"{self.error(result):.4g}"
+
+    def _cost(self, result, miss):
+        """The cost of the Bayes action, if a mistake in the rarest quarter of classes costs `miss`."""
+        counts = np.bincount(self.peer.y)
+        costs = 1 - np.eye(len(counts))
+        costs[counts.argsort()[: max(1, len(counts) // 4)]] *= miss
+        decisions = (self._ask(result, "predict_proba") @ costs).argmin(axis=1)
+        return costs[self.peer.y_test.clip(max=len(counts) - 1), decisions].mean()
+
+    def _ask(self, result, method):
+        if hasattr(result, "certificate"):
+            return getattr(result.model, method)(self.raw.X_test)
+        return getattr(result, method)(self.peer.X_test)
+
+
+def race_tables(names, peer_name, fit_peer, target):
+    ratios, costs = [], []
+    for table in map(Table, names):
+        ours, peer = Timed(table.ours), Timed(partial(fit_peer, table))
+        yield Race(f"`learn`: {table.peer}", peer_name, ours, peer, None, table.quality)
+        results = ours.model, peer.model
+        ratios.append((peer.seconds / ours.seconds, np.divide(*map(table.error, results))))
+        costs.append(np.divide(*map(table.lopsided_cost, results)))
+    print_means("`learn`", peer_name, ratios, target)
+    costs = np.array(costs)[~np.isnan(costs)]
+    summary = f"{gmean(costs):.3f} of the cost, most {costs.max():.3f}"
+    print(f"| `learn`, lopsided costs: mean of {len(costs)} | {peer_name} | | | | | {summary} |")
+
+
+@races
+def lightgbm():
+    def fit(table):
+        return table.peer.default_lightgbm()
+
+    yield from race_tables(tables.NAMES, "one default LightGBM fit", fit, "0.5x, at 0.96")
+
+
+@races
+def flaml():
+    yield from race_tables(FLAML_TABLES, f"FLAML, {FLAML_SECONDS} s", Table.flaml, "30x, at 1")
+
+
+@races
+def one_record():
+    for table in map(Table, RECORD_TABLES):
+        ours = partial(table.report.model.predict, table.raw.X_test[:1].to_dict("records")[0])
+        theirs = partial(table.peer.default_lightgbm().predict, table.peer.X_test[:1])
+        yield Race(f"One record of {table.peer}", "LightGBM, a one-row frame", ours, theirs, 20)
 
 
 def split(X, y):
     X, X_test, y, y_test = train_test_split(X, y, test_size=0.25, random_state=0)
     return datasets.Split(X, y, X_test, y_test)
-
-
-@races
-def small():
-    for name in ("breast_cancer", "digits"):
-        data = split(*getattr(toys, f"load_{name}")(return_X_y=True))
-        yield search(name.replace("_", " "), data, StandardScaler())
-
-
-@races
-def dense():
-    yield search("Letter", datasets.table("letter"), StandardScaler())
-
-
-@races
-def many_columns():
-    yield search("4,000 × 100, 10 classes", datasets.blobs(4000, 100, 10), StandardScaler())
-
-
-@races
-def regression():
-    yield search("Communities and Crime", datasets.table("communities"), StandardScaler())
-
-
-@races
-def text():
-    words = partial(TfidfVectorizer, ngram_range=(1, 2), sublinear_tf=True, dtype=np.float32)
-    X, y, *test = datasets.text("banking77")
-    yield search("raw text of half of Banking77", datasets.Split(X[::2], y[::2], *test), words())
-
-
-@races
-def frame():
-    prepare = make_column_transformer(
-        (make_pipeline(SimpleImputer(add_indicator=True), StandardScaler()), ["age", "income"]),
-        (OneHotEncoder(handle_unknown="ignore"), ["plan", "city"]),
-        (TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True), "comment"),
-    )
-    yield search("a mixed frame of 7,500 rows", split(*customers(10_000)), prepare)
 
 
 def customers(n_rows):

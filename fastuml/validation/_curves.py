@@ -27,10 +27,23 @@ class Curve(Versioned):
     ----------
     name : str
         What varies: "training rows", or the name of a parameter.
-    values, train_risk, validation_risk, standard_error : arrays of shape (points,)
-    fold_risks : array of shape (points, folds)
+    values : ndarray of shape (points,)
+        The number of rows, or the value of the parameter, at each point.
+    train_risk : ndarray of shape (points,)
+        The risk on the training rows.
+    validation_risk : ndarray of shape (points,)
+        The risk on the held-out rows.
+    standard_error : ndarray of shape (points,)
+        The standard error of `validation_risk`.
+    fold_risks : ndarray of shape (points, folds)
+        The risk on each fold's held-out rows.
     loss : str
         What the risks measure, such as "error rate".
+
+    See Also
+    --------
+    learning_curve : Vary the number of rows.
+    validation_curve : Vary a parameter.
     """
 
     name: str

@@ -17,6 +17,7 @@ from sklearn.base import is_classifier, is_regressor
 from fastuml._core.estimator import is_native
 from fastuml._core.foreign import split_pipeline
 from fastuml._core.threads import count_threads, ordered_map, single_threaded_blas
+from fastuml._data import check_aligned
 from fastuml._data.dataset import Dataset, Task, check_dataset
 from fastuml._data.folds import Folds
 from fastuml._data.memo import Memo
@@ -32,6 +33,7 @@ from fastuml.validation._fitting import (
 )
 from fastuml.validation._losses import Answer, Loss, Method
 from fastuml.validation._results import Validation
+from fastuml.validation._sequences import adapt
 from fastuml.validation._stages import Stage
 
 T = TypeVar("T")
@@ -222,6 +224,7 @@ def gather_dataset(
     sample_weight: VectorLike = None,
     groups: VectorLike = None,
 ) -> Dataset:
+    check_aligned(X, y=y, sample_weight=sample_weight, groups=groups)
     return check_dataset(check_any_rows(X), y, task, sample_weight, groups)
 
 
@@ -259,7 +262,7 @@ def _judge(
 def _gather(trials: Sequence[Trial], method: Method) -> list[_Family]:
     families: dict[tuple[Any, ...], _Family] = {}
     for position, trial in enumerate(trials):
-        *steps, model = split_pipeline(trial.estimator)
+        *steps, model = split_pipeline(adapt(trial.estimator))
         if method == "predict_log_proba" and not hasattr(model, "predict_proba"):
             raise ValueError(
                 f"The log loss needs probabilities, but {model!r} has no predict_proba."

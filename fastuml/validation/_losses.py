@@ -19,6 +19,7 @@ Method: TypeAlias = Literal["predict", "predict_log_proba", "scores", "score_sam
 
 # As in scikit-learn's log loss. Otherwise one class that a fold lacks makes every risk infinite.
 _MIN_LOG_PROBABILITY = float(np.log(np.finfo(float).eps))
+_NEGATED_PROFIT = "negated profit"
 
 
 class Answer(NamedTuple):
@@ -45,6 +46,7 @@ class Loss:
     name: str
     method: Method = "predict"
     cost: CostMatrix | None = None
+    amounts: Array | None = None
 
     def __init__(self, data: Dataset) -> None:
         self.data = data
@@ -55,6 +57,10 @@ class Loss:
     def baseline(self) -> float | None:
         """The risk of the best constant answer, where that is known."""
         return None
+
+    def least(self) -> float:
+        """The risk of a model that knows every true label or target."""
+        return 0.0
 
     def mean(self, losses: Array, rows: Array) -> float:
         weights = self.data.weights
@@ -69,15 +75,15 @@ class Loss:
 class Cost(Loss):
     """`cost` is None for 0-1 costs. One that scales reads its `amounts` from the columns of X."""
 
-    def __init__(self, data: Dataset, cost: CostLike, amounts: Array | None = None) -> None:
+    def __init__(self, data: Dataset, cost: CostLike) -> None:
         super().__init__(data)
-        self.name, self.outcomes, self.amounts = "error rate", data.labels, amounts
+        self.name, self.outcomes = "error rate", data.labels
         if cost is not None:
             self.cost = whole = parse_cost(cost, data.labels)
             whole.select(data.labels)  # it names a label that is missing
-            self.name = "negated profit" if whole.is_payoff else "expected cost"
+            self.name = _NEGATED_PROFIT if whole.is_payoff else "expected cost"
             self.outcomes, self._truths = whole.outcomes, locate(data.labels, whole.labels)
-            self.amounts = whole.amounts(data.X) if amounts is None else amounts
+            self.amounts = whole.amounts(data.X)
 
     def __call__(self, answer: Answer, rows: Array) -> Array:
         choices = locate(answer.names, self.outcomes)[answer.values]
@@ -87,7 +93,7 @@ class Cost(Loss):
                 f"The model predicted {stray!r}, which is neither a label of y nor a column of "
                 "cost. If it is an action, pass the model's cost to the validation too."
             )
-        return self._losses(choices, rows)
+        return self.of_choices(choices, rows)
 
     def baseline(self) -> float:
         if self.cost is None:
@@ -96,9 +102,16 @@ class Cost(Loss):
         if self.amounts is None:
             return float((self._class_shares() @ self.cost.fixed_losses[self._truths]).min())
         constants = (np.full(len(rows), outcome) for outcome in range(len(self.outcomes)))
-        return min(self.mean(self._losses(choices, rows), rows) for choices in constants)
+        return min(self.mean(self.of_choices(choices, rows), rows) for choices in constants)
 
-    def _losses(self, choices: Array, rows: Array) -> Array:
+    def least(self) -> float:
+        if self.cost is None or not self.cost.is_payoff:
+            return 0.0
+        rows = self.data.rows
+        constants = (np.full(len(rows), outcome) for outcome in range(len(self.outcomes)))
+        return self.mean(np.min([self.of_choices(each, rows) for each in constants], axis=0), rows)
+
+    def of_choices(self, choices: Array, rows: Array) -> Array:
         if self.cost is None:
             return np.asarray(choices != self.data.y[rows], np.float64)
         amounts = None if self.amounts is None else self.amounts[rows]
@@ -190,6 +203,11 @@ def own_cost(estimator: Any) -> CostLike:
     model = split_pipeline(estimator)[-1]
     cost = getattr(model, "cost", None) if isinstance(model, Estimator) else None
     return own_cost(getattr(model, "estimator", None)) if cost is None else cost
+
+
+def shown_as(loss: str) -> tuple[str, int]:
+    """The name under which a risk is printed, and its sign. People think in profit."""
+    return ("profit", -1) if loss == _NEGATED_PROFIT else (loss, 1)
 
 
 def locate(names: Any, known: Any) -> Array:

@@ -7,12 +7,13 @@ import numpy as np
 
 from fastuml._data import check_choice, check_flag
 from fastuml._data.types import Array, CostLike, MatrixLike, VectorLike
-from fastuml.validation._chosen import Search
 from fastuml.validation._fitting import fit_whole, identify
 from fastuml.validation._losses import LossLike
 from fastuml.validation._probes import SIMPLER_WHEN_LARGER
 from fastuml.validation._results import Validation
+from fastuml.validation._sequences import adapt, is_tagger
 from fastuml.validation._validator import SAMPLED_TRAIN_ROWS, Validator
+from fastuml.validation._wrappers import Search
 
 
 class RiskSearchCV(Search):
@@ -24,20 +25,37 @@ class RiskSearchCV(Search):
     Parameters
     ----------
     estimator : estimator or Pipeline
+        The model whose parameters are chosen.
     param_grid : dict, list of dicts, or ParameterSampler
-        As in scikit-learn's searches.
-    cv, cost, loss, n_jobs
-        As in `cross_validate`.
-    rule : {"min", "one_se"}
+        The candidates, as in scikit-learn's searches.
+    cv : int, float, "loo", splitter or iterable of splits, default=5
+        An integer is that many folds, and a float holds out that share once. Both shuffle with a
+        fixed seed, stratify labels and keep groups whole. "loo" leaves out each row, or group.
+    cost : CostMatrix, Payoff, array, dict or DataFrame, default=None
+        The cost by which decisions are judged. None is the estimator's own `cost` if it has one,
+        and otherwise the error rate.
+    loss : {"cost", "squared", "log"} or function, default=None
+        By default "cost" for a classifier, "squared" for a regressor and "log" for a density. A
+        function takes ``(y, predicted)`` and returns the loss of each row.
+    rule : {"min", "one_se"}, default="min"
         "one_se" takes the simplest candidate within one standard error of the least risk. Usual
         names (`alpha`, `C`, `degree`, ...) say which is simpler; else the training risk does.
-    max_train_rows : int or None
+    max_train_rows : int or None, default=1000
         Each fold's training risk is measured on at most this many rows, drawn at random.
-    refit : bool
+    refit : bool, default=True
+        Whether to fit the chosen candidate on all rows.
+    n_jobs : int, default=-1
+        The number of threads, or of workers of an active joblib backend. With -1, fastuml's own
+        models use every core, and others run one at a time. The result does not depend on it.
 
     Attributes
     ----------
-    best_params_, best_index_, best_estimator_
+    best_params_ : dict
+        The chosen parameters.
+    best_index_ : int
+        Their position in the grid.
+    best_estimator_ : estimator
+        The estimator with those parameters, fitted on all rows.
     best_risk_ : float
         The winner's validation risk. It is optimistic, as the same folds chose the winner.
     cv_results_ : dict
@@ -46,6 +64,11 @@ class RiskSearchCV(Search):
         least risk under "difference", "difference_error" and "p_value".
     loss_ : str
         What the risks measure, such as "error rate".
+
+    See Also
+    --------
+    StructuralRiskSearch : Choose without held-out rows.
+    cross_validate : Validate one estimator.
 
     Examples
     --------
@@ -87,7 +110,24 @@ class RiskSearchCV(Search):
         sample_weight: VectorLike = None,
         groups: VectorLike = None,
     ) -> Self:
-        """Validate every candidate, choose one and refit it."""
+        """Validate every candidate, choose one and refit it.
+
+        Parameters
+        ----------
+        X : array, frame, sparse matrix or sequence
+            The rows, as the estimator takes them.
+        y : sequence of shape (rows,), default=None
+            The label or target of each row. A density needs none.
+        sample_weight : sequence of float, default=None
+            Weighs both the fits and the risks. Rows of weight zero are as if absent.
+        groups : sequence, default=None
+            Rows of one group are never on both sides of a fold.
+
+        Returns
+        -------
+        self
+            The fitted search.
+        """
         rule = check_choice(self.rule, "rule", ("min", "one_se"))
         refit = check_flag(self.refit, "refit")
         if rule == "one_se" and self.max_train_rows == 0:
@@ -108,19 +148,18 @@ class RiskSearchCV(Search):
         results = validator._validate_variants(self.estimator, candidates)
         table = _tabulate(points, results)
         best = int(table["rank"].argmin()) if rule == "min" else _simplest_near_best(table)
-        state = {}
+        data = validator._engine(candidates[best]).data
+        state = {
+            "best_index_": best,
+            "best_params_": points[best],
+            "best_risk_": float(table["validation_risk"][best]),
+            "cv_results_": table,
+            "loss_": results[0].loss,
+        }
         if refit:
-            data = validator._engine(candidates[best]).data
-            state["best_estimator_"] = fit_whole(candidates[best], data)
-        self._replace_fit(
-            best_index_=best,
-            best_params_=points[best],
-            best_risk_=float(table["validation_risk"][best]),
-            cv_results_=table,
-            loss_=results[0].loss,
-            **state,
-        )
-        return self
+            fitted = fit_whole(adapt(candidates[best]), data)
+            state["best_estimator_"] = fitted.estimator_ if is_tagger(self.estimator) else fitted
+        return self._install(state, data.X, data.subset)
 
 
 def _tabulate(points: list[dict[str, Any]], results: list[Validation]) -> dict[str, Any]:

@@ -17,10 +17,10 @@ from scipy.special import xlogy
 from fastuml import bounds
 from fastuml._data import check_integer, check_real
 from fastuml._data.types import Array, CostLike, MatrixLike, VectorLike
-from fastuml.validation._chosen import Search
 from fastuml.validation._engine import find_task, gather_dataset
 from fastuml.validation._fitting import ask, fit_whole
 from fastuml.validation._losses import Cost, choose_loss
+from fastuml.validation._wrappers import Search
 
 
 class StructuralRiskSearch(Search):
@@ -31,22 +31,40 @@ class StructuralRiskSearch(Search):
 
     Parameters
     ----------
-    estimator : classifier, regressor or Pipeline
+    estimator : estimator or Pipeline
+        The model whose parameters are chosen.
     param_grid : dict or list of dicts
         The levels, simplest first.
-    dimensions : sequence of int, or a function from a level's parameters to an int
+    dimensions : sequence of int, or function
         For classifiers, each level's VC or Natarajan dimension (see `bounds.natarajan_linear`); for
-        regressors, its number of parameters. Count what every fitted step can choose, too.
-    cost : CostMatrix, array, dict or DataFrame, optional
-    delta : float
+        regressors, its number of parameters. Count what every fitted step can choose, too. A
+        function takes a level's parameters.
+    cost : CostMatrix, Payoff, array, dict or DataFrame, default=None
+        The cost by which decisions are judged. None is the estimator's own `cost` if it has one,
+        and otherwise the error rate.
+    delta : float, default=0.05
+        The chance that any level's risk exceeds its score.
 
     Attributes
     ----------
-    best_params_, best_index_, best_estimator_
+    best_params_ : dict
+        The chosen parameters.
+    best_index_ : int
+        Their position in the grid.
+    best_estimator_ : estimator
+        The estimator with those parameters, fitted on all rows.
     results_ : dict
         An entry for each level under "params", "dimension", "train_risk" and "score". If
         `dimensions` are right and rows independent, then with probability 1 − `delta` every
         classifier's risk is at most its score. A regressor's score is only an estimate.
+
+    See Also
+    --------
+    RiskSearchCV : Choose by validated risk.
+
+    References
+    ----------
+    Shalev-Shwartz and Ben-David (2014), "Understanding Machine Learning", chapter 7.
 
     Examples
     --------
@@ -80,7 +98,20 @@ class StructuralRiskSearch(Search):
         self.delta = delta
 
     def fit(self, X: MatrixLike, y: VectorLike) -> Self:
-        """Fit and score every level, and keep the best."""
+        """Fit and score every level, and keep the best.
+
+        Parameters
+        ----------
+        X : array, frame, sparse matrix or sequence
+            The rows, as the estimator takes them.
+        y : sequence of shape (rows,)
+            The label or target of each row.
+
+        Returns
+        -------
+        self
+            The fitted search.
+        """
         points, candidates = self._candidates()
         dimensions = self._check_dimensions(points)
         deltas = check_real(self.delta, "delta", above=0, below=1) * bounds.srm_weights(len(points))
@@ -102,18 +133,9 @@ class StructuralRiskSearch(Search):
                 scores[level] = risks[level] * factors[level] + prices[level]
             if scores.argmin() == level:
                 best, winner = level, fitted
-        self._replace_fit(
-            best_index_=best,
-            best_params_=points[best],
-            best_estimator_=winner,
-            results_={
-                "params": points,
-                "dimension": dimensions,
-                "train_risk": risks,
-                "score": scores,
-            },
-        )
-        return self
+        results = {"params": points, "dimension": dimensions, "train_risk": risks, "score": scores}
+        state = {"best_index_": best, "best_params_": points[best], "best_estimator_": winner}
+        return self._install(state | {"results_": results}, data.X, None)
 
     def _check_dimensions(self, points: list[dict[str, Any]]) -> Array:
         given = list(map(self.dimensions, points)) if callable(self.dimensions) else self.dimensions

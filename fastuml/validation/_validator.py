@@ -18,6 +18,7 @@ from fastuml.validation._diagnosis import Diagnosis, examine
 from fastuml.validation._engine import Engine, Trial, find_task, gather_dataset
 from fastuml.validation._losses import Answer, Loss, LossLike, Method, choose_loss, own_cost
 from fastuml.validation._results import Validation
+from fastuml.validation._sequences import as_tokens, is_tagger
 
 SAMPLED_TRAIN_ROWS = 1000
 
@@ -26,16 +27,39 @@ class Validator:
     """One data set and its folds, on which any number of estimators are judged alike.
 
     Folds are drawn once. Pipelines whose first steps have equal parameters share them: each is
-    fitted once a fold, and kept for later calls. The data must not change meanwhile.
+    fitted once a fold, and kept for later calls. The data must not change meanwhile. The first
+    estimator decides whether the task is classification, regression or a density.
 
     Parameters
     ----------
-    X, y, cv, cost, loss, sample_weight, groups, n_jobs
-        As in `cross_validate`. The first estimator decides between labels, targets and a density.
-    max_train_rows : int, optional
+    X : array, frame, sparse matrix or sequence
+        The rows, as the estimator takes them.
+    y : sequence of shape (rows,), default=None
+        The label or target of each row. A density needs none.
+    cv : int, float, "loo", splitter or iterable of splits, default=5
+        An integer is that many folds, and a float holds out that share once. Both shuffle with a
+        fixed seed, stratify labels and keep groups whole. "loo" leaves out each row, or group.
+    cost : CostMatrix, Payoff, array, dict or DataFrame, default=None
+        The cost by which decisions are judged. None is the estimator's own `cost` if it has one,
+        and otherwise the error rate.
+    loss : {"cost", "squared", "log"} or function, default=None
+        By default "cost" for a classifier, "squared" for a regressor and "log" for a density. A
+        function takes ``(y, predicted)`` and returns the loss of each row.
+    sample_weight : sequence of float, default=None
+        Weighs both the fits and the risks. Rows of weight zero are as if absent.
+    groups : sequence, default=None
+        Rows of one group are never on both sides of a fold.
+    n_jobs : int, default=-1
+        The number of threads, or of workers of an active joblib backend. With -1, fastuml's own
+        models use every core, and others run one at a time. The result does not depend on it.
+    max_train_rows : int, default=None
         Measure each fold's training risk on a random sample of this many rows. With 0, it is NaN.
-    keep_steps : bool
-        False frees each fold's transformed rows as soon as a call is done with them.
+    keep_steps : bool, default=True
+        If False, each fold's transformed rows are freed as soon as a call is done with them.
+
+    See Also
+    --------
+    cross_validate : Validate one estimator.
 
     Examples
     --------
@@ -68,14 +92,15 @@ class Validator:
         count_threads(n_jobs)
         keeps_steps = check_flag(keep_steps, "keep_steps")
 
-        def start(task: Task) -> Engine:
-            data = gather_dataset(task, X, y, sample_weight, groups)
+        def start(task: Task, has_sequences: bool) -> Engine:
+            rows, labels, units = as_tokens(X, y, groups) if has_sequences else (X, y, groups)
+            data = gather_dataset(task, rows, labels, sample_weight, units)
             choose_loss(data, cost, loss)  # it refuses a bad one before any fit
             return Engine(
                 data,
                 split_dataset(cv, data),
                 n_jobs=n_jobs,
-                max_train_rows=max_train_rows,
+                max_train_rows=max_train_rows and (None if has_sequences else max_train_rows),
                 keeps_steps=keeps_steps,
             )
 
@@ -84,7 +109,7 @@ class Validator:
 
     @property
     def folds(self) -> Folds:
-        """Iterating gives each fold's training and held-out positions, once a call drew them."""
+        """The training and held-out positions of each fold, once a call has drawn them."""
         if self._started is None:
             raise AttributeError("The folds are drawn when the first estimator shows the task.")
         return self._started[1].folds
@@ -92,9 +117,19 @@ class Validator:
     def validate(
         self, estimators: Iterable[Any], folds: Iterable[int] | None = None
     ) -> list[Validation]:
-        """Cross-validate each of `estimators`, on the folds of these numbers or on all.
+        """Cross-validate each of several estimators.
 
-        Estimators share most work when they are given together.
+        Parameters
+        ----------
+        estimators : iterable of estimators
+            The models. They share most work when they are given together.
+        folds : iterable of int, default=None
+            The numbers of the folds to run. By default, all.
+
+        Returns
+        -------
+        list of Validation
+            The result of each estimator.
         """
         trials = [Trial(each) for each in estimators]
         engine = self._engine(*(trial.estimator for trial in trials))
@@ -104,11 +139,22 @@ class Validator:
     def predict(
         self, estimators: Iterable[Any], method: str = "predict", folds: Iterable[int] | None = None
     ) -> list[list[Array]]:
-        """For each estimator and each of `folds`, its answers for that fold's held-out rows.
+        """Get each estimator's answers for the held-out rows of each fold.
 
-        `method` is "predict", "score_samples", "predict_log_proba" or, for a classifier's raw
-        scores, "scores". The last two have a column for each of the sorted labels, which is minus
-        infinity where a fold's training rows lack the label.
+        Parameters
+        ----------
+        estimators : iterable of estimators
+            The models. They share most work when they are given together.
+        method : {"predict", "predict_log_proba", "scores", "score_samples"}, default="predict"
+            What to ask for. "scores" are a classifier's raw scores. They and log-probabilities have
+            a column for each sorted label, which is minus infinity if a fold lacks the label.
+        folds : iterable of int, default=None
+            The numbers of the folds to run. By default, all.
+
+        Returns
+        -------
+        list of list of ndarray
+            For each estimator, an array for each fold.
         """
         checked: Any = check_choice(method, "method", get_args(Method))
         trials = [Trial(each) for each in estimators]
@@ -119,7 +165,22 @@ class Validator:
     def learning_curve(
         self, estimator: Any, sizes: VectorLike = None, *, refit_steps: bool = True
     ) -> Curve:
-        """See `learning_curve`. Unless `refit_steps`, only the last step gets fewer rows."""
+        """Trace the risk against the number of training rows, as `learning_curve` does.
+
+        Parameters
+        ----------
+        estimator : estimator or Pipeline
+            The model to validate. It is left as it is.
+        sizes : sequence of int or of float, default=None
+            Numbers of rows, or shares of a training fold. By default they double from 1/16 of it.
+        refit_steps : bool, default=True
+            If False, only the last step of a pipeline gets fewer rows, which is quicker.
+
+        Returns
+        -------
+        Curve
+            The training and validation risk at each size.
+        """
         return trace_learning(
             self._engine(estimator), self._choose_loss(estimator), estimator, sizes, refit_steps
         )
@@ -132,7 +193,24 @@ class Validator:
         validation: Validation | None = None,
         refit_steps: bool = True,
     ) -> Diagnosis:
-        """See `diagnose`. Passing the estimator's `validation` from `validate` saves a run."""
+        """Say what limits a model, as `diagnose` does.
+
+        Parameters
+        ----------
+        estimator : estimator or Pipeline
+            The model to validate. It is left as it is.
+        target_risk : float, default=None
+            The risk that would be good enough.
+        validation : Validation, default=None
+            The estimator's result from `validate`, which saves a run.
+        refit_steps : bool, default=True
+            If False, only the last step of a pipeline gets fewer rows, which is quicker.
+
+        Returns
+        -------
+        Diagnosis
+            The verdict and its evidence.
+        """
         engine, loss = self._engine(estimator), self._choose_loss(estimator)
         return examine(engine, loss, Trial(estimator, 1.0, refit_steps), target_risk, validation)
 
@@ -152,7 +230,7 @@ class Validator:
             raise ValueError("There is no estimator to validate.")
         for estimator in estimators:
             task = find_task(estimator, self._y, self._cost)
-            self._started = self._started or (task, self._start(task))
+            self._started = self._started or (task, self._start(task, is_tagger(estimator)))
             if task != self._started[0]:
                 names = [each or "a density" for each in (task, self._started[0])]
                 raise ValueError(f"{estimator!r} is for {names[0]}, but the task is {names[1]}.")
@@ -177,24 +255,41 @@ def cross_validate(
     Parameters
     ----------
     estimator : estimator or Pipeline
-        It is left as it is.
-    X : whatever the estimator takes, with a row for each example
-    y : labels or targets; not used by a density
-    cv : int, float, "loo", splitter or iterable of splits
-        An integer is that many folds, and a float holds out that share once; both shuffle with a
+        The model to validate. It is left as it is.
+    X : array, frame, sparse matrix or sequence
+        The rows, as the estimator takes them.
+    y : sequence of shape (rows,), default=None
+        The label or target of each row. A density needs none.
+    cv : int, float, "loo", splitter or iterable of splits, default=5
+        An integer is that many folds, and a float holds out that share once. Both shuffle with a
         fixed seed, stratify labels and keep groups whole. "loo" leaves out each row, or group.
-    cost : CostMatrix, array, dict or DataFrame, optional
-        By which decisions are judged. None is the error rate, whatever the estimator's own cost.
-    loss : {"cost", "squared", "log"} or function, optional
-        By default "cost" for a classifier, "squared" for a regressor, and "log", of the row, for a
-        density. A function takes ``(y, predicted)`` and returns the loss of each row.
-    sample_weight : sequence of float, optional
+    cost : CostMatrix, Payoff, array, dict or DataFrame, default=None
+        The cost by which decisions are judged. None is the estimator's own `cost` if it has one,
+        and otherwise the error rate.
+    loss : {"cost", "squared", "log"} or function, default=None
+        By default "cost" for a classifier, "squared" for a regressor and "log" for a density. A
+        function takes ``(y, predicted)`` and returns the loss of each row.
+    sample_weight : sequence of float, default=None
         Weighs both the fits and the risks. Rows of weight zero are as if absent.
-    groups : sequence, optional
+    groups : sequence, default=None
         Rows of one group are never on both sides of a fold.
-    n_jobs : int, optional
-        Threads, or the workers of an active joblib backend. None is one, or two for fastuml's own
-        classifiers on many rows. The result does not depend on it.
+    n_jobs : int, default=-1
+        The number of threads, or of workers of an active joblib backend. With -1, fastuml's own
+        models use every core, and others run one at a time. The result does not depend on it.
+
+    Returns
+    -------
+    Validation
+        The training and validation risk, with a standard error.
+
+    See Also
+    --------
+    Validator : Validate many estimators on the same folds.
+    RiskSearchCV : Choose parameters by validated risk.
+
+    References
+    ----------
+    Nadeau and Bengio (2003), "Inference for the generalization error".
 
     Examples
     --------
@@ -220,16 +315,39 @@ def cross_validate(
 def learning_curve(
     estimator: Any, X: MatrixLike, y: VectorLike = None, *, sizes: VectorLike = None, **options: Any
 ) -> Curve:
-    """Training and validation risk against the number of training rows.
+    """Trace the training and validation risk against the number of training rows.
 
     Within a fold, the training sets are nested and stratified, however the rows are sorted.
 
     Parameters
     ----------
-    sizes : sequence of int or of float, optional
-        Numbers of rows, or shares of a training fold. By default, from 1/16 of it, doubling.
-    **options
-        Those of `cross_validate`, and `max_train_rows` as in `Validator`.
+    estimator : estimator or Pipeline
+        The model to validate. It is left as it is.
+    X : array, frame, sparse matrix or sequence
+        The rows, as the estimator takes them.
+    y : sequence of shape (rows,), default=None
+        The label or target of each row. A density needs none.
+    sizes : sequence of int or of float, default=None
+        Numbers of rows, or shares of a training fold. By default they double from 1/16 of it.
+    **options : dict
+        The options of `cross_validate`, and `max_train_rows` as in `Validator`.
+
+    Returns
+    -------
+    Curve
+        The risks at each size.
+
+    See Also
+    --------
+    fastuml.plot.learning_curve : Draw the result.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from fastuml.naive_bayes import GaussianNB
+    >>> X, y = load_iris(return_X_y=True)
+    >>> learning_curve(GaussianNB(), X, y).values.tolist()
+    [15, 30, 60, 120]
     """
     return Validator(X, y, keep_steps=False, **options).learning_curve(estimator, sizes)
 
@@ -242,9 +360,40 @@ def validation_curve(
     param_range: Iterable[Any] = (),
     **options: Any,
 ) -> Curve:
-    """Training and validation risk at each value, in `param_range`, of one parameter.
+    """Trace the training and validation risk against one parameter.
 
-    `options` are those of `cross_validate`, and `max_train_rows` as in `Validator`.
+    Parameters
+    ----------
+    estimator : estimator or Pipeline
+        The model to validate. It is left as it is.
+    X : array, frame, sparse matrix or sequence
+        The rows, as the estimator takes them.
+    y : sequence of shape (rows,), default=None
+        The label or target of each row. A density needs none.
+    param_name : str, default="alpha"
+        The parameter to vary.
+    param_range : iterable, default=()
+        Its values.
+    **options : dict
+        The options of `cross_validate`, and `max_train_rows` as in `Validator`.
+
+    Returns
+    -------
+    Curve
+        The risks at each value.
+
+    See Also
+    --------
+    fastuml.plot.validation_curve : Draw the result.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from fastuml.naive_bayes import GaussianNB
+    >>> X, y = load_iris(return_X_y=True)
+    >>> curve = validation_curve(GaussianNB(), X, y, "var_smoothing", [1e-9, 100])
+    >>> int(curve.validation_risk.argmin())
+    0
     """
     if not (values := list(param_range)):
         raise ValueError(f"param_range must hold the values of {param_name} to try.")
@@ -261,18 +410,40 @@ def diagnose(
     target_risk: float | None = None,
     **options: Any,
 ) -> Diagnosis:
-    """Say whether a model underfits or overfits, and whether more data or capacity would help.
+    """Say whether a model underfits or overfits, and what would lower its risk.
 
-    Each question is put to the test: the model is refitted on half the rows, and with products of
-    its features or a weaker penalty.
+    Each question is put to the test: the model is refitted on half the rows, and is compared with
+    boosted trees and with a weaker penalty.
 
     Parameters
     ----------
-    target_risk : float, optional
-        The risk that would be good enough. Without it, a risk is high if a richer model lowers it,
-        or if it is over half that of the best constant answer.
-    **options
-        Those of `cross_validate`, and `max_train_rows` as in `Validator`.
+    estimator : estimator or Pipeline
+        The model to validate. It is left as it is.
+    X : array, frame, sparse matrix or sequence
+        The rows, as the estimator takes them.
+    y : sequence of shape (rows,), default=None
+        The label or target of each row. A density needs none.
+    target_risk : float, default=None
+        The risk that would be good enough.
+    **options : dict
+        The options of `cross_validate`, and `max_train_rows` as in `Validator`.
+
+    Returns
+    -------
+    Diagnosis
+        The verdict, its evidence, and what to do next.
+
+    See Also
+    --------
+    learning_curve : The risk at several numbers of rows.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from fastuml.naive_bayes import GaussianNB
+    >>> X, y = load_iris(return_X_y=True)
+    >>> diagnose(GaussianNB(), X, y).verdict
+    'good'
     """
     return Validator(X, y, **options).diagnose(estimator, target_risk=target_risk)
 

@@ -1,31 +1,10 @@
-"""From data and costs to a model, and from a model to a statement about its expected cost."""
+"""From data and costs to a model, and from a model to a statement about its expected cost.
 
-from fastuml.certificates import (
-    Certificate,
-    TrainingBound,
-    TrainingBounds,
-    certify,
-    certify_losses,
-    holdout_size,
-    training_bounds,
-)
-from fastuml.preprocessing import TableEncoder
-from fastuml.workflow._calibration import Calibrated
-from fastuml.workflow._learn import learn
-from fastuml.workflow._report import Entry, Report
-from fastuml.workflow._rows import RowMemory as RowMemory
+Names load on first use, so a service that only predicts never imports the search.
+"""
 
-__all__ = [
-    "Calibrated",
-    "Certificate",
-    "Entry",
-    "Report",
-    "TableEncoder",
-    "TrainingBound",
-    "TrainingBounds",
-    "certify",
-    "certify_losses",
-    "holdout_size",
-    "learn",
-    "training_bounds",
-]
+import lazy_loader
+
+__getattr__, __dir__, _names = lazy_loader.attach_stub(__name__, __file__)
+_STORED_PARTS = {"Blend", "DecisionRule", "LinearPart", "Reader", "Spread"}
+__all__ = sorted(set(_names) - _STORED_PARTS)

@@ -1,63 +1,77 @@
-"""From any classifier's scores to probabilities that are fit to decide by.
-
-    p(k | x) = softmax(slope · score[k] + prior_weight · log prior[k])
-
-For two classes this is Platt's scaling. For more, it is temperature scaling with the share of the
-prior that a temperature takes away put back. Two numbers need few held-out rows.
-"""
+"""`Calibrated`: any classifier's scores, as probabilities that are fit to decide by."""
 
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import MetaEstimatorMixin, clone
 from sklearn.utils import get_tags
 
 from fastuml import _data
 from fastuml._core.decisions import describe_decisions
-from fastuml._core.estimator import Classifier
+from fastuml._core.estimator import Classifier, State
+from fastuml._core.foreign import class_scores, has_scores
+from fastuml._core.storage import require_array
 from fastuml._core.top_features import _evidence
+from fastuml._data.dataset import Dataset
+from fastuml._data.folds import split_dataset
 from fastuml._data.types import Array, CostLike, MatrixLike, VectorLike
-from fastuml._kernels import rows
-from fastuml._kernels.gate import all_finite
-from fastuml.costs import parse_cost
-from fastuml.validation._fitting import ask
-
-_COLUMNS = ("n_features_in_", "feature_names_in_")
-_SCORE_OF_NO_VOTE = -7.0  # a probability of zero, from a forest or from neighbours, is no proof
-LOWEST_SCORE = -50.0  # below the best; a few absurdly sure mistakes must not set the slope
+from fastuml.costs import fit_cost
+from fastuml.validation import Answer, Engine, Trial, Wrapper, fit_whole, gather_dataset
+from fastuml.workflow._blend import calibrate, log_shares
+from fastuml.workflow._parts import bounded_gaps
 
 
-class Calibrated(MetaEstimatorMixin, Classifier):
-    """A classifier's scores, rescaled into probabilities, and the decision of least expected cost.
+class Calibrated(Wrapper, Classifier):
+    r"""Rescale a classifier's scores into probabilities, and decide by least expected cost.
 
-    `learn` chooses `slope` and `prior_weight` from the held-out folds, as it does `alpha`.
+    The probability of class $k$ is the softmax of
+    $\text{slope} \cdot s_k + \text{prior\_weight} \cdot \log \pi_k$, where $s$ holds the scores and
+    $\pi$ the frequencies of the classes. `fit` chooses both numbers by the log loss of out-of-fold
+    scores, and then fits `estimator` on all rows.
 
     Parameters
     ----------
-    estimator : classifier with `predict_proba` or `decision_function`
-    cost : CostMatrix, array, dict or DataFrame, optional
-        It may have actions.
-    slope : float
-        Multiplies the scores, or log probabilities. Below 1 it makes the model less sure.
-    prior_weight : float
-        So many times the logarithm of each class's share is added.
+    estimator : classifier
+        Any classifier or pipeline that has `decision_function` or `predict_proba`.
+    cost : CostMatrix, array, dict or DataFrame, default=None
+        The cost to decide by, which may have actions. None takes the likeliest class.
+    slope : float, default=None
+        A fixed factor for the scores, in place of the fitted one. No folds are then run.
+    prior_weight : float, default=None
+        A fixed weight of the log prior, which needs a fixed `slope`. It is then 0 by default.
+    cv : int, splitter or iterable of splits, default=5
+        The folds that give the out-of-fold scores, as in `cross_validate`.
 
     Attributes
     ----------
-    estimator_ : the fitted estimator
-    classes_ : array of shape (classes,)
+    estimator_ : classifier
+        The fitted estimator.
+    slope_ : float
+        The factor for the scores. Below 1 it makes probabilities less sure.
+    prior_weight_ : float
+        The weight of the log prior.
+    classes_ : ndarray of shape (classes,)
+        The sorted labels.
+
+    See Also
+    --------
+    learn : Calibrates every candidate in this way.
+
+    References
+    ----------
+    Platt (1999), "Probabilistic outputs for support vector machines". Guo, Pleiss, Sun and
+    Weinberger (2017), "On calibration of modern neural networks".
 
     Examples
     --------
-    >>> from fastuml.multiclass import MulticlassSGD
-    >>> cost = {"a": {"b": 1, "ask": 0.2}, "b": {"a": 1, "ask": 0.2}}
-    >>> model = Calibrated(MulticlassSGD(random_state=0), cost=cost, slope=3)
-    >>> model.fit([[-1], [1]], ["a", "b"]).predict([[-2], [0], [2]]).tolist()
-    ['a', 'ask', 'b']
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> from fastuml.naive_bayes import GaussianNB
+    >>> model = Calibrated(GaussianNB()).fit(*load_breast_cancer(return_X_y=True))
+    >>> round(model.slope_, 1)  # naive Bayes is ten times too sure
+    0.1
     """
 
     estimator_: Any
-    _slope: float
+    slope_: float
     _offsets: Array
 
     def __init__(
@@ -65,110 +79,118 @@ class Calibrated(MetaEstimatorMixin, Classifier):
         estimator: Any,
         *,
         cost: CostLike = None,
-        slope: float = 1.0,
-        prior_weight: float = 0.0,
+        slope: float | None = None,
+        prior_weight: float | None = None,
+        cv: Any = 5,
     ) -> None:
         self.estimator = estimator
         self.cost = cost
         self.slope = slope
         self.prior_weight = prior_weight
+        self.cv = cv
 
-    def fit(self, X: MatrixLike, y: VectorLike) -> Self:
-        """Fit `estimator`."""
-        classes, codes = _data.encode_labels(y)
-        state = self._describe(classes, codes)
-        fitted = clone(self.estimator).fit(X, y)
-        state |= {name: getattr(fitted, name) for name in _COLUMNS if hasattr(fitted, name)}
-        self._replace_fit(estimator_=fitted, **state)
-        return self
+    def fit(
+        self,
+        X: MatrixLike,
+        y: VectorLike,
+        sample_weight: VectorLike = None,
+        groups: VectorLike = None,
+    ) -> Self:
+        """Calibrate the estimator on folds, and fit it on all rows.
+
+        Parameters
+        ----------
+        X : array, frame, sparse matrix or sequence
+            The training rows, as `estimator` takes them.
+        y : sequence of shape (rows,)
+            The label of each row.
+        sample_weight : sequence of float, default=None
+            The weight of each row.
+        groups : sequence, default=None
+            Rows of one group stay on one side of each fold.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
+        data = gather_dataset("classification", X, y, sample_weight, groups)
+        return self._install(self._fit(data), data.X, data.subset)
 
     def predict_proba(self, X: MatrixLike) -> Array:
-        """The probability of each class (rows, classes). Costs play no part in it."""
+        """Estimate the probability of each class. Costs play no part in it.
+
+        Parameters
+        ----------
+        X : array, frame, sparse matrix or sequence
+            The rows, as `estimator` takes them.
+
+        Returns
+        -------
+        ndarray of shape (rows, classes)
+            The probabilities, in the order of `classes_`.
+        """
         return self._probabilities(X)
 
     def predict_log_proba(self, X: MatrixLike) -> Array:
-        """The logarithm of `predict_proba`."""
+        """Compute the logarithm of `predict_proba`.
+
+        Parameters
+        ----------
+        X : array, frame, sparse matrix or sequence
+            The rows, as `estimator` takes them.
+
+        Returns
+        -------
+        ndarray of shape (rows, classes)
+            The log-probabilities, in the order of `classes_`.
+        """
         return self._log_probabilities(X)
 
-    def _describe(self, classes: Array, codes: Array) -> dict[str, Any]:
-        prior_weight = _data.check_real(self.prior_weight, "prior_weight")
-        cost = None if self.cost is None else parse_cost(self.cost, classes).select(classes)
-        return describe_decisions(classes, cost) | {
-            "_slope": _data.check_real(self.slope, "slope", at_least=0),
-            "_offsets": prior_weight * log_shares(np.bincount(codes)),
+    def _fit(self, data: Dataset, **options: Any) -> State:
+        if not has_scores(self.estimator):
+            raise ValueError(f"{self.estimator!r} has neither decision_function nor predict_proba.")
+        decisions = describe_decisions(data.classes, fit_cost(self.cost, data))
+        log_prior = log_shares(data.pick(data.codes), data.pick(data.weights), len(data.classes))
+        if self.slope is not None:
+            slope = _data.check_real(self.slope, "slope", at_least=0)
+            prior_weight = _data.check_real(self.prior_weight or 0, "prior_weight")
+        elif self.prior_weight is not None:
+            raise ValueError("prior_weight is fitted together with slope. Give both, or neither.")
+        else:
+            slope, prior_weight = self._calibrate(data, log_prior)
+        return decisions | {
+            "estimator_": fit_whole(self.estimator, data),
+            "slope_": slope,
+            "prior_weight_": prior_weight,
+            "_offsets": prior_weight * log_prior,
         }
 
+    def _calibrate(self, data: Dataset, log_prior: Array) -> tuple[float, float]:
+        def digest(trial: int, answers: list[Answer], rows: list[Array]) -> Array:
+            return bounded_gaps(answers[0].by_label(data.classes))
+
+        engine = Engine(data, split_dataset(self.cv, data), max_train_rows=0)
+        (scores,) = engine.run([Trial(self.estimator)], range(len(engine.folds)), "scores", digest)
+        rows = np.concatenate(engine.folds.tests)
+        weights = None if data.weights is None else data.weights[rows]
+        slopes, weight = calibrate([np.concatenate(scores)], data.codes[rows], weights, log_prior)
+        return float(slopes[0]), weight
+
+    def _inner(self) -> Any:
+        return self._fitted().estimator_
+
     def _scores(self, X: MatrixLike) -> Array:
-        self._require_fit()
-        return (
-            self._slope * relative(ask(self.estimator_, X, "scores", True).values) + self._offsets
-        )
+        return self.slope_ * bounded_gaps(class_scores(self.estimator_, X)) + self._offsets
 
     def _evidence(self, names: list[Any]) -> tuple[Array, list[Any]]:
         return _evidence(self.estimator_, names)
+
+    def _check_fit(self) -> None:
+        super()._check_fit()
+        require_array(self._offsets, "_offsets", self.classes_.shape, np.float64)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags = get_tags(self.estimator).input_tags
         return tags
-
-
-def has_scores(estimator: Any) -> bool:
-    return hasattr(estimator, "predict_proba") or hasattr(estimator, "decision_function")
-
-
-def relative(scores: Array) -> Array:
-    """Each class's score less the best class's, as a new float64 array."""
-    gaps = np.subtract(scores, scores.max(axis=1, keepdims=True), dtype=np.float64, order="C")
-    if not all_finite(gaps):
-        gaps[np.isneginf(gaps)] = _SCORE_OF_NO_VOTE
-    return np.asarray(np.maximum(gaps, LOWEST_SCORE, out=gaps))
-
-
-def log_shares(counts: Array) -> Array:
-    return np.asarray(np.log(np.maximum(counts, 0.5) / counts.sum()))
-
-
-def to_probabilities(scores: Array, log_prior: Array, calibration: Array) -> Array:
-    logits = np.ascontiguousarray(calibration[0] * scores + calibration[1] * log_prior)
-    rows.normalise(logits, False)
-    return logits
-
-
-def calibrate(scores: Array, codes: Array, log_prior: Array) -> Array:
-    """The (slope, prior_weight) of least log loss on held-out `scores`, by Newton's method.
-
-    One row's worth of doubt is spread over all classes, which keeps the slope finite where the
-    held-out rows happen to hold no mistake.
-    """
-    n_rows, doubt = len(scores), 1 / (len(scores) + 1)
-    own = np.array([scores[np.arange(n_rows), codes].mean(), log_prior[codes].mean()])
-    target = (1 - doubt) * own + doubt * np.array([scores.mean(), log_prior.mean()])
-    best = scores.argmax(axis=1)  # its score is 0, so its probability gives the normaliser
-    stiffness = np.array([0, 1 / n_rows])  # among balanced classes nothing else fixes the weight
-
-    def evaluate(point: Array) -> tuple[float, Array]:
-        p = to_probabilities(scores, log_prior, point)
-        log_sums = point[1] * log_prior[best] - np.log(p[np.arange(n_rows), best] + 1e-300)
-        return log_sums.mean() - point @ target + stiffness @ point**2 / 2, p
-
-    point = np.array([min(4 / max(-scores.mean(), 1e-12), 1e6), 0.0])
-    loss, p = evaluate(point)
-    for _ in range(25):
-        weighted = p * scores
-        means = np.stack([np.einsum("ik->i", weighted), p @ log_prior])
-        cross = (weighted @ log_prior).sum()
-        squares = np.einsum("ik,ik", weighted, scores), (p @ log_prior**2).sum()
-        moments = np.array([[squares[0], cross], [cross, squares[1]]])
-        curvature = (moments - means @ means.T) / n_rows + np.diag(stiffness + 1e-12)
-        gradient = means.mean(axis=1) - target + stiffness * point
-        step = np.linalg.solve(curvature, gradient)
-        if step @ gradient < 1e-4 * loss:
-            break
-        for length in 0.5 ** np.arange(12):
-            if (trial := point - length * step)[0] >= 0 and (found := evaluate(trial))[0] < loss:
-                point, (loss, p) = trial, found
-                break
-        else:
-            break
-    return point

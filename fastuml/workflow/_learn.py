@@ -1,22 +1,40 @@
-"""`learn`: hold out, cross-validate, diagnose, refit, certify."""
+"""`learn`: hold out, race, blend, diagnose, certify."""
 
+from collections.abc import Iterator
+from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn.pipeline import Pipeline
+from scipy import sparse
 
 from fastuml import _data
+from fastuml._core.decisions import softmax
 from fastuml._core.threads import count_threads
+from fastuml._data.dataset import Dataset, check_dataset
+from fastuml._data.rows import take_rows
+from fastuml._data.table import Schema, as_rows
+from fastuml._data.targets import refuse_target_column, resolve_task
 from fastuml._data.types import Array, CostLike, MatrixLike, Seed, VectorLike
-from fastuml.certificates._overlap import count_leaked, refuse_training_rows
-from fastuml.costs import CostMatrix, parse_cost, unite_labels
-from fastuml.preprocessing._encoder import TableEncoder
-from fastuml.workflow._assess import Judge, certify_holdout
-from fastuml.workflow._candidates import given_candidates, refuse_frozen
+from fastuml.certificates import (
+    assess_classifier,
+    assess_regressor,
+    check_goal,
+    given_holdout,
+    make_holdout,
+)
+from fastuml.costs import unite_labels
+from fastuml.preprocessing import TableEncoder
+from fastuml.validation import own_cost
+from fastuml.workflow._assembly import DEFAULT_COVERAGE, assemble, training_rows
+from fastuml.workflow._candidates import parse_candidates, refuse_frozen
+from fastuml.workflow._findings import check_other_populations, diagnose_winner, make_leaderboard
+from fastuml.workflow._folds import splits_in_time_order
+from fastuml.workflow._model import LearnedModel
+from fastuml.workflow._parts import DecisionRule
+from fastuml.workflow._performance import Performance, measure_decisions, measure_errors
 from fastuml.workflow._report import Report
-from fastuml.workflow._rows import Division, RowMemory, Rows, divide, find_task, split_by_unit
-from fastuml.workflow._search import choose_model
+from fastuml.workflow._search import Search, refuse_many_classes
 
 _TEST_SIZE = 0.2
 
@@ -27,56 +45,97 @@ def learn(
     *,
     cost: CostLike = None,
     task: str = "auto",
+    require: Any = None,
+    coverage: float | None = None,
     preprocess: Any = None,
     candidates: Any = None,
+    sample_weight: VectorLike = None,
+    groups: VectorLike = None,
+    time: Any = None,
     test_size: float = _TEST_SIZE,
     test: Any = None,
-    groups: VectorLike = None,
     group_duplicates: bool = True,
     cv: Any = 5,
     delta: float = 0.05,
+    n_models: int = 1,
     loss_cap: float | None = None,
+    time_budget: float | None = None,
     random_state: Seed = 0,
-    n_jobs: int | None = None,
+    n_jobs: int | None = -1,
     verbose: bool = False,
 ) -> Report:
     """Find the model of least expected cost, and certify it on rows that it never saw.
 
+    `learn` holds some rows out. On the rest, it races linear models, naive Bayes and boosted trees
+    on the same folds, and blends the best of them where that lowers the risk. It then measures that
+    one model on the holdout, once.
+
     Parameters
     ----------
-    X : array, sparse matrix, pandas or polars frame, or sequence of str
-        As you hold it: numbers, categories, text and dates, with gaps. Do not scale, select or
-        oversample beforehand, which would leak the holdout; use `preprocess`.
-    y : labels or targets
-    cost : CostMatrix, array, dict or DataFrame, optional
-        ``cost[true, predicted]``, which may have actions. By default every mistake costs 1.
-    task : {"auto", "classification", "regression"}
-        "auto" takes floating `y` for regression, unless it is all 0 and 1, or ±1, or has a `cost`.
-    preprocess : transformer or "passthrough", optional
-        In place of `TableEncoder`. It is fitted inside each fold, and may use `y`.
-    candidates : list or dict of estimators or (estimator, grid) pairs, optional
-        From any library. By default, logistic and hinge SGD and naive Bayes, or ridge.
-    test_size : float or int
-        The share, or number, of rows or groups to hold out. 0 explores, with no certificate.
-    test : (X_test, y_test) or (X_test, y_test, groups_test), optional
-        Your own holdout, in place of a split.
-    groups : sequence, optional
-        Rows that depend on each other. They stay together, and the bound counts groups.
-    group_duplicates : bool
-        Keep exact duplicates of a text, or of a detailed row, together too. Pass False only if
-        repeats are part of the traffic to come, not copies.
-    cv : int or splitter
-    delta : float
+    X : frame, array, sparse matrix, or list of dicts or texts
+        The rows as you hold them: numbers, categories, text and dates, with gaps. Do not scale,
+        select or oversample beforehand, which would leak the holdout; use `preprocess`.
+    y : sequence of shape (rows,)
+        The label or the target of each row.
+    cost : CostMatrix, Payoff, array, dict or DataFrame, default=None
+        What each decision costs or earns for each true class. By default every mistake costs 1.
+    task : {"auto", "classification", "regression"}, default="auto"
+        What to predict. "auto" reads it from `y`, and refuses whole numbers that look like
+        quantities.
+    require : dict, default=None
+        What the decisions must provably meet, such as ``{"recall": {"bad": 0.8}}``. The keys are
+        "recall", "precision", "accuracy" and "share".
+    coverage : float, default=None
+        The share of rows whose truth `LearnedModel.predict_interval` or `LearnedModel.predict_set`
+        must contain. By default it is 0.9 for regression, and classes get no sets.
+    preprocess : transformer or "passthrough", default=None
+        A step before the candidates. Each fold fits its own, so it may use `y`. A `TableEncoder`
+        declares the kinds of columns, and "passthrough" gives your candidates `X` as it is.
+    candidates : list or dict, default=None
+        Estimators from any library, or (estimator, grid) pairs. The entry "default" stands for
+        fastuml's own candidates, which are otherwise left out.
+    sample_weight : sequence of float, default=None
+        The weight of each row, in the fits, the folds and the certificate.
+    groups : sequence, default=None
+        A label for rows that depend on each other. They stay together, and the bound counts groups.
+    time : str or sequence, default=None
+        The name of a column of dates or numbers, or a time for each row. The latest rows are then
+        held out, and every fold validates on later rows than it trains on.
+    test_size : float or int, default=0.2
+        The share, or the number, of rows or groups to hold out. With 0 there is no certificate.
+    test : tuple, default=None
+        Your own holdout, as ``(X_test, y_test)`` or ``(X_test, y_test, groups_test)``.
+    group_duplicates : bool, default=True
+        Keep copies of a row together, and count them once. Pass False only if the repeats are part
+        of the traffic to come.
+    cv : int or splitter, default=5
+        The folds of the training rows. A time-series splitter also puts the holdout in time order.
+    delta : float, default=0.05
         The chance that the certificate is false.
-    loss_cap : float, optional
-        For regression: certify the mean of the squared errors, each cut off at this value.
-    random_state : int, Generator or RandomState
+    n_models : int, default=1
+        How many calls on this same holdout you will choose among. Their certificates then hold
+        together.
+    loss_cap : float, default=None
+        For regression, also certify the mean of the squared errors, each cut off at this value.
+    time_budget : float, default=None
+        The seconds after which the search starts nothing new. The result then depends on the speed
+        of the machine.
+    random_state : int, Generator or RandomState, default=0
         It draws the holdout. Trying several and keeping the best voids the certificate.
-    n_jobs : int, optional
-        Threads: by default two for the default classifiers, and else one. The result does not
-        depend on it.
-    verbose : bool
-        Print the leader as the folds go by.
+    n_jobs : int, default=-1
+        The number of threads. The result does not depend on it.
+    verbose : bool, default=False
+        Print the progress of the search.
+
+    Returns
+    -------
+    Report
+        The model, its certificate, the leaderboard and a diagnosis.
+
+    See Also
+    --------
+    fastuml.certificates.certify : Certify a model that is already fitted.
+    fastuml.validation.cross_validate : Estimate the risk of one estimator.
 
     Examples
     --------
@@ -87,71 +146,136 @@ def learn(
     (array([0, 0]), True)
     """
     seed = _data.draw_seed(random_state)
-    delta = _data.check_real(delta, "delta", above=0, below=1)
-    joins = _data.check_flag(group_duplicates, "group_duplicates")
-    count_threads(n_jobs)
-    _check_plan(preprocess, cv, test, test_size)
-    listed = None if candidates is None else given_candidates(candidates)
-    task = find_task(task, y, cost, listed[0].estimator if listed else None)
-    if loss_cap is not None:
-        if task != "regression":
-            raise ValueError("loss_cap is for regression; for classification, give cost.")
-        loss_cap = _data.check_real(loss_cap, "loss_cap", above=0)
+    _check_plan(preprocess, cv, test, test_size, n_jobs)
+    given = [each.estimator for each in parse_candidates(candidates)[1]]
+    cost = own_cost(given[0]) if cost is None and len(given) == 1 else cost
+    task = resolve_task(task, y, estimator=next(iter(given), None), cost=cost)
+    _data.check_aligned(X, y=y, sample_weight=sample_weight, groups=groups, time=time)
+    data = check_dataset(as_rows(X), y, task, sample_weight, groups)  # type: ignore[arg-type]
+    refuse_many_classes(data)
+    refuse_target_column(data.X, y)
+    own_test = None
+    if test is not None:
+        data, own_test = _check_test(test, data, groups)
+    if data.labels is None and coverage is None:
+        coverage = DEFAULT_COVERAGE
+    claims = {"require": require, "coverage": coverage, "loss_cap": loss_cap}
+    goal = check_goal(data.labels, cost=cost, delta=delta, n_models=n_models, **claims)
+    if goal.cost is not None:
+        goal.cost.amounts(data.X)  # it names the user's own row, if one is out of range
+    if time is None and splits_in_time_order(cv, data):
+        time = np.arange(data.X.shape[0])
 
-    division = divide(
-        task, X, y, groups, test=test, test_size=test_size, joins_duplicates=joins, seed=seed
-    )
-    labels, declared = (None, None) if task == "regression" else _declare(cost, division)
-    if division.unit.startswith("distinct") and not isinstance(cv, Integral):
-        cv = split_by_unit(cv, division.train)
-    choice = choose_model(
+    options = {
+        "time": time,
+        "group_duplicates": group_duplicates,
+        "schema": _declared(data, preprocess),
+    }
+    if own_test is None:
+        holdout = make_holdout(data, test_size=test_size, seed=seed, **options)
+    else:
+        holdout = given_holdout(own_test, data, **options)
+    if require is not None and not len(holdout.test):
+        raise ValueError("require is tested on the holdout, so test_size cannot be 0.")
+
+    model = LearnedModel(
         task,
-        division.train,
-        cost=declared,
+        cost=goal.cost,
         preprocess=preprocess,
-        candidates=listed,
+        candidates=candidates,
         cv=cv,
-        seed=seed % 2**32,
+        coverage=coverage,
+        time_budget=time_budget,
+        random_state=random_state if isinstance(random_state, Integral) else seed % 2**32,
         n_jobs=n_jobs,
         verbose=verbose,
     )
-    model = choice.model
-    if division.unit.startswith("distinct") and _has_many_copies(division.train):
-        steps = getattr(model, "steps", [("model", model)])
-        model = Pipeline([("copies", RowMemory(distinct=True).fit(division.train.X)), *steps])
+    train, table = training_rows(replace(holdout.trained, groups=holdout.units))
+    times = None if time is None else holdout.times[holdout.train]
+    search = Search(model, train, table, times, uses_all_folds=require is not None)
+    model._replace_fit(**assemble(model, search))
+    checked = model._check_query(data.X)
+    model._update_fit(**holdout.remember(checked))
 
-    certificate, test_risk = None, None
-    if division.test is None:
-        notes = ["There is no certificate, as no rows were held out (test_size=0)."]
+    certificate = result = performance = None
+    notes = list(_describe_columns(search.inputs.schema))
+    if len(holdout.test):
+        checked = take_rows(
+            checked if own_test is None else model._check_query(own_test.X), holdout.test
+        )
+        assess = _assess_regressor if data.labels is None else _assess_classifier
+        result, performance = assess(model, search, goal, holdout, checked)
+        certificate = result.certificate
+        columns = (
+            {n: v[holdout.train] for n, v in c.items()}
+            for c in (holdout.identifiers, holdout.dates)
+        )
+        for sentence in check_other_populations(search, *columns):
+            certificate = certificate.with_note(sentence)
     else:
-        judge = Judge(choice.model, labels, declared, loss_cap)
-        losses = judge.losses(division.test)
-        test_risk = float(losses.mean())
-        if test is not None:
-            _refuse_leak(choice.model, division)
-        if labels is None and loss_cap is None:
-            notes = [
-                "There is no certificate, as a squared error has no upper limit. Pass loss_cap to "
-                "certify the error cut off at that value."
-            ]
-        else:
-            certificate, notes = certify_holdout(judge, division, losses, delta, joins)
+        notes.insert(0, "There is no certificate, as no rows were held out (test_size=0).")
+    if search.is_late:
+        notes.append(f"The search stopped at time_budget={time_budget:g} seconds.")
     return Report(
         model=model,
-        leaderboard=choice.leaderboard,
-        diagnosis=choice.diagnosis,
+        leaderboard=make_leaderboard(search),
+        diagnosis=diagnose_winner(search),
         certificate=certificate,
-        test_indices=division.test_indices,
-        test_risk=test_risk,
-        loss=choice.loss,
-        n_train=len(division.train),
-        n_test=len(division.test or ()),
-        columns=_column_kinds(choice.model),
+        test_indices=holdout.indices,
+        test_risk=result and result.risk,
+        loss=search.judge.loss.name,
+        n_train=len(train),
+        n_test=len(holdout.indices if own_test is None else own_test),
+        columns={}
+        if search.inputs.preprocess or not search.inputs.schema
+        else search.inputs.schema.kinds,
         notes=tuple(notes),
+        performance=performance,
+        _baseline=result and result.baseline,
     )
 
 
-def _check_plan(preprocess: Any, cv: Any, test: Any, test_size: Any) -> None:
+def _assess_classifier(
+    model: LearnedModel, search: Search, goal: Any, holdout: Any, checked: Any
+) -> tuple[Any, Performance]:
+    """Certify the model, and give it the thresholds that the holdout sets."""
+    held, winner = holdout.held, search.winner
+    known = _data.locate_labels(model.classes_, held.labels)
+
+    def on_all_labels(probabilities: Array) -> Array:
+        padded = np.zeros((len(probabilities), len(held.labels)))
+        padded[:, known] = probabilities
+        return padded
+
+    probabilities = softmax(model.blend_.scores(model.reader_, checked))
+    amounts = None if goal.cost is None else held.pick(goal.cost.amounts(held.X))
+    predicted, validation = model.rule_.outcomes[model.rule_.choose(probabilities, amounts)], None
+    if goal.requirements:
+        rows = np.concatenate(search.scorer.folds.tests[: winner.n_folds])
+        validation = holdout.train[rows], on_all_labels(winner.held_out)
+    result = assess_classifier(goal, holdout, predicted, on_all_labels(probabilities), validation)
+    model._update_fit(threshold_=result.threshold)
+    if result.penalty is not None:
+        rule = DecisionRule.of(goal.cost, held.labels)
+        costs = result.penalty + (
+            1 - np.eye(len(held.labels)) if rule.costs is None else rule.costs
+        )
+        rates = None if rule.rates is None else rule.rates[known]
+        model._update_fit(rule_=DecisionRule(rule.outcomes, costs[known], rates))
+    return result, measure_decisions(held, goal.cost, result.predicted)
+
+
+def _assess_regressor(
+    model: LearnedModel, search: Search, goal: Any, holdout: Any, checked: Any
+) -> tuple[Any, Performance]:
+    predictions, spreads = model._predict_with_spread(checked)
+    result = assess_regressor(goal, holdout, predictions, spread=spreads)
+    model._update_fit(threshold_=result.threshold)
+    return result, measure_errors(holdout.held, predictions, 2 * result.threshold * spreads)
+
+
+def _check_plan(preprocess: Any, cv: Any, test: Any, test_size: Any, n_jobs: Any) -> None:
+    count_threads(n_jobs)
     if test is not None and test_size != _TEST_SIZE:
         raise ValueError("Give test or test_size, not both.")
     if isinstance(preprocess, str):
@@ -167,39 +291,58 @@ def _check_plan(preprocess: Any, cv: Any, test: Any, test_size: Any) -> None:
         )
 
 
-def _declare(cost: CostLike, division: Division) -> tuple[Array, CostMatrix | None]:
-    """Every label, those of the holdout too, and the whole cost with its rows named."""
-    labels = _data.encode_labels(division.whole.y)[0]
-    if division.test is not None and not len(division.test_indices):
-        labels = unite_labels(labels, _data.encode_labels(division.test.y)[0])
-    if cost is None:
-        return labels, None
-    declared = parse_cost(cost, labels)
-    declared.select(labels)  # it names any label that the cost lacks
-    return labels, declared
-
-
-def _has_many_copies(rows: Rows) -> bool:
-    """So many that they would hide an overlap from `certify`."""
-    return rows.units is not None and len(np.unique(rows.units)) < 0.9 * len(rows)
-
-
-def _refuse_leak(model: Any, division: Division) -> None:
-    assert division.test is not None
-    # Texts that the two share are allowed for in the bound.
-    has_text = "text" in _column_kinds(model).values() or len(division.test.X.shape) == 1
-    if not has_text and (count := count_leaked(division.test.X, division.train.X)):
-        raise ValueError(
-            f"test shares rows with X: {count:,} of its {len(division.test):,} rows occur there, "
-            "far more than duplicates explain. A certificate needs rows that were held out."
+def _check_test(test: Any, data: Dataset, groups: VectorLike) -> tuple[Dataset, Dataset]:
+    """`data` and the user's holdout, on the labels of both."""
+    if not isinstance(test, tuple | list) or len(test) not in ((2, 3) if groups is None else (3,)):
+        form = (
+            "(X_test, y_test)"
+            if groups is None
+            else "(X_test, y_test, groups_test), as X has groups"
         )
+        raise ValueError(f"test must be {form}.")
+    X, y, test_groups = test[0], test[1], test[2] if len(test) == 3 else None
+    if groups is not None:
+        trained, held = (_data.factorize(each, name="groups")[0] for each in (groups, test_groups))
+        if shared := set(trained.tolist()).intersection(held.tolist()):
+            raise ValueError(
+                f"The group {shared.pop()!r} has rows in both X and test. A certificate needs "
+                "whole groups to be held out."
+            )
     try:
-        refuse_training_rows(model, division.test.X)
+        _data.check_aligned(X, y=y, groups=test_groups)
+        task: Any = "regression" if data.labels is None else "classification"
+        own = check_dataset(as_rows(X), y, task, groups=test_groups)
     except ValueError as error:
-        raise ValueError(f"test shares rows with X. {error}") from None
+        raise ValueError(f"In test: {error}") from error
+    if data.labels is None:
+        return data, own
+    labels = unite_labels(data.labels, own.labels)
+    first, second = (
+        replace(each, labels=labels, y=_data.locate_labels(each.labels, labels)[each.y])
+        for each in (data, own)
+    )
+    return first, second
 
 
-def _column_kinds(model: Any) -> dict[Any, str]:
-    if isinstance(model, TableEncoder):
-        return model.kinds_
-    return next(filter(None, (_column_kinds(step) for _, step in getattr(model, "steps", ()))), {})
+def _declared(data: Dataset, preprocess: Any) -> Schema | None:
+    """The columns as the user declared them. The holdout then finds copies as the model would."""
+    if type(preprocess) is TableEncoder and preprocess.kinds and not sparse.issparse(data.X):
+        return Schema.fit_read(data.X, preprocess.kinds).schema
+    return None
+
+
+def _describe_columns(schema: Schema | None) -> Iterator[str]:
+    if schema is None:
+        return
+    by_reason: dict[str, list[str]] = {}
+    for name, reason in schema.left_out.items():
+        by_reason.setdefault(reason, []).append(repr(name))
+    for reason, names in by_reason.items():
+        more = f" and {len(names) - 8:,} more" * (len(names) > 8)
+        subject = (
+            f"{names[0]} is" if len(names) == 1 else f"Each of {', '.join(names[:8])}{more} is"
+        )
+        yield f"{subject} left out, as {reason}."
+    for name, values in schema.sentinels.items():
+        shown = " and ".join(f"{v:.12g}" if isinstance(v, float) else str(v) for v in values)
+        yield f"In {name!r}, {shown} is read as a gap, as it lies far from all other values."

@@ -1,179 +1,239 @@
-"""Choose, diagnose and fit a model, from the training rows alone."""
+"""Race the candidates on the training rows, blend the best, and fit the winner."""
 
+from collections.abc import Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
-from functools import cache
+from numbers import Integral
+from time import perf_counter
 from typing import Any
 
 import numpy as np
-from scipy import sparse
-from sklearn.base import clone
-from sklearn.pipeline import Pipeline
-from threadpoolctl import ThreadpoolController
 
-from fastuml._data.folds import Folds, draw_folds
+from fastuml._core.threads import single_threaded_blas
+from fastuml._data import check_flag, check_real, draw_seed, require_memory
+from fastuml._data.dataset import Dataset
+from fastuml._data.folds import Folds
 from fastuml._data.table import Table
-from fastuml._data.table.kinds import may_be_code
-from fastuml._data.types import Matrix, MatrixLike
-from fastuml._kernels.gate import all_finite
-from fastuml.costs import CostMatrix
-from fastuml.preprocessing._encoder import TableEncoder
-from fastuml.preprocessing._scaling import Scaler, to_features
-from fastuml.validation import Diagnosis, Trial, choose_loss, gather_dataset
-from fastuml.validation._diagnosis import examine
-from fastuml.validation._engine import Engine
-from fastuml.validation._fitting import fit_whole
+from fastuml._data.types import Array
+from fastuml.validation import (
+    can_still_win,
+    choose_loss,
+    choose_winner,
+    count_folds_for,
+    figure,
+    find_leader,
+    shown_as,
+)
 from fastuml.workflow._candidates import (
     Candidate,
-    default_classifiers,
-    default_regressors,
-    share_one_unit,
+    linear_candidates,
+    parse_candidates,
+    text_candidate,
+    tree_candidate,
 )
-from fastuml.workflow._race import chain, race
-from fastuml.workflow._report import Entry
-from fastuml.workflow._rows import RowMemory, Rows
-from fastuml.workflow._runners import Runner
+from fastuml.workflow._folds import draw_training_folds
+from fastuml.workflow._inputs import Inputs
+from fastuml.workflow._reader import as_tree_columns
+from fastuml.workflow._scoring import Judge, Scorer, Standing
 
-_SAMPLED_TRAIN_ROWS = 2000
-_CELLS_WORTH_THREADS = 1 << 14
-_MOST_KEPT_CELLS = 1 << 23  # beyond, each fold's scaled copy is freed as soon as it has served
-
-
-@dataclass(frozen=True)
-class Choice:
-    model: Any
-    leaderboard: list[Entry]
-    diagnosis: Diagnosis
-    loss: str
+MAX_CLASSES = 2000
+_MAX_CLASSES_FOR_TREES = 1000
+_MIN_STOPPING_ROWS = 50  # with fewer, stopping on a fold's own rows would flatter the trees
+_MAX_BAGS = 20
+_UNITS_TO_MEASURE, _UNITS_TO_COMPARE = 3000, 10_000  # past which further folds change no choice
+_MAX_BLENDED = 3
+_MIN_BLEND_SHARE = 0.15
 
 
-@dataclass(frozen=True)
-class _Input:
-    """The folds take `X` through `steps`. If the `encoder` is fitted, `features` is its result."""
+class Search:
+    """The race for `model`, an unfitted `LearnedModel`. `data` holds its training rows alone.
 
-    X: Any
-    steps: list[tuple[str, Any]]
-    features: Matrix = None
-    encoder: TableEncoder | None = None
+    Attributes
+    ----------
+    standings : the winner, then the other finalists, then those that were dropped
+    trees : the candidate of boosted trees, even if it only served the diagnosis, or None
+    text : the model whose scores are further columns for the trees, or None
+    """
 
-
-def choose_model(
-    task: str,
-    train: Rows,
-    *,
-    cost: CostMatrix | None,
-    preprocess: Any,
-    candidates: list[Candidate] | None,
-    cv: Any,
-    seed: int,
-    n_jobs: int | None,
-    verbose: bool,
-) -> Choice:
-    if candidates is not None and preprocess is None and _plain_features(train.X) is None:
-        candidates = [_after_encoder(candidate) for candidate in candidates]
-    given = _prepare(train.X, preprocess, for_defaults=candidates is None)
-    sample = gather_dataset(task, given.X, train.y, None, train.units)
-    n_cells = np.prod(train.X.shape) if given.features is None else given.features.size
-    is_sgd = candidates is None and task == "classification" and given.features is not None
-    if n_jobs is None and is_sgd and n_cells >= _CELLS_WORTH_THREADS:
-        n_jobs = 2  # as in MulticlassSGD; other libraries' models may not be fit for threads
-    engine = Engine(
-        sample,
-        _draw_folds(cv, sample, train),
-        n_jobs=n_jobs,
-        max_train_rows=_SAMPLED_TRAIN_ROWS,
-        keeps_steps=n_cells <= _MOST_KEPT_CELLS,
-    )
-    engine.loss = choose_loss(sample, cost)
-    # Idle BLAS threads spin, on the very cores that SGD's own threads need.
-    with _blas().limit(limits=1) if is_sgd else nullcontext():
-        candidates = candidates or _default_candidates(engine, given, cost, seed)
-        ranked = race(engine, given.steps, candidates, cost, verbose=verbose)
-        best = ranked[0].model()
-        whole = chain(given.steps, best)
-        diagnosis = examine(
-            engine, engine.loss, Trial(whole, 1.0, False), None, ranked[0].validation
+    def __init__(
+        self,
+        model: Any,
+        data: Dataset,
+        table: Table | None,
+        times: Array | None = None,
+        uses_all_folds: bool = False,
+    ) -> None:
+        budget = model.time_budget
+        self.deadline = (
+            None if budget is None else perf_counter() + check_real(budget, "time_budget", above=0)
         )
+        self.data, self.n_jobs, self.is_forward = data, model.n_jobs, times is not None
+        self.verbose, self.seed = (
+            check_flag(model.verbose, "verbose"),
+            draw_seed(model.random_state) % 2**32,
+        )
+        self.uses_all_folds = (
+            uses_all_folds or self.is_forward or not isinstance(model.cv, Integral)
+        )
+        self.has_defaults, given = parse_candidates(model.candidates)
+        refuse_many_classes(data)
+        if data.labels is not None and len(data.labels) < 2:
+            raise ValueError(
+                f"Only 1 class, {data.labels.tolist()[0]!r}, is among the {len(data):,} training "
+                "rows; a classifier needs two."
+            )
+        folds = draw_training_folds(model.cv, data, times)
+        self.judge = Judge(choose_loss(data, model.cost))
+        self.inputs = Inputs(data, table, model.preprocess, given, self.has_defaults)
+        self.scorer = Scorer(self.inputs, folds, self.n_jobs)
+        self.trees: Candidate | None = None
+        self.text: Candidate | None = None
+        self.text_columns: Array | None = None
+        # Idle BLAS threads spin, on the very cores that the trees and SGD need.
+        with nullcontext() if given else single_threaded_blas():
+            self._prepare_trees()
+            self.standings = self._race([*self._defaults(), *given])
 
-    if given.features is None:
-        every_row = sample
-        model = fit_whole(chain([("rows", RowMemory()), *given.steps], best), every_row)
-    elif given.encoder is None:
-        model = clone(best).fit(train.X if hasattr(train.X, "columns") else given.X, train.y)
-    else:
-        model = chain([("encode", given.encoder)], clone(best).fit(given.features, train.y))
-    return Choice(model, list(map(_entry, ranked)), diagnosis, engine.loss.name)
+    @property
+    def winner(self) -> Standing:
+        return self.standings[0]
+
+    @property
+    def is_late(self) -> bool:
+        return self.deadline is not None and perf_counter() >= self.deadline
+
+    def shares(self, standing: Standing) -> Array:
+        """How much each member counts: its slope in the blend, over its slope alone."""
+        if len(standing.members) == 1:
+            return np.ones(1)
+        shares = standing.slopes / np.maximum(
+            [self._slopes[each] for each in standing.members], 1e-300
+        )
+        return np.asarray(shares / (shares.sum() or 1))
+
+    def measure_on(self, folds: Folds) -> Standing:
+        """The winner, with its weights as they are, on other folds."""
+        scorer = Scorer(self.inputs, folds, self.n_jobs, self.scorer.bagging)
+        scorer.run(self.winner.members, range(len(folds)))
+        return self.judge(scorer, self.winner.members, len(folds), like=self.winner)
+
+    def _defaults(self) -> list[Candidate]:
+        if not self.has_defaults:
+            return []
+        features = self.inputs.dataset("features")
+        linear = linear_candidates(features, self.inputs.is_text, self.seed)
+        return [each for each in (*linear, self.text, self.trees) if each is not None]
+
+    def _prepare_trees(self) -> None:
+        inputs, folds, labels = self.inputs, self.scorer.folds, self.data.labels
+        if not inputs.suits_trees or (labels is not None and len(labels) > _MAX_CLASSES_FOR_TREES):
+            return
+        self.trees = tree_candidate(self.data, self.seed, self.n_jobs)
+        if (
+            inputs.steps
+            or len(folds) > _MAX_BAGS
+            or min(map(len, folds.tests)) < _MIN_STOPPING_ROWS
+        ):
+            return  # each fold's trees then stop on some of their own training rows
+        if inputs.has_text:
+            self.text = text_candidate(self.data, self.seed)
+            self.scorer.run([self.text], range(len(folds)))
+            found = [self.scorer.scores[self.text][fold].held_out for fold in range(len(folds))]
+            columns = as_tree_columns(np.concatenate(found))
+            self.text_columns = np.full((len(self.data), columns.shape[1]), np.nan)
+            self.text_columns[np.concatenate(folds.tests)] = columns
+        self.scorer.bagging = inputs.bin(self.trees.estimator, self.data, self.text_columns)
+
+    def _race(self, candidates: list[Candidate]) -> list[Standing]:
+        n_folds, dropped = count_folds_for(self.scorer.engine), list[Standing]()
+        self._slopes: dict[Candidate, float] = {}
+        while True:
+            self.scorer.run(candidates, range(n_folds), self.deadline)
+            finished = [each for each in candidates if len(self.scorer.scores[each]) >= n_folds]
+            if not finished:  # the time ran out before any of them began this round
+                n_folds = min(len(self.scorer.scores[each]) for each in candidates)
+                finished = candidates
+            dropped += [
+                self._alone(each, len(self.scorer.scores[each]))
+                for each in candidates
+                if each not in finished and self.scorer.scores[each]
+            ]
+            standings = _best_of_each_grid([self._alone(each, n_folds) for each in finished])
+            standings += self._blend(standings)
+            leader, share_done = find_leader(standings), n_folds / len(self.scorer.folds)
+            self._show(leader, len(standings))
+            alive = [each for each in standings if can_still_win(each, leader, share_done)]
+            members = {member for each in alive for member in each.members}
+            if (n_next := self._plan_round(members, n_folds)) <= n_folds:
+                winner = choose_winner(standings)
+                return [winner, *(each for each in standings if each is not winner), *dropped]
+            singles = [each for each in standings if len(each.members) == 1]
+            dropped += [each for each in singles if each.members[0] not in members]
+            candidates, n_folds = [each for each in finished if each in members], n_next
+
+    def _plan_round(self, members: set[Candidate], n_done: int) -> int:
+        """The number of folds that the next round ends at."""
+        n_folds, bagging = len(self.scorer.folds), self.scorer.bagging
+        wants_bags = self.trees in members and bagging is not None and bagging.n_bags > 1
+        if not (wants_bags or self.uses_all_folds):
+            n_units = _UNITS_TO_MEASURE if len(members) == 1 else _UNITS_TO_COMPARE
+            n_folds = count_folds_for(self.scorer.engine, n_units)
+        if self.is_late:
+            return n_done
+        can_drop_more = len(members) > _MAX_BLENDED or self.deadline is not None
+        return min(n_folds, 2 * n_done + 1) if can_drop_more else n_folds
+
+    def _alone(self, candidate: Candidate, n_folds: int) -> Standing:
+        standing = self.judge(self.scorer, [candidate], n_folds)
+        self._slopes[candidate] = standing.slopes[0]
+        return standing
+
+    def _blend(self, standings: Sequence[Standing]) -> list[Standing]:
+        """The blend of the best few, if more than one of them counts in it."""
+        if not self.has_defaults:
+            return []
+        best = sorted(standings, key=lambda each: each.surrogate.validation_risk)[:_MAX_BLENDED]
+        members = [each.members[0] for each in best]
+        while len(members) > 1:
+            blend = self.judge(self.scorer, members, best[0].n_folds)
+            counts = self.shares(blend) >= _MIN_BLEND_SHARE
+            if counts.all():
+                # Naive Bayes has a weight for every word, so it would make a small model large.
+                gain, error, _ = find_leader(standings).risk.compare(blend.risk)
+                return [] if self.inputs.is_text and gain <= error else [blend]
+            members = [each for each, is_kept in zip(members, counts, strict=True) if is_kept]
+        return []
+
+    def _show(self, leader: Standing, n_standings: int) -> None:
+        if self.verbose:
+            name, sign = shown_as(leader.risk.loss)
+            print(
+                f"{leader.n_folds} of {len(self.scorer.folds)} folds: {self.name(leader)} leads "
+                f"{n_standings} candidates. Its {name} is {figure(sign * leader.risk.validation_risk)}.",
+                flush=True,
+            )
+
+    def name(self, standing: Standing) -> str:
+        if len(standing.members) == 1:
+            return standing.members[0].name
+        names = [each.name.partition(",")[0] for each in standing.members]
+        return f"blend of {', '.join(names[:-1])} and {names[-1]}"
 
 
-@cache
-def _blas() -> Any:
-    return ThreadpoolController().select(user_api="blas")
+def _best_of_each_grid(standings: list[Standing]) -> list[Standing]:
+    grids: dict[Any, list[Standing]] = {}
+    for standing in standings:
+        grids.setdefault(standing.members[0].grid or standing, []).append(standing)
+    return [min(grid, key=lambda each: each.surrogate.validation_risk) for grid in grids.values()]
 
 
-def _prepare(X: MatrixLike, preprocess: Any, *, for_defaults: bool) -> _Input:
-    if isinstance(preprocess, str) or (preprocess is None and not for_defaults):
-        return _Input(X, [])
-    if preprocess is not None and not (type(preprocess) is TableEncoder and for_defaults):
-        return _Input(X, [("preprocess", preprocess)])
-    features = _plain_features(X) if preprocess is None else None
-    if features is not None and (sparse.issparse(features) or share_one_unit(features)):
-        return _Input(features, [], features)
-    encoder = TableEncoder() if preprocess is None else clone(preprocess)
-    cells = encoder._fit_cells(X)
-    return _Input(cells, [("scale", Scaler())], to_features(cells, encoder._scaling), encoder)
-
-
-def _plain_features(X: MatrixLike) -> Matrix | None:
-    """`X` as a matrix, if any model could read it as it is."""
-    if sparse.issparse(X):
-        return X
-    table = Table(X)
-    if not table.is_numeric or any(map(may_be_code, table.names)):
-        return None
-    return numbers if all_finite(numbers := table.numbers()) else None
-
-
-def _after_encoder(candidate: Candidate) -> Candidate:
-    if isinstance(candidate.estimator, Pipeline):  # it brings its own preprocessing
-        return candidate
-    return replace(candidate, estimator=chain([("encode", TableEncoder())], candidate.estimator))
-
-
-def _default_candidates(
-    engine: Engine, given: _Input, cost: CostMatrix | None, seed: int
-) -> list[Candidate]:
-    features, sample = given.features, engine.data
-    if features is None:
-        features = engine.last_input(chain(given.steps, Scaler())).X
-    if sample.labels is None or sample.y is None:
-        return list(default_regressors(features))
-    among = None if cost is None else cost.select(sample.labels)
-    return list(default_classifiers(features, sample.y, among, seed))
-
-
-def _draw_folds(cv: Any, sample: Any, train: Rows) -> Folds:
-    """No more folds than there are units, and none that leaves a single class to train on."""
-    n_units = len(train) if train.units is None else len(np.unique(train.units))
-    if n_units < 3:
-        what = "rows" if train.units is None else "groups or distinct texts"
-        raise ValueError(f"There are too few {what}: {n_units} to train on, where 3 are needed.")
-    codes = None if sample.labels is None else sample.y
-    if sample.labels is not None and len(sample.labels) < 2:
+def refuse_many_classes(data: Dataset) -> None:
+    if data.labels is None:
+        return
+    if (n_classes := len(data.labels)) > MAX_CLASSES:
         raise ValueError(
-            f"Only 1 class, {sample.labels.tolist()[0]!r}, is among the {len(train):,} training "
-            "rows; a classifier needs two."
+            f"y has {n_classes:,} classes, but learn takes at most {MAX_CLASSES:,}. If they are "
+            "quantities, pass task='regression'. Otherwise merge the rare ones, or fit one model "
+            "yourself, such as MulticlassSGD."
         )
-    cv = min(cv, n_units) if isinstance(cv, int) else cv
-    folds = draw_folds(cv, len(train), X=train.X, y=train.y, codes=codes, groups=train.units)
-    if codes is None:
-        return folds
-    usable = [(kept, held) for kept, held in folds if np.ptp(codes[kept])]
-    if not usable:
-        raise ValueError("Every fold leaves only 1 class to train on; a classifier needs two.")
-    return folds if len(usable) == len(folds) else draw_folds(usable, len(train))
-
-
-def _entry(runner: Runner) -> Entry:
-    found = runner.validation
-    risks = found.validation_risk, found.standard_error, found.train_risk
-    return Entry(runner.candidate.name, *risks, len(found.fold_risks), runner.model())
+    title = f"Out-of-fold scores for {len(data):,} rows and {n_classes:,} classes"
+    require_memory(32 * len(data) * n_classes, title, "Use fewer rows, or merge the rare classes.")

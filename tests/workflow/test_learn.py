@@ -4,9 +4,8 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_array_equal
 from scipy import sparse, stats
-from sklearn.base import clone
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.feature_selection import SelectKBest
 from sklearn.frozen import FrozenEstimator
@@ -17,44 +16,14 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler, TargetEncoder
 
 from benchmarks import datasets
-from fastuml import top_features
 from fastuml.costs import cost_matrix, expected_cost
 from fastuml.multiclass import MulticlassSGD
 from fastuml.naive_bayes import GaussianNB, MultinomialNB
 from fastuml.text import BagOfWords
-from fastuml.validation import cross_validate
-from fastuml.workflow import Calibrated, TableEncoder, certify, learn
-from fastuml.workflow._calibration import calibrate, relative, to_probabilities
+from fastuml.workflow import certify, learn
+from tests.workflow.problems import LOPSIDED, WITH_ACTION, blobs, frame, rows_of, texts
 
-LOPSIDED = cost_matrix(["a", "b", "c"], miss={"c": 6})
-WITH_ACTION = cost_matrix(["a", "b", "c"], miss={"c": 6}, actions={"ask": 0.3})
 QUICK = [GaussianNB()]
-
-
-def blobs(n_rows, seed=0):
-    rng = np.random.default_rng(seed)
-    codes = rng.choice(3, n_rows, p=[0.5, 0.35, 0.15])
-    X = (rng.normal(size=(n_rows, 3)) + 2 * np.eye(3)[codes]) * [1, 1000, 0.001]
-    return X, np.array(["a", "b", "c"])[codes]
-
-
-def texts(n_rows, seed=0):
-    rng = np.random.default_rng(seed)
-    y = rng.choice(["a", "b", "c"], n_rows)
-    words = rng.integers(300, size=(n_rows, 6))
-    return [
-        f"{c}{row[0] % 3} w{' w'.join(map(str, row))}" for c, row in zip(y, words, strict=True)
-    ], y
-
-
-def frame(n_rows, seed=0):
-    (X, y), words = blobs(n_rows, seed), texts(n_rows, seed + 1)[0]
-    size = np.where(np.arange(n_rows) % 9, X[:, 0], np.nan)
-    return pd.DataFrame({"size": size, "sign": np.where(X[:, 1] > 900, "+", "0"), "note": words}), y
-
-
-def rows_of(X, rows):
-    return [X[row] for row in rows] if isinstance(X, list) else getattr(X, "iloc", X)[rows]
 
 
 def same_choice(first, second):
@@ -78,12 +47,14 @@ def test_it_comes_close_to_the_bayes_risk(cost):
 def test_certificates_fail_no_more_often_than_delta(cost):
     population, n_runs, delta = blobs(30_000, seed=999), 80, 0.25
     candidates = [(GaussianNB(), {"var_smoothing": [1e-3, 1, 10]})]
-    failures = 0
+    failures, slacks = 0, []
     for seed in range(n_runs):
         X, y = blobs(200, seed)
         report = learn(X, y, cost=cost, candidates=candidates, cv=2, test_size=0.5, delta=delta)
         true_risk = expected_cost(population[1], report.model.predict(population[0]), cost)
         failures += true_risk > report.certificate.upper
+        slacks.append(report.certificate.upper - true_risk)
+    assert np.median(slacks) < 0.08
     assert failures <= stats.binom.ppf(0.95, n_runs, delta)
 
 
@@ -213,16 +184,6 @@ def test_copied_rows_within_a_given_test_count_once():
     assert copied.certificate.upper >= learn(*blobs(200), test=(X, y), **options).certificate.upper
 
 
-def test_a_longer_fit_is_chosen_only_where_it_pays(rng):
-    def is_long(X, y):
-        epochs = getattr(learn(X, y).leaderboard[0].estimator, "epochs", "auto")
-        return epochs != "auto" and epochs > 100
-
-    X = rng.normal(size=(3000, 1)) + 0.01 * rng.normal(size=(3000, 2))
-    assert is_long(X, X[:, 0] > X[:, 1])
-    assert not is_long(*blobs(3000))
-
-
 def test_discrete_rows_that_recur_by_chance_stand_alone(rng):
     X = rng.integers(3, size=(1000, 5))
     assert learn(X, X[:, 0], candidates=QUICK).certificate.n == 200
@@ -261,13 +222,17 @@ def test_regression():
         + pl.Series(rng.normal(size=500) / 2)
     )
     report = learn(table, y)
-    assert report.certificate is None
-    assert "no upper limit" in str(report)
+    assert "coverage" in str(report).splitlines()[0]
+    assert report.performance.rmse == pytest.approx(report.test_risk**0.5)
     assert 0.15 < report.test_risk < 0.35
     capped = learn(table, y, loss_cap=4, candidates=LinearRegression()).certificate
     assert 0.25 < capped.upper < 0.6
     assert "capped squared error" in str(capped)
-    assert learn(table, np.c_[y, y]).model.predict(table).shape == (500, 2)
+    model = learn(table, np.c_[y, y]).model
+    assert (model.predict(table).shape, model.predict_interval(table).shape) == (
+        (500, 2),
+        (500, 2, 2),
+    )
 
 
 def test_containers_and_threads_change_nothing():
@@ -277,25 +242,6 @@ def test_containers_and_threads_change_nothing():
         assert same_choice(learn(other, pd.Series(y), cost=LOPSIDED), report)
     assert same_choice(learn(X, y, cost=LOPSIDED, n_jobs=3), report)
     assert learn(sparse.coo_array(X), y).certificate.risk < 0.25
-
-
-def test_the_leaderboard_and_model_equal_plain_refits():
-    X, y = frame(300)
-    report = learn(X, y, cost=WITH_ACTION, test_size=0, cv=KFold(3))
-    assert (report.certificate, len(report.test_indices)) == (None, 0)
-    assert_array_equal(clone(report.model).fit(X, y).predict(X), report.model.predict(X))
-    for entry in report.leaderboard[:2]:
-        plain = cross_validate(
-            make_pipeline(TableEncoder(), entry.estimator), X, y, cv=KFold(3), cost=WITH_ACTION
-        )
-        assert plain.validation_risk == pytest.approx(entry.validation_risk, rel=0.1)
-    assert top_features(report.model, n=1)["a"] == ["size"]
-
-
-def test_hopeless_candidates_are_dropped_early():
-    X, y = blobs(4000)
-    board = learn(X, y, candidates={"blurred": GaussianNB(var_smoothing=99), "sharp": GaussianNB()})
-    assert [(e.name, e.n_folds) for e in board.leaderboard] == [("sharp", 5), ("blurred", 1)]
 
 
 @pytest.mark.parametrize("cost", [None, WITH_ACTION])
@@ -324,6 +270,12 @@ def test_few_rows_and_rare_classes(labels, cost):
         ({"groups": [0] * 50}, "leaves none"),
         ({"cv": [([0], [1])]}, "number of folds or a splitter"),
         ({"delta": 0}, "delta"),
+        ({"time_budget": 0}, "time_budget"),
+        ({"time": "when"}, "time must be"),
+        ({"require": {"recall": {"z": 0.9}}}, "no such label"),
+        ({"require": {"accuracy": 0.9}, "test_size": 0}, "test_size cannot be 0"),
+        ({"candidates": ["defaults"]}, "must hold estimators"),
+        ({"X": np.zeros((6000, 1)), "y": [f"c{i // 2}" for i in range(6000)]}, "at most 2,000"),
         ({"loss_cap": 1}, "for regression"),
         ({"candidates": [GaussianNB]}, "must hold estimators"),
         ({"candidates": [FrozenEstimator(GaussianNB().fit(*blobs(50)))]}, "frozen"),
@@ -344,41 +296,8 @@ def test_users_text_stays_text():
     report = learn(X.rename(columns={"sign": hostile}), y, candidates={hostile: MulticlassSGD()})
     page = report._repr_html_()
     assert "<script>" not in page
-    assert page.count("&lt;script&gt;") == 3
+    assert page.count("&lt;script&gt;") >= 3
     assert "\x1b" not in str(report)
-
-
-def test_a_report_survives_skops():
-    import skops.io
-
-    X, y = frame(100)
-    report = learn(X, y, cost=WITH_ACTION)
-    stored = skops.io.dumps(report)
-    loaded = skops.io.loads(stored, trusted=skops.io.get_untrusted_types(data=stored))
-    assert str(loaded) == str(report)
-    assert_array_equal(loaded.model.predict(X), report.model.predict(X))
-
-
-def test_calibration_recovers_known_parameters():
-    rng, log_prior = np.random.default_rng(0), np.log([0.7, 0.2, 0.1])
-    scores = relative(5 * rng.normal(size=(20_000, 3)))
-    chances = to_probabilities(scores, log_prior, np.array([0.3, 0.8]))
-    codes = (chances.cumsum(axis=1) < rng.random((20_000, 1))).sum(axis=1)
-    assert_allclose(calibrate(scores, codes, log_prior), [0.3, 0.8], rtol=0.06)
-
-
-def test_the_calibrated_shortcut_equals_refitting():
-    class Refitted(Calibrated):
-        pass
-
-    X, y = blobs(300)
-    first, second = (
-        cross_validate(
-            kind(GaussianNB(), cost=WITH_ACTION, slope=0.5, prior_weight=1), X, y, cost=WITH_ACTION
-        )
-        for kind in (Calibrated, Refitted)
-    )
-    assert_allclose(first.fold_risks, second.fold_risks)
 
 
 def test_a_person_nearly_halves_the_cost_of_banking77():

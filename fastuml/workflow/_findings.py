@@ -1,0 +1,154 @@
+"""What a search found out besides its winner: the leaderboard, the diagnosis, and further checks."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from fastuml._data.folds import Folds, draw_folds
+from fastuml._data.types import Array
+from fastuml.validation import (
+    Curve,
+    Diagnosis,
+    Evidence,
+    Validation,
+    conclude,
+    count_folds_for,
+    figure,
+    join_curve,
+    scale_of,
+    shown_as,
+    unknown,
+    weigh,
+)
+from fastuml.workflow._folds import forward_folds
+from fastuml.workflow._report import Entry
+from fastuml.workflow._scoring import Scorer, Standing
+from fastuml.workflow._search import Search
+
+_MIN_HALVED_ROWS = 20
+_MAX_PROBED_FOLDS = 2
+_CHECKED_SHARE = 0.2
+
+
+def make_leaderboard(search: Search) -> list[Entry]:
+    """A dropped candidate gets the winner's risk, plus their difference on the folds that both ran."""
+    winner = search.winner
+
+    def comparable(own: Validation, best: Validation) -> float:
+        n_folds = min(len(own.fold_risks), winner.n_folds)
+        own, shared = (_first(search, each, n_folds) for each in (own, best))
+        return own.validation_risk + (best.validation_risk - shared.validation_risk)
+
+    def entry(standing: Standing) -> Entry:
+        estimators = [each.estimator for each in standing.members]
+        has_log_loss = search.data.labels is not None
+        return Entry(
+            search.name(standing),
+            comparable(standing.risk, winner.risk),
+            standing.risk.standard_error,
+            standing.risk.train_risk,
+            standing.n_folds,
+            estimators if len(estimators) > 1 else estimators[0],
+            comparable(standing.surrogate, winner.surrogate) if has_log_loss else None,
+        )
+
+    first, *others = map(entry, search.standings)
+    return [first, *sorted(others, key=lambda each: each.validation_risk)]
+
+
+def diagnose_winner(search: Search) -> Diagnosis:
+    winner, loss = search.winner, search.judge.loss
+    scale = scale_of(loss, winner.risk)
+    curve, more_data = _try_half_the_rows(search, scale)
+    has_trees = search.trees in winner.members
+    return conclude(loss, winner.risk, curve, more_data, _try_trees(search, scale), has_trees)
+
+
+def _try_half_the_rows(search: Search, scale: float) -> tuple[Curve, Evidence]:
+    """Only the member that counts most is refitted, and only on a fold or two."""
+    winner, folds = search.winner, search.scorer.folds
+    member = winner.members[search.shares(winner).argmax()]
+    n_folds = min(count_folds_for(search.scorer.engine), winner.n_folds)
+    n_folds = n_folds if member.kind in ("linear", "text") else min(n_folds, _MAX_PROBED_FOLDS)
+    whole, n_rows = search.judge(search.scorer, [member], n_folds), round(folds.train_sizes[:n_folds].mean())
+    alone = join_curve("training rows", [n_rows], [whole.risk])
+    if search.is_late or n_rows < _MIN_HALVED_ROWS:
+        reason = "time_budget was used up" if search.is_late else "there are too few rows to halve"
+        return alone, unknown(f"{reason}.")
+    scorer = Scorer(search.inputs, folds, search.n_jobs, search.scorer.bagging, share=0.5)
+    try:
+        scorer.run([member], range(n_folds))
+    except ValueError as error:  # such as too few rows for the number of neighbours
+        return alone, unknown(f"half the rows are too few. {error}")
+    half = search.judge(scorer, [member], n_folds)
+    curve = join_curve("training rows", [n_rows // 2, n_rows], [half.risk, whole.risk])
+    change = f"going from {n_rows // 2:,} to {n_rows:,} training rows"
+    return curve, _weigh(search, change, half, whole, scale)
+
+
+def _try_trees(search: Search, scale: float) -> Evidence:
+    winner, trees, scorer = search.winner, search.trees, search.scorer
+    if trees is None:
+        return unknown("boosted trees do not suit these data, and were not tried.")
+    if trees in winner.members:
+        linear = [each for each in search.standings if each.complexity == 1]
+        simple = min(linear, key=lambda each: each.surrogate.validation_risk)
+        change = "the model already has boosted trees, the richest that learn tries. Adding them"
+        return replace(_weigh(search, change, simple, winner, scale), helps=False)
+    if not scorer.scores[trees]:
+        if search.is_late:
+            return unknown("time_budget was used up.")
+        scorer.run([trees], range(min(count_folds_for(scorer.engine), winner.n_folds)))
+    probe = search.judge(scorer, [trees], min(len(scorer.scores[trees]), winner.n_folds))
+    return _weigh(search, "changing to boosted trees", winner, probe, scale)
+
+
+def _weigh(search: Search, change: str, before: Standing, after: Standing, scale: float) -> Evidence:
+    n_folds = min(before.n_folds, after.n_folds)
+    risks, surrogates = (
+        [_first(search, getattr(each, name), n_folds) for each in (before, after)]
+        for name in ("risk", "surrogate")
+    )
+    gain, error, _ = surrogates[0].compare(surrogates[1])
+    return weigh(change, risks[0], risks[1], scale, is_clear=gain > 2 * error)
+
+
+def _first(search: Search, result: Validation, n_folds: int) -> Validation:
+    return result._on(search.scorer.engine.layout(range(n_folds)))
+
+
+def check_other_populations(
+    search: Search, identifiers: dict[Any, Array], dates: dict[Any, Array]
+) -> Iterator[str]:
+    """Sentences on the rows that a random holdout says nothing of: new identifiers, later dates.
+
+    Both arguments have a value for each training row, for each such column.
+    """
+    data, usual = search.data, search.winner.risk
+    name, sign = shown_as(usual.loss)
+
+    def measure(folds: Folds) -> Validation | None:
+        can_fit = len(folds) and (data.labels is None or np.ptp(data.y[folds.train(0)]))
+        return search.measure_on(folds).risk if can_fit else None
+
+    def describe(found: Validation) -> str:
+        return (
+            f"the validated {name} is {figure(sign * found.validation_risk)} ± "
+            f"{figure(found.standard_error, 2)}, against {figure(sign * usual.validation_risk)}"
+        )
+
+    for column, codes in identifiers.items():
+        if found := measure(draw_folds(_CHECKED_SHARE, len(data), groups=codes)):
+            yield f"For values of {column!r} that training never met, {describe(found)}."
+    for column, days in dates.items():
+        times = np.where(np.isnan(days), -np.inf, days)
+        found = measure(forward_folds(data, times, np.array([1 - _CHECKED_SHARE, 1])))
+        if found and found.validation_risk - usual.validation_risk > 2 * np.hypot(
+            found.standard_error, usual.standard_error
+        ):
+            yield (
+                f"Later rows fare worse: on the latest fifth of the training rows by {column!r}, "
+                f"{describe(found)}. Pass time={column!r} to certify the model on later rows."
+            )

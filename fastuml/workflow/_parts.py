@@ -1,0 +1,115 @@
+"""The parts of a `LearnedModel`, which are plain arrays."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fastuml._core.decisions import cheapest
+from fastuml._core.storage import Versioned, require_array
+from fastuml._data.types import Array, Matrix
+from fastuml._linear.packing import PackedZeros
+from fastuml._linear.scoring import linear_scores
+from fastuml.costs import CostMatrix
+
+_MAX_GAP = 50.0  # below the best score; a few absurdly sure mistakes must not set the slope
+_GAP_OF_NO_VOTE = 7.0  # a probability of zero, from a forest or from neighbours, is no proof
+
+
+@dataclass(frozen=True, eq=False)
+class LinearPart(PackedZeros):
+    """The scores ``X @ coef.T + X**2 @ squares.T + intercept`` of a linear or naive Bayes model.
+
+    Attributes
+    ----------
+    coef : (outputs, features), in Fortran order. The outputs are the classes or the targets.
+    intercept : float64 (outputs,)
+    squares : like `coef`, for Gaussian naive Bayes, and otherwise None
+    """
+
+    coef: Array
+    intercept: Array
+    squares: Array | None = None
+
+    @classmethod
+    def of(cls, model: Any) -> "LinearPart":
+        """The part that gives the scores of a fitted model of ours, up to a constant a row."""
+        if hasattr(model, "theta_"):
+            coef, squares = model.theta_ / model.var_, -0.5 / model.var_
+            constants = (coef * model.theta_ + np.log(model.var_)).sum(axis=1)
+            intercept = np.log(model.class_prior_) - constants / 2
+            return cls(np.asfortranarray(coef), intercept, np.asfortranarray(squares))
+        coef = model.coef_ if hasattr(model, "coef_") else model.feature_log_prob_
+        coef = np.asfortranarray(np.atleast_2d(coef))
+        n_features = coef.shape[1]
+        blank = np.zeros((1, n_features), coef.dtype)
+        score = model._scores if hasattr(model, "classes_") else model.predict
+        return cls(coef, np.ravel(score(blank)).astype(np.float64))
+
+    @classmethod
+    def add(cls, parts: Sequence["LinearPart"], slopes: Sequence[float]) -> "LinearPart":
+        def total(name: str) -> Any:
+            arrays = (getattr(part, name) for part in parts)
+            terms = [s * each for s, each in zip(slopes, arrays, strict=True) if each is not None]
+            return sum(terms[1:], terms[0]) if terms else None
+
+        return cls(np.asfortranarray(total("coef")), total("intercept"), total("squares"))
+
+    def scores(self, X: Matrix) -> Array:
+        scores = linear_scores(X, self.coef, self.intercept)
+        if self.squares is not None:
+            scores += np.square(X, dtype=np.float64) @ self.squares.T
+        return scores
+
+    def _check_loaded(self) -> None:
+        require_array(self.coef, "coef", (None, None), np.float64, np.float32)
+        require_array(self.intercept, "intercept", self.coef.shape[:1], np.float64)
+        if self.squares is not None:
+            require_array(self.squares, "squares", self.coef.shape, np.float64)
+
+
+@dataclass(frozen=True, eq=False)
+class DecisionRule(Versioned):
+    """Decide by the least of ``p @ costs + amount * (p @ rates)``, for probabilities p.
+
+    Attributes
+    ----------
+    outcomes : the decisions
+    costs : (classes, outcomes), or None to take the likeliest class
+    rates : like `costs`, or None unless the cost scales with a column
+    """
+
+    outcomes: Array
+    costs: Array | None = None
+    rates: Array | None = None
+
+    @classmethod
+    def of(cls, cost: Any, classes: Array) -> "DecisionRule":
+        if cost is None:
+            return cls(classes)
+        own: CostMatrix | Any = cost.select(classes)
+        if own.column is None:
+            return cls(own.outcomes, own.values)
+        return cls(own.outcomes, own.fixed.values, own.rate.values)
+
+    def choose(self, probabilities: Array, amounts: Array | None) -> Array:
+        """Each row's position in `outcomes`."""
+        if self.costs is None:
+            return probabilities.argmax(axis=1)
+        expected = probabilities @ self.costs
+        if amounts is not None:
+            expected += amounts[:, None] * (probabilities @ self.rates)
+        return cheapest(expected)
+
+    def _check_loaded(self) -> None:
+        for name in ("costs", "rates"):
+            if (table := getattr(self, name)) is not None:
+                require_array(table, name, (None, len(self.outcomes)), np.float64)
+
+
+def bounded_gaps(scores: Array) -> Array:
+    """Another library's scores less each row's highest, with a limit on how sure they can be."""
+    gaps = scores - scores.max(axis=1, keepdims=True)
+    gaps[np.isneginf(gaps)] = -_GAP_OF_NO_VOTE
+    return np.asarray(np.maximum(gaps, -_MAX_GAP, out=gaps))
