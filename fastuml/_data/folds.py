@@ -116,16 +116,6 @@ def split_dataset(cv: Any, data: Dataset) -> Folds:
     return _collect(splits, n_rows, data.rows, data.groups)
 
 
-def pool_folds(risks: Array, weights: Array) -> tuple[Array, Array]:  # TRANSITIONAL: use Layout
-    """The risk over all held-out rows and its standard error, from each fold's (the first axis).
-
-    `weights` is each fold's total held-out weight. One fold has a standard error of zero.
-    """
-    shares = weights / weights.sum()
-    risk = shares @ risks
-    return risk, np.sqrt(shares @ (risks - risk) ** 2 / max(len(shares) - 1, 1))
-
-
 def stable_order(codes: Array) -> Array:
     """The stable `argsort` of small non-negative integers, by radix where they fit 16 bits."""
     return codes.astype(np.min_scalar_type(codes.max())).argsort(kind="stable")

@@ -33,12 +33,7 @@ def fits_on_views(model: Any, method: Method = "predict") -> bool:
         return False
     if getattr(vars(model).get("cost"), "column", None) is not None:
         return False  # it reads a column by name, which rows that passed the gate have lost
-    # TRANSITIONAL: the first condition, until every estimator has `_fit`
-    return (
-        type(model)._fit is not Estimator._fit
-        and not hasattr(model, "_inner")
-        and method != "score_samples"
-    )
+    return method != "score_samples" and not hasattr(model, "_inner")  # a wrapper reads raw rows
 
 
 def answer_on_views(

@@ -159,7 +159,7 @@ class RiskSearchCV(Search):
         if refit:
             fitted = fit_whole(adapt(candidates[best]), data)
             state["best_estimator_"] = fitted.estimator_ if is_tagger(self.estimator) else fitted
-        return self._install(state, data.X, data.subset)
+        return self._install(state, data)
 
 
 def _tabulate(points: list[dict[str, Any]], results: list[Validation]) -> dict[str, Any]:

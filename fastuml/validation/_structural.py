@@ -135,7 +135,7 @@ class StructuralRiskSearch(Search):
                 best, winner = level, fitted
         results = {"params": points, "dimension": dimensions, "train_risk": risks, "score": scores}
         state = {"best_index_": best, "best_params_": points[best], "best_estimator_": winner}
-        return self._install(state | {"results_": results}, data.X, None)
+        return self._install(state | {"results_": results}, data)
 
     def _check_dimensions(self, points: list[dict[str, Any]]) -> Array:
         given = list(map(self.dimensions, points)) if callable(self.dimensions) else self.dimensions

@@ -1,7 +1,6 @@
 """Estimators that hold another: they take whatever rows it takes, and may answer through it."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from copy import deepcopy
 from typing import Any, Self
 
@@ -10,8 +9,8 @@ from sklearn.model_selection import ParameterGrid
 from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
 
-from fastuml._core.estimator import Estimator, State
-from fastuml._data.fingerprint import take_fingerprint
+from fastuml._core.estimator import Estimator, State, describe_rows
+from fastuml._data.dataset import Dataset
 from fastuml._data.types import Array, MatrixLike, VectorLike
 from fastuml.validation._engine import check_any_rows
 from fastuml.validation._validator import with_parameters
@@ -41,12 +40,8 @@ class Wrapper(MetaEstimatorMixin, Estimator):
         """The fitted estimator within."""
         raise NotImplementedError
 
-    def _install(self, state: State, X: MatrixLike, rows: Array | None) -> Self:
-        with suppress(
-            TypeError, ValueError
-        ):  # rows that are no table, such as images, have no hash
-            state = state | {"_fingerprint": take_fingerprint(X, rows)}
-        self._replace_fit(**state)
+    def _install(self, state: State, data: Dataset) -> Self:
+        self._replace_fit(**state, _fingerprint=describe_rows(data.X, data)["_fingerprint"])
         return self
 
     def _check_query(self, X: MatrixLike, gate: Any = None) -> Any:

@@ -14,7 +14,7 @@ from fastuml._data.fingerprint import take_fingerprint
 from fastuml._data.folds import arrival_order, split_dataset
 from fastuml._data.rows import take_rows
 from fastuml._data.table import Table
-from fastuml._data.types import Array, Matrix
+from fastuml._data.types import Array, Matrix, MatrixLike
 from fastuml.trees import Bagging, BoostedRegressor
 from fastuml.validation import fit_whole
 from fastuml.workflow._candidates import Candidate
@@ -32,9 +32,13 @@ _SPREAD_STOPPING_SHARE = 0.25
 _MIN_SPREAD = 0.1  # of the mean absolute error
 
 
-def training_rows(data: Dataset) -> tuple[Dataset, Table | None]:
+def open_table(X: MatrixLike) -> Table | None:
+    return None if sparse.issparse(X) else Table(X)
+
+
+def training_rows(data: Dataset, table: Table | None) -> tuple[Dataset, Table | None]:
     """The rows that count, alone and on their own classes; and a table that knows their places."""
-    table = None if sparse.issparse(data.X) else Table(data.X)[data.rows]
+    table = None if table is None else table[data.rows]
     train = data.with_X(data.take_X() if table is None else table.source)
     if train.labels is not None:
         present, codes = np.unique(train.y, return_inverse=True)
@@ -43,7 +47,7 @@ def training_rows(data: Dataset) -> tuple[Dataset, Table | None]:
 
 
 def fit_without_holdout(model: Any, data: Dataset) -> State:
-    train, table = training_rows(data)
+    train, table = training_rows(data, open_table(data.X))
     times = np.arange(len(train)) if splits_in_time_order(model.cv, train) else None
     state = assemble(model, Search(model, train, table, times))
     return state | {"_fingerprint": take_fingerprint(state["reader_"].check(train.X))}

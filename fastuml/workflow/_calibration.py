@@ -115,7 +115,7 @@ class Calibrated(Wrapper, Classifier):
             The fitted estimator.
         """
         data = gather_dataset("classification", X, y, sample_weight, groups)
-        return self._install(self._fit(data), data.X, data.subset)
+        return self._install(self._fit(data), data)
 
     def predict_proba(self, X: MatrixLike) -> Array:
         """Estimate the probability of each class. Costs play no part in it.

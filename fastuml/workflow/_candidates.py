@@ -119,7 +119,8 @@ def parse_candidates(given: Any) -> tuple[bool, list[Candidate]]:
                 f"{estimator!r}."
             )
         for setting in ParameterGrid(grid):
-            model = clone(estimator).set_params(**clone(setting, safe=False))
+            model = clone(estimator)
+            model.set_params(**clone(setting, safe=False))
             refuse_frozen(model, "candidates")
             title = _title(split_pipeline(model)[-1], setting) if name is None else str(name)
             found.append(Candidate(_name(title, setting), model, "given"))

@@ -24,6 +24,11 @@ def draw_training_folds(cv: Any, data: Dataset, times: Array | None) -> Folds:
     if n_units < _MIN_UNITS:
         what = "rows" if data.groups is None else "groups or distinct rows"
         raise ValueError(f"There are too few {what}: {n_units} to train on, where 3 are needed.")
+    if data.labels is not None and len(data.labels) < 2:
+        raise ValueError(
+            f"Only 1 class, {data.labels.tolist()[0]!r}, is among the {len(data):,} training "
+            "rows; a classifier needs two."
+        )
     if not isinstance(cv, Integral):
         folds = _split_units(cv, data)
     elif times is None:

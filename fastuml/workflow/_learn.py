@@ -17,6 +17,9 @@ from fastuml._data.table import Schema, as_rows
 from fastuml._data.targets import refuse_target_column, resolve_task
 from fastuml._data.types import Array, CostLike, MatrixLike, Seed, VectorLike
 from fastuml.certificates import (
+    Assessment,
+    Goal,
+    Holdout,
     assess_classifier,
     assess_regressor,
     check_goal,
@@ -26,7 +29,7 @@ from fastuml.certificates import (
 from fastuml.costs import unite_labels
 from fastuml.preprocessing import TableEncoder
 from fastuml.validation import own_cost
-from fastuml.workflow._assembly import DEFAULT_COVERAGE, assemble, training_rows
+from fastuml.workflow._assembly import DEFAULT_COVERAGE, assemble, open_table, training_rows
 from fastuml.workflow._candidates import parse_candidates, refuse_frozen
 from fastuml.workflow._findings import check_other_populations, diagnose_winner, make_leaderboard
 from fastuml.workflow._folds import splits_in_time_order
@@ -153,7 +156,8 @@ def learn(
     _data.check_aligned(X, y=y, sample_weight=sample_weight, groups=groups, time=time)
     data = check_dataset(as_rows(X), y, task, sample_weight, groups)  # type: ignore[arg-type]
     refuse_many_classes(data)
-    refuse_target_column(data.X, y)
+    if (whole := open_table(data.X)) is not None:
+        refuse_target_column(whole, y)
     own_test = None
     if test is not None:
         data, own_test = _check_test(test, data, groups)
@@ -172,7 +176,7 @@ def learn(
         "schema": _declared(data, preprocess),
     }
     if own_test is None:
-        holdout = make_holdout(data, test_size=test_size, seed=seed, **options)
+        holdout = make_holdout(data, test_size=test_size, seed=seed, table=whole, **options)
     else:
         holdout = given_holdout(own_test, data, **options)
     if require is not None and not len(holdout.test):
@@ -190,11 +194,11 @@ def learn(
         n_jobs=n_jobs,
         verbose=verbose,
     )
-    train, table = training_rows(replace(holdout.trained, groups=holdout.units))
+    train, table = training_rows(replace(holdout.trained, groups=holdout.units), whole)
     times = None if time is None else holdout.times[holdout.train]
     search = Search(model, train, table, times, uses_all_folds=require is not None)
     model._replace_fit(**assemble(model, search))
-    checked = model._check_query(data.X)
+    checked = model._check_query(data.X if model.schema_ is None else whole)
     model._update_fit(**holdout.remember(checked))
 
     certificate = result = performance = None
@@ -236,8 +240,8 @@ def learn(
 
 
 def _assess_classifier(
-    model: LearnedModel, search: Search, goal: Any, holdout: Any, checked: Any
-) -> tuple[Any, Performance]:
+    model: LearnedModel, search: Search, goal: Goal, holdout: Holdout, checked: Any
+) -> tuple[Assessment, Performance]:
     """Certify the model, and give it the thresholds that the holdout sets."""
     held, winner = holdout.held, search.winner
     known = _data.locate_labels(model.classes_, held.labels)
@@ -266,8 +270,8 @@ def _assess_classifier(
 
 
 def _assess_regressor(
-    model: LearnedModel, search: Search, goal: Any, holdout: Any, checked: Any
-) -> tuple[Any, Performance]:
+    model: LearnedModel, search: Search, goal: Goal, holdout: Holdout, checked: Any
+) -> tuple[Assessment, Performance]:
     predictions, spreads = model._predict_with_spread(checked)
     result = assess_regressor(goal, holdout, predictions, spread=spreads)
     model._update_fit(threshold_=result.threshold)

@@ -96,14 +96,14 @@ class Report(Versioned):
     performance: Performance | None = None
     _baseline: Any = None
 
-    def monitor(self, *, alpha: float = 0.05, tolerance: float | None = None) -> Monitor:
+    def monitor(self, *, alpha: float = 0.05, tolerance: float = 0.0) -> Monitor:
         """Start to watch the model, for signs that its certificate has stopped being true.
 
         Parameters
         ----------
         alpha : float, default=0.05
             The chance of ever raising a false alarm, however often the monitor is checked.
-        tolerance : float, default=None
+        tolerance : float, default=0.0
             How far the mean loss may rise above the certified bound without an alarm.
 
         Returns

@@ -76,11 +76,6 @@ class Search:
         )
         self.has_defaults, given = parse_candidates(model.candidates)
         refuse_many_classes(data)
-        if data.labels is not None and len(data.labels) < 2:
-            raise ValueError(
-                f"Only 1 class, {data.labels.tolist()[0]!r}, is among the {len(data):,} training "
-                "rows; a classifier needs two."
-            )
         folds = draw_training_folds(model.cv, data, times)
         self.judge = Judge(choose_loss(data, model.cost))
         self.inputs = Inputs(data, table, model.preprocess, given, self.has_defaults)
