@@ -127,7 +127,9 @@ def examine(
     reference, scale = whole._on(engine.layout(range(n_folds))), scale_of(loss, whole)
     curve, more_data = _try_fewer_rows(engine, loss, trial, reference, scale)
     seen, model = engine.last_input(trial.estimator), split_pipeline(trial.estimator)[-1]
-    richer = _try_probes(engine, loss, richer_models(trial.estimator, seen, loss.cost), reference, scale)
+    richer = _try_probes(
+        engine, loss, richer_models(trial.estimator, seen, loss.cost), reference, scale
+    )
 
     notes, n_parameters = [], count_parameters(model, seen)
     if n_parameters and (n_rows := len(engine.data)) < _MIN_ROWS_PER_PARAMETER * n_parameters:
@@ -169,7 +171,7 @@ def _try_probes(
     reference: Validation,
     scale: float,
 ) -> Evidence:
-    """The first probe that helps, or else the one that comes nearest."""
+    """The probe that helps most, or else the one that comes nearest."""
     findings, failure = [], unknown("no richer form of this model is known.")
     for change, probe in probes:
         try:
@@ -178,9 +180,7 @@ def _try_probes(
             failure = unknown(f"{change} was refused. {error}")
             continue
         findings.append(weigh(change, before, after, scale))
-        if findings[-1].helps:
-            return findings[-1]
-    return max(findings, key=lambda found: found.gain, default=failure)
+    return max(findings, key=lambda found: (found.helps, found.gain), default=failure)
 
 
 def _run_probe(
@@ -257,11 +257,14 @@ def conclude(
     has_gap &= gap > (_LARGE_GAP if richer.helps else _MIN_GAP) * scale
     gap_misses_target = target is not None and whole.train_risk <= target and not richer.helps
 
-    better_columns = "look for new columns, as these columns, or noise, seem to be the limit."
+    better_columns = "look for new columns: the present ones, or noise, seem to be the limit."
     if target is not None and risk <= target:
         verdict, advice = "good", "certify the model, as it meets target_risk."
     elif has_gap or gap_misses_target or risk == np.inf:
-        verdict, advice = "overfit", "use a stronger penalty or fewer columns, or collect more rows."
+        verdict, advice = (
+            "overfit",
+            "use a stronger penalty or fewer columns, or collect more rows.",
+        )
         if more_data.helps:
             advice = "collect more rows, which will narrow the gap."
     elif richer.helps:

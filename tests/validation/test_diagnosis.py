@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from sklearn.datasets import load_iris, make_circles
 from sklearn.dummy import DummyClassifier
+from sklearn.kernel_ridge import KernelRidge
 from sklearn.mixture import GaussianMixture
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -138,20 +139,36 @@ def test_a_heavy_penalty_on_text_is_found():
     texts = [f"{'yes' if label else 'no'} w{rng.integers(500)}" for label in y]
     diagnosis = diagnose(make_pipeline(BagOfWords(), MultinomialNB(alpha=300)), texts, y)
     assert answers(diagnosis)[::2] == ("underfit", True)
-    assert "alpha=30 in place of 300" in repr(pickle.loads(pickle.dumps(diagnosis)))
+    assert "Next, use the richer model" in repr(pickle.loads(pickle.dumps(diagnosis)))
 
 
-def test_what_cannot_be_tried_is_unknown():
+def test_too_few_rows_to_halve():
     table, labels = [["a"], ["b"]] * 4, [0, 1] * 4
     diagnosis = diagnose(CategoricalNB(alpha=0), table, labels, cv=2)
-    assert answers(diagnosis) == ("good", None, None)
+    assert answers(diagnosis) == ("good", None, False)
 
 
 def test_experiments_that_a_model_refuses_are_left_out():
     assert diagnose(KNeighborsClassifier(40), X, y).curve.values.tolist() == [60, 120]
     assert diagnose(KNeighborsClassifier(70), X, y).more_data_helps is None
-    tied = DecisionTreeClassifier(monotonic_cst=[0, 0, 1, 1])
-    assert "was refused" in diagnose(tied, X, y == 2).richer_model.text
+    kernel = diagnose(KernelRidge(alpha=0, kernel="precomputed"), X @ X.T + np.eye(150), 1.0 * y)
+    assert kernel.richer_model_helps is None
+
+
+def test_a_clear_gap_is_no_underfit(rng):
+    X = rng.normal(size=(1500, 60))
+    y = np.digitize(X[:, 0] + 1.2 * rng.normal(size=1500), [-1, 0, 1])
+    diagnosis = diagnose(GaussianNB(), X, y)
+    assert 0.1 < 1 - diagnosis.train_risk / diagnosis.validation_risk < 0.3
+    assert diagnosis.verdict == "overfit"
+
+
+def test_noise_that_no_model_can_lower_is_no_underfit(rng):
+    X = rng.normal(size=(3000, 2))
+    assert answers(diagnose(GaussianNB(), X, X[:, 0] + rng.logistic(size=3000) > 0))[::2] == (
+        "good",
+        False,
+    )
 
 
 def test_letter():

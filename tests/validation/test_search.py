@@ -13,6 +13,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from fastuml import bounds
 from fastuml.naive_bayes import GaussianNB
 from fastuml.ridge import Ridge
+from fastuml.structured import ChainTagger
 from fastuml.validation import RiskSearchCV, StructuralRiskSearch, cross_validate
 
 X, y = load_iris(return_X_y=True)
@@ -190,3 +191,22 @@ def test_structural_risk_finds_the_degree_of_a_polynomial():
             StructuralRiskSearch(model, grid, dimensions).fit(x[:, None], target)
     with pytest.raises(ValueError, match="n_samples=3 is too few"):
         search.fit(x[:3, None], target[:3])
+
+
+def test_no_fold_splits_a_sequence(rng):
+    """Only a sequence's first token shows its label, so the rest are tagged through the chain."""
+    labels = [[label] * rng.integers(3, 7) for label in rng.choice(["a", "b"], 40).tolist()]
+    sequences = [[{"start": own[0]}] + [{"start": None}] * (len(own) - 1) for own in labels]
+    tagger = ChainTagger(random_state=0)
+    assert cross_validate(tagger, sequences, labels).validation_risk == 0
+    search = RiskSearchCV(tagger, {"alpha": [1e-3, 1e-2]}, max_train_rows=10).fit(sequences, labels)
+    assert search.cv_results_["train_risk"].max() == 0
+    assert search.predict(sequences[:1])[0].tolist() == labels[0]
+
+    flat = np.array(
+        [[token["start"] == k for k in "ab"] for own in sequences for token in own], float
+    )
+    groups = np.arange(40).repeat(list(map(len, labels)))
+    assert cross_validate(tagger, flat, np.concatenate(labels), groups=groups).validation_risk == 0
+    with pytest.raises(ValueError, match="sequences whole"):
+        cross_validate(tagger, flat, np.concatenate(labels))

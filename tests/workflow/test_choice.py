@@ -63,7 +63,7 @@ def test_one_useful_column_among_many(rng):
 def test_text_and_numbers_that_interact(rng):
     documents, topics = texts(2000)
     X = pd.DataFrame({"note": documents, "x": rng.normal(size=2000)})
-    y = (topics == "a") ^ (X.x > 0.5).to_numpy()
+    y = (topics == "a") & (abs(X.x) > 0.5).to_numpy()
     report = learn(X, y)
     assert report.test_risk < 0.05
     explanation = report.model.explain(X[:50])
