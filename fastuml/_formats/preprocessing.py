@@ -21,7 +21,8 @@ def _migrate_encoder(state: dict[str, Any]) -> None:
         names = state["_column_names"]
     fields = list(map(_to_field, names, range(len(plans)), plans))
     schema = Schema(fields, state["_column_names"] is not None)
-    indicators, offsets, n_indicators = [], [], 0
+    indicators: list[int] = []
+    offsets, n_indicators = [], 0
     for field in schema.categories:
         known = plans[field.position]["categories"]
         offsets.append(len(indicators) + 2)

@@ -100,8 +100,8 @@ def number_objects(items, int32_t[::1] codes):
         address = <size_t> <void*> item
         slot = address * 0x9E3779B97F4A7C15ULL >> 54
         if addresses[slot] != address:
-            if isinstance(item, float) and isnan(<double> item):  # a dict would tell every NaN apart
-                item = nan
+            if isinstance(item, float) and isnan(<double> item):
+                item = nan  # a dict would tell every NaN apart
             code = seen.get(item)
             if code is None:
                 seen[item] = code = len(seen)

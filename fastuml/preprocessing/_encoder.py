@@ -89,7 +89,7 @@ class TableEncoder(TransformerMixin, Estimator):
     def _check_features(X: MatrixLike) -> Table | Cells:
         return X if isinstance(X, Table | Cells) else Table(X)
 
-    def fit(self, X: MatrixLike, y: VectorLike = None) -> Self:
+    def fit(self, X: MatrixLike, y: VectorLike = None) -> Self:  # type: ignore[override]
         """Recognise the columns, and learn their means, categories and words.
 
         Parameters

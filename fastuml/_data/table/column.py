@@ -65,10 +65,15 @@ class Column:
     def __len__(self) -> int:
         return len(self._values)
 
+    @property
+    def width(self) -> int:
+        """The length of its vectors, or 0 if it has none."""
+        return self.numbers.shape[1] if self.numbers is not None and self.numbers.ndim == 2 else 0
+
     def tolist(self) -> list[Any]:
         """Each row's cell."""
         if isinstance(values := self._values, nw.Series):
-            return values.to_list()  # type: ignore[no-any-return]
+            return values.to_list()
         unit = {"M": "M8[us]", "m": "m8[us]"}.get(values.dtype.kind)  # finer ones become integers
         return (values.astype(unit) if unit else values).tolist()  # type: ignore[no-any-return]
 

@@ -132,6 +132,7 @@ def _number_converter(field: Field) -> Callable[[Any], float]:
                 return dates.parse_time(cell)
             return parse_number(cell, point, units, multiplies)
         if isinstance(cell, time):
+            cell = cell if notation == "clock" else cell.replace(microsecond=0)  # as in format 1
             cell = datetime.combine(dates.EPOCH, cell, None) - dates.EPOCH
         if isinstance(cell, timedelta | np.timedelta64):
             if not notation:

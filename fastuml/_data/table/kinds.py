@@ -53,7 +53,7 @@ def fit_field(
     if column.storage == "vector":
         if kind not in (None, "vector", "number"):
             raise ValueError(f"Column {column.name!r} of X holds vectors, not a {kind}.")
-        return blank._replace(kind="vector", width=np.shape(column.numbers)[1])
+        return blank._replace(kind="vector", width=column.width)
     if kind == "text":
         return blank
     # A categorical type whose cells mostly differ is only a way to store them.

@@ -51,7 +51,7 @@ def _find_sentinels(values: Array, extremes: list[float]) -> tuple[float, ...]:
         if abs(value) >= _MIN_NINES and _NINES.fullmatch(digits):
             return True
         is_far = distance > _FAR * (high - low) and len(extremes) == 2 * _N_EXTREMES
-        return is_far and np.count_nonzero(values == value) > 1
+        return is_far and int(np.count_nonzero(values == value)) > 1
 
     for n_low, n_high in _TRIMS:
         if len(extremes) - n_low - n_high < 2:

@@ -292,7 +292,7 @@ class Schema:
         """The (rows, width) values of a column that is not stored as plain numbers."""
         column = table.column(position)
         if field.kind == "vector":
-            if column.storage == "vector" and np.shape(column.numbers)[1] == field.width:
+            if column.width == field.width:
                 return np.asarray(column.numbers)
             if np.isnan(self._read_distinct(table, position, field)[0]).all():
                 return np.full((len(table), field.width), np.nan)
@@ -312,7 +312,7 @@ class Schema:
         """The value of each distinct cell of a column, and each row's position among them."""
         column, read = table.column(position), self._reader(field)
         values: list[Any] = []
-        if column.storage == "vector" and np.size(column.numbers):
+        if column.width:
             wanted = (
                 f"vectors of length {field.width}" if field.kind == "vector" else "one value a row"
             )

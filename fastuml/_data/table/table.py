@@ -85,7 +85,7 @@ class Table:
         """Numeric columns, by default all, in one contiguous array with NaN for a gap."""
         every = tuple(range(self.shape[1]))
         if (key := every if positions is None else tuple(positions)) not in self._blocks:
-            block = self.source if self._frame is None else self._frame
+            block: Any = self.source if self._frame is None else self._frame
             block = block if key == every else block[:, list(key)]
             block = block if self._frame is None else _frame_numbers(block)
             block = block.astype(np.float32) if block.dtype.itemsize == 1 else block
