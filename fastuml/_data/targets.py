@@ -1,8 +1,8 @@
 """The targets of a regression problem, and telling regression from classification."""
 
 import re
-from dataclasses import dataclass
 from decimal import Decimal
+from types import SimpleNamespace
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -15,40 +15,23 @@ from fastuml._data.table import Table
 from fastuml._data.table.column import find_storage, sample
 from fastuml._data.table.numerals import split_numerals
 from fastuml._data.types import Array, CostLike, MatrixLike, VectorLike
-from fastuml._data.weights import check_sample_weight
 
 TASKS = ("auto", "classification", "regression")
 _FEW_CLASSES = 10
 
 
-@dataclass(frozen=True)
-class Targets:  # TRANSITIONAL: use Dataset
-    """Checked targets and weights. Rows of weight zero are as if absent.
-
-    Attributes
-    ----------
-    values : C-ordered float64 (rows, targets); it may be the caller's array
-    is_vector : whether `y` had one dimension, as predictions then should
-    weights : each row's float64 weight, or None for all ones
-    rows : the positions of the rows that count, or None for all
-    """
-
-    values: Array
-    is_vector: bool
-    weights: Array | None
-    rows: Array | None
-
-
-def check_targets(y: VectorLike, n_rows: int, sample_weight: VectorLike = None) -> Targets:
-    """Check one or several numeric targets a row, and their weights."""
+def check_quantities(y: VectorLike, n_rows: int) -> Array:
+    """The float64 targets of a regression, (rows,) or (rows, targets). It may be `y` itself."""
     _require(y)
     values = check_numbers(y, "y")
     if values.ndim not in (1, 2) or 0 in values.shape[1:]:
         raise ValueError(f"y must be (rows,) or (rows, targets), but has shape {values.shape}.")
     check_length(values, n_rows, "y")
-    weights = check_sample_weight(sample_weight, n_rows)
-    rows = None if weights is None or weights.all() else np.flatnonzero(weights)
-    return Targets(values.reshape(n_rows, -1), values.ndim == 1, weights, rows)
+    return values
+
+
+def check_targets(y: VectorLike, n_rows: int) -> Any:  # TRANSITIONAL: use check_quantities
+    return SimpleNamespace(values=check_quantities(y, n_rows), is_vector=False)
 
 
 def resolve_task(task: Any, y: VectorLike, *, estimator: Any = None, cost: CostLike = None) -> str:

@@ -263,11 +263,6 @@ class TableEncoder(TransformerMixin, Estimator):
         require_array(self._indicators, "_indicators", (None,), within=(-1, self._n_indicators))
         require_array(self._offsets, "_offsets", (len(self.schema_.categories),))
 
-    def _fit_cells(self, X: MatrixLike) -> Cells:  # TRANSITIONAL
-        cells = self.fit(X).schema_.read(X)
-        self._scaling["encoder"] = _Unstored(self)  # type: ignore[typeddict-unknown-key]
-        return cells
-
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = True
@@ -285,11 +280,3 @@ def _to_csr(numbers: Array, indicators: Array, n_indicators: int) -> Matrix:
     is_stored.sum(axis=1).cumsum(out=starts[1:])
     parts = values[is_stored], columns[is_stored], starts
     return sparse.csr_array(parts, (n_rows, width + n_indicators))
-
-
-class _Unstored:  # TRANSITIONAL
-    def __init__(self, encoder: TableEncoder) -> None:
-        self._encode = encoder._encode
-
-    def __getstate__(self) -> Any:
-        return {}

@@ -1,6 +1,6 @@
 """From the numbers and dates of a table to standardised features."""
 
-from typing import Any, TypedDict
+from typing import TypedDict
 
 import numpy as np
 
@@ -135,15 +135,3 @@ def _inlier_range(values: Array, *, open_ended: bool = False) -> tuple[float, fl
         return float(tail[is_far.argmax()] if is_far.any() else np.inf if open_ended else tail[-1])
 
     return -upper_limit(-known[::-1]), upper_limit(known)
-
-
-def to_features(cells: Cells, encoder: Any) -> Any:  # TRANSITIONAL
-    return encoder["encoder"]._encode(cells)
-
-
-def __getattr__(name: str) -> Any:  # TRANSITIONAL
-    if name != "Scaler":
-        raise AttributeError(name)
-    from fastuml.preprocessing._encoder import TableEncoder
-
-    return TableEncoder
