@@ -6,7 +6,7 @@ an array over rows is padded to whole blocks, so that the loops over a block vec
 
 cimport cython
 from libc.math cimport INFINITY, fabsf, isnan
-from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from fastuml._kernels.compiler cimport keep_in_order
@@ -16,7 +16,9 @@ import numpy as np
 
 cpdef enum:
     BLOCK = 256
+    GROUP = 4  # features that one pass over the rows adds to histograms
     MAX_CUTS = 254
+    MAX_LEAVES = 256
 
 include "trees/bins.pxi"
 include "trees/forest.pxi"

@@ -13,7 +13,6 @@ from fastuml._data import check_integer, draw_seed, require_memory
 from fastuml._data.dataset import Dataset
 from fastuml._data.parameters import is_auto
 from fastuml._data.types import Array
-from fastuml._kernels.trees import Loss
 from fastuml.trees._boosting import Report as Report
 from fastuml.trees._boosting import Rows, boost
 from fastuml.trees._categories import Categories
@@ -83,7 +82,7 @@ class Bagging:
         if len(columns := np.flatnonzero(n_levels)):
             codes = X.T[columns] if data.subset is None else X[data.rows, columns[:, None]]
             codes = np.where((codes >= 0) & (codes < n_levels[columns, None]), codes, -2 + (np.isnan(codes) | (codes == -1)))
-            units = data.rows if data.groups is None else data.pick(data.groups)
+            units = np.arange(len(data)) if data.groups is None else data.pick(data.groups)
             self.categories = Categories(codes.astype(np.int32), columns, n_levels[columns], units)
 
     def fit_bag(
@@ -125,9 +124,7 @@ class Bagging:
         forest = Forest(features, *fitted[:3], intercept, targets.scale)
         columns = features.columns[fitted.splits[..., FEATURE].ravel()]
         gains = np.bincount(columns, fitted.gains[:, 1:].ravel(), self.data.n_features)
-        losses = fitted.losses * targets.scale
-        if targets.loss == Loss.SQUARED:
-            losses *= targets.scale
+        losses = targets.to_losses(fitted.losses)
         history = {
             "n_trees": np.arange(len(losses)) * plan.kernel["trees_per_round"],
             "training_loss": losses[:, 0].copy(),

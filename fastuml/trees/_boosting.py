@@ -5,7 +5,6 @@ Each round fits trees to the gradient of the loss, and each leaf takes a Newton 
 dimensions, so that their cost does not grow with the classes (Iosipoi and Vakhrushev, 2022).
 """
 
-import math
 from collections.abc import Callable
 from functools import partial
 from time import perf_counter
@@ -20,7 +19,7 @@ from fastuml.trees._forest import FEATURE, LEAF
 from fastuml.trees._plan import P, Plan
 
 # Four classes at the corners of a tetrahedron lose nothing in three dimensions.
-_CORNERS = np.array([[1, 1, -1, -1], [1, -1, 1, -1], [1, -1, -1, 1]], np.float32) / math.sqrt(3)
+_CORNERS = np.array([[1, 1, -1, -1], [1, -1, 1, -1], [1, -1, -1, 1]], np.float32) / 2
 
 Report = Callable[[int, float], None]
 """Hears of a number of new trees, and of the loss after them."""

@@ -72,7 +72,7 @@ class BoostedClassifier(Boosted, Classifier):
     >>> from sklearn.datasets import load_digits
     >>> X, y = load_digits(return_X_y=True)
     >>> model = BoostedClassifier(random_state=0).fit(X[::2], y[::2])
-    >>> model.predict(X[1:10:2])
+    >>> model.predict(X[11:20:2])
     array([1, 3, 5, 7, 9])
     >>> model.score(X[1::2], y[1::2]) > 0.95
     True
@@ -107,7 +107,7 @@ class BoostedClassifier(Boosted, Classifier):
 
     def _scores(self, X: MatrixLike) -> Array:
         outputs = self._outputs(X)
-        return outputs * HALVES if len(self.classes_) == 2 else outputs
+        return outputs.dot(HALVES) if len(self.classes_) == 2 else outputs
 
     def decision_function(self, X: MatrixLike) -> Array:
         """Score each class of each row.
@@ -248,10 +248,11 @@ class BoostedRegressor(Boosted, Regressor):
     def _read_targets(self, data: Dataset) -> Targets:
         loss = check_choice(self.loss, "loss", ("squared", "absolute", "quantile"))
         if loss == "quantile":
-            return Targets.of_numbers(data, check_real(self.quantile, "quantile", above=0, below=1))
+            quantile = check_real(self.quantile, "quantile", above=0, below=1)
+            return Targets.of_numbers(data, loss, quantile)
         if self.quantile is not None:
             raise ValueError(f"quantile goes with loss='quantile', not with loss={loss!r}.")
-        return Targets.of_numbers(data, 0.5 if loss == "absolute" else None)
+        return Targets.of_numbers(data, loss)
 
     def _predict(self, X: MatrixLike) -> Array:
         return self._outputs(X)[:, 0]

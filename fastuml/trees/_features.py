@@ -72,7 +72,7 @@ class Features(Versioned):
 
     def bin(self, X: Matrix, out: Array | None = None) -> Array:
         """The bins (features, padded rows) of the rows of `X`."""
-        bins = empty_bins(len(self), X.shape[0]) if out is None else out
+        bins = np.empty((len(self.columns), pad(X.shape[0])), np.uint8) if out is None else out
         if isinstance(X, np.ndarray):
             self.kernel.fill(X, bins)
         else:

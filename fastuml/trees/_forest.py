@@ -10,10 +10,9 @@ import numpy as np
 from fastuml._core.storage import Versioned, require_array
 from fastuml._core.threads import count_threads, ordered_map
 from fastuml._data.types import Array, Matrix
-from fastuml._kernels.trees import BLOCK, Trees
+from fastuml._kernels.trees import BLOCK, MAX_LEAVES, Trees
 from fastuml.trees._features import Features, pad
 
-MAX_LEAVES = 256
 LEAF, FEATURE, THRESHOLD, GAPS_MOVE = range(4)
 _WORK_PER_CHUNK = 1 << 19
 

@@ -6,14 +6,16 @@ import numpy as np
 from scipy import sparse
 
 from fastuml._data import check_features, check_length
-from fastuml._data.numbers import to_array, to_floats
+from fastuml._data.numbers import to_array
 from fastuml._data.table import Cells, Schema, Table
 from fastuml._data.types import Array, Matrix, MatrixLike, VectorLike
+
+_CYCLES = (1, 7, 365.2425)  # in days
 
 
 def check_numeric(X: MatrixLike) -> Matrix:
     """A float matrix, in which NaN is a gap."""
-    return check_features(X) if sparse.issparse(X) else to_floats(X, "X", allow_fortran=True)
+    return check_features(X, allow_fortran=True, allow_gaps=True)
 
 
 def check_table(X: MatrixLike) -> Any:
@@ -25,17 +27,27 @@ def check_table(X: MatrixLike) -> Any:
 
 
 def tree_matrix(cells: Cells) -> Array:
-    """The numbers of `cells`, then their category codes. Texts are skipped."""
-    if not cells.codes.shape[1]:
+    """The numbers of `cells`, their category codes, then where each date falls in its cycles.
+
+    Texts are skipped.
+    """
+    cycles = [cells.numbers[:, j] % days for j, days in _cycles(cells.schema)]
+    if not cells.codes.shape[1] and not cycles:
         return cells.numbers
-    return np.concatenate([cells.numbers.T, cells.codes.T]).T
+    return np.vstack([cells.numbers.T, cells.codes.T, *cycles]).T
 
 
 def tree_columns(schema: Schema) -> tuple[Array, Array]:
     """For each column of `tree_matrix`, its number of categories, or 0, and its field's position."""
-    n_levels = [0] * len(schema.numbers) + [len(field.categories) for field in schema.categories]
-    positions = [field.position for field in (*schema.numbers, *schema.categories)]
-    return np.array(n_levels, np.intp), np.array(positions, np.intp)
+    fields = [*schema.numbers, *schema.categories, *(schema.numbers[j] for j, _ in _cycles(schema))]
+    n_levels = [len(field.categories) if field.kind == "category" else 0 for field in fields]
+    return np.array(n_levels, np.intp), np.array([field.position for field in fields], np.intp)
+
+
+def _cycles(schema: Schema) -> list[tuple[int, float]]:
+    """Each date column's position among the numbers, with each cycle that it has run through."""
+    dates = [(j, field) for j, field in enumerate(schema.numbers) if field.kind == "date"]
+    return [(j, days) for j, field in dates for days in _CYCLES if field.high - field.low > days]
 
 
 def sum_by_field(values: Array, schema: Schema | None) -> Array:

@@ -6,14 +6,13 @@ from typing import Any
 
 from fastuml._data import check_integer, check_real, require_memory
 from fastuml._data.parameters import is_auto
-from fastuml._kernels.trees import Loss
-from fastuml.trees._forest import MAX_LEAVES
+from fastuml._kernels.trees import GROUP, MAX_LEAVES
 from fastuml.trees._targets import Targets
 
 P: dict[str, Any] = dict(
     n_common=100, smooth=10, axes=3, lr=0.1, lr_many=0.2, l2=0.2, l2n=4.0, minh=0.01, minrows=10, max_step=2.0,
     share=0.5, share_pow=0.2, bins=32, cols=3.0, maxcols=0.8, patience=20, tol=2e-4, adapt=1.0, apow=1, l2_reg=10.0,
-    first=12, slope=0.25, cap=0.6, maxl=128, w2=3e5, w4=3e6, lr_big=0.0,
+    jitter=1, first=12, slope=0.5, cap=0.6, maxl=128, w2=3e5, w4=3e6, lr_big=0.0,
 )
 
 
@@ -65,6 +64,7 @@ def make_plan(
         "min_curvature": p["minh"] if classes else max(p["minrows"], 2 / min(targets.quantile, 1 - targets.quantile)),
         "sample_size": n_rows * p["share"] * min(1, (4000 / n_rows) ** p["share_pow"]),
         "max_bins": int(p["bins"]),
+        "jitter": p["jitter"],
         "first_leaves": int(first_leaves),
         "leaves_per_tree": p["slope"],
         "trees_per_round": per_round,

@@ -9,7 +9,7 @@ from fastuml._data.dataset import Dataset
 from fastuml._data.types import Array
 from fastuml._kernels.trees import Loss
 
-HALVES = np.array([-0.5, 0.5])  # from log-odds to the scores of two classes
+HALVES = np.array([[-0.5, 0.5]])  # from log-odds to the scores of two classes
 _MAX_SUMMARIES = 8
 
 
@@ -23,6 +23,7 @@ class Targets:
     quantile: float = 0.5
     centre: float = 0.0
     scale: float = 1.0
+    is_absolute: bool = False  # it is twice the pinball loss of the median
 
     @classmethod
     def of_classes(cls, data: Dataset) -> "Targets":
@@ -30,14 +31,14 @@ class Targets:
         return cls(Loss.LOGISTIC, codes) if n_classes == 2 else cls(Loss.SOFTMAX, codes, n_classes)
 
     @classmethod
-    def of_numbers(cls, data: Dataset, quantile: float | None) -> "Targets":
-        """For the squared loss, or else the pinball loss of `quantile`."""
+    def of_numbers(cls, data: Dataset, loss: str, quantile: float = 0.5) -> "Targets":
         y = column_or_1d(data.pick(data.y), warn=True) if data.y.ndim > 1 else data.pick(data.y)
         centre = float(np.partition(y, len(y) // 2)[len(y) // 2])
         y = y - centre
         scale = float((abs(y) / len(y)).sum()) or 1.0
-        loss = Loss.SQUARED if quantile is None else Loss.QUANTILE
-        return cls(loss, (y / scale).astype(np.float32), 1, quantile or 0.5, centre, scale)
+        kind = Loss.SQUARED if loss == "squared" else Loss.QUANTILE
+        values = (y / scale).astype(np.float32)
+        return cls(kind, values, 1, quantile, centre, scale, loss == "absolute")
 
     @property
     def is_classes(self) -> bool:
@@ -65,8 +66,13 @@ class Targets:
             summaries = codebook.take(self.values.astype(np.intp), axis=1)
         return summaries - (summaries * weights).sum(axis=1, keepdims=True) / weights.sum()  # type: ignore[no-any-return]
 
+    def to_losses(self, losses: Array) -> Array:
+        """The kernel's losses in the target's units."""
+        unit = self.scale * self.scale if self.loss == Loss.SQUARED else self.scale
+        return losses * (2 * unit if self.is_absolute else unit)
+
     def to_scores(self, outputs: Array) -> Array:
         """A forest's outputs as an estimator gives them: a column for each class, or a vector."""
         if self.loss == Loss.LOGISTIC:
-            return outputs * HALVES
+            return outputs.dot(HALVES)
         return outputs if self.is_classes else outputs[:, 0]

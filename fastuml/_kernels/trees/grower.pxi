@@ -1,8 +1,5 @@
 # Growing one tree: sample the rows, split the leaf of highest gain again and again, set the leaves.
 
-cdef enum:
-    MAX_LEAVES = 256
-
 ctypedef fused item:
     uint8_t
     float
@@ -209,7 +206,7 @@ cdef class Grower:
 
         The search is then short, and the trees together still use every cut.
         """
-        cdef Py_ssize_t j, i, count = self.n_sampled, n_candidates = 0
+        cdef Py_ssize_t j, i, max_bins, count = self.n_sampled, n_candidates = 0
         cdef const int32_t* rows = &self.rows[0]
         cdef const uint8_t* source
         cdef uint8_t* bins
@@ -220,7 +217,8 @@ cdef class Grower:
             source, bins = self.booster._bins(column.feature), &self.bins[j * count]
             _gather(source, rows, count, bins)
             column.n_bins, shift = self.booster.n_bins[column.feature], 0
-            while column.n_bins > self.settings.max_bins << shift:
+            max_bins = self.settings.max_bins >> self._draw() % self.settings.jitter
+            while column.n_bins > max_bins << shift:
                 shift += 1
             column.shift, column.offset = shift, self._draw() % (1 << shift)
             addend = column.offset + (1 << shift) - 1
@@ -359,7 +357,7 @@ cdef class Grower:
             start = block * BLOCK
             memset(leaves, 0, BLOCK)
             for s in range(self.n_leaves - 1):
-                _apply_split(splits[s], s + 1, columns[s] + start, leaves, BLOCK)
+                _apply_split(splits[s], s + 1, columns[s] + start, leaves)
             memcpy(out + start, leaves, BLOCK)
             for i in range(0 if block % every else BLOCK):
                 cover[leaves[i]] += self.booster.weights[start + i]

@@ -7,9 +7,6 @@
 # A node keeps the sums to the left of each candidate split, as (words, candidates). The gains of all
 # candidates of all features then come from one vectorised loop.
 
-cdef enum:
-    GROUP = 4  # features that one pass over the rows counts
-
 cdef struct Sums:
     int64_t words[2]
 
