@@ -8,8 +8,10 @@ import numpy as np
 from sklearn.base import clone, is_classifier
 from sklearn.utils import get_tags
 
-from fastuml._core.blocks import count_rows, in_block, require_same_rows
+from fastuml._core.blocks import in_block, require_same_rows
+from fastuml._core.foreign import split_pipeline
 from fastuml._data import check_integer, check_sample_weight, encode_labels, locate_labels
+from fastuml._data.rows import count_rows
 from fastuml._data.types import Array, MatrixLike, VectorLike
 
 __all__ = ["fit_chunks"]
@@ -19,11 +21,11 @@ Model = TypeVar("Model")
 
 # A class's rows lie, on average, in the middle of a shuffled stream. In a sorted one, the first
 # class's are at least a quarter of its length from there, or else the last class's are.
-_MOST_DRIFT = 0.15
+_MAX_DRIFT = 0.15
 _STANDARD_ERRORS = 5
 # Classes may also take turns. That shows as chunks that explain much of the labels' variance.
-_MOST_EXPLAINED = 0.3
-_LONG_CHUNK = 50  # rows; a shorter run of one class does little harm, and can be chance
+_MAX_EXPLAINED = 0.3
+_MIN_LONG_CHUNK = 50  # rows; a shorter run of one class does little harm, and can be chance
 
 
 def fit_chunks(
@@ -33,24 +35,32 @@ def fit_chunks(
 
     Parameters
     ----------
-    estimator : anything with `partial_fit`, or a pipeline that ends in one
-        Earlier steps must need no fitting, like ``BagOfWords(n_buckets=...)``. If the stream
-        fails, the estimator is left as it was.
-    chunks : iterable of (X, y) or (X, y, sample_weight), or a function that returns one
-        A function or a list can be read several times; a generator only once.
+    estimator : estimator
+        Any estimator with `partial_fit`, or a pipeline that ends in one. Earlier steps must need
+        no fitting, like ``BagOfWords(n_buckets=...)``. If the stream fails, the estimator is left
+        as it was.
+    chunks : iterable or callable
+        Tuples ``(X, y)`` or ``(X, y, sample_weight)``, or a function that returns an iterable of
+        them. A function or a list can be read several times; a generator only once.
     classes : sequence, optional
         Every label that can occur. By default an extra pass finds them.
-    epochs : int
+    epochs : int, default=1
         Passes over the chunks, for models that learn by steps.
 
     Returns
     -------
     estimator
+        The same `estimator`, fitted.
 
     Raises
     ------
     ValueError
-        Also if the chunks are sorted by class, and the model would forget the early ones.
+        If a chunk is refused, or if the chunks are sorted by class and the model would forget the
+        early ones.
+
+    See Also
+    --------
+    fastuml.distributed.fit : Fit on a Dask collection.
 
     Examples
     --------
@@ -61,7 +71,7 @@ def fit_chunks(
     >>> fit_chunks(GaussianNB(), read).theta_.ravel()
     array([7., 2.])
     """
-    steps, last = split_pipeline(estimator)
+    *steps, last = split_estimator(estimator)
     if not hasattr(last, "partial_fit"):
         raise TypeError(
             f"{type(last).__name__} has no partial_fit, so it cannot learn from a stream. Fit it "
@@ -102,17 +112,11 @@ def fit_chunks(
     return estimator
 
 
-def split_pipeline(estimator: Any) -> tuple[list[Any], Any]:
-    """The transformers that come first, and the final estimator."""
+def split_estimator(estimator: Any) -> list[Any]:
+    """`split_pipeline`, for an argument that may be no estimator."""
     if not hasattr(estimator, "get_params") or inspect.isclass(estimator):
         raise TypeError(f"estimator must be an instance of an estimator, not {estimator!r}.")
-    if not hasattr(estimator, "named_steps"):
-        return [], estimator
-    parts = [
-        split_pipeline(step) for _, step in estimator.steps if step not in (None, "passthrough")
-    ]
-    *steps, last = (step for first, final in parts for step in [*first, final])
-    return steps, last
+    return split_pipeline(estimator)
 
 
 def require_stateless(step: Any) -> None:
@@ -146,19 +150,19 @@ class _Drift:
         # A chunk is shuffled, so all its rows count as lying in its middle.
         self.positions += counts * (self.counts.sum() + counts.sum() / 2)
         self.counts += counts
-        if counts.sum() >= _LONG_CHUNK:
+        if counts.sum() >= _MIN_LONG_CHUNK:
             self.impurity += _impurity(counts)
             self.long_counts += counts
 
     def refuse_sorted(self) -> None:
         counts = np.maximum(self.counts, 1)
         places = np.where(self.counts, self.positions / counts / counts.sum(), 0.5)
-        allowed = np.maximum(_MOST_DRIFT, _STANDARD_ERRORS / np.sqrt(12 * counts))
+        allowed = np.maximum(_MAX_DRIFT, _STANDARD_ERRORS / np.sqrt(12 * counts))
         worst = (abs(places - 0.5) - allowed).argmax()
         if abs(places[worst] - 0.5) > allowed[worst]:
             when = "early" if places[worst] < 0.5 else "late"
             sign = f"the rows of {self.classes.tolist()[worst]!r} come mostly {when}"
-        elif self.impurity < (1 - _MOST_EXPLAINED) * _impurity(self.long_counts):
+        elif self.impurity < (1 - _MAX_EXPLAINED) * _impurity(self.long_counts):
             sign = "each has its own mix of classes"
         else:
             return

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 
-from fastuml._data import check_sample_weight, describe_columns, encode_labels
+from fastuml._data import check_aligned, check_sample_weight, describe_columns, encode_labels
 from fastuml._data.dataset import Dataset, Gate, Task, check_dataset
 from fastuml._data.fingerprint import merge_fingerprints, take_fingerprint
 from fastuml._data.rows import count_rows
@@ -110,9 +110,7 @@ class Blocks:
     ) -> list[Deferred]:
         places = zip(self.starts, self.counts, strict=True)
         jobs = [
-            partial(
-                _work_on, work, self.reader, start if describes or not self.reader else None, count
-            )
+            partial(_work_on, work, self.reader, start if describes else None, count)
             for start, count in places
         ]
         inputs = zip(jobs, self.X, self.y, self.weights, *each, strict=True)
@@ -125,18 +123,6 @@ class Blocks:
     def _with_reader(self, counts: Sequence[int], reader: Any) -> "Blocks":
         _require_rows(counts)
         return replace(self, counts=counts, reader=reader)
-
-    def counted(self) -> "Blocks":  # TRANSITIONAL: use read
-        return self._with_reader(self._scan_targets(_count_rows), None)
-
-    def labelled(self, class_weight: Any = None) -> Any:  # TRANSITIONAL: use read
-        from fastuml._data import Labelling
-
-        blocks = self.read(len, "classification", class_weight)
-        whole, factors = blocks.reader.label_totals, blocks.reader.class_factors
-        labelling = Labelling(whole.classes, whole.labels, whole.codes, whole.weights, whole.subset)
-        factors = np.ones(len(whole.labels)) if factors is None else factors
-        return replace(blocks, reader=None), labelling, factors
 
 
 class _Reader(NamedTuple):
@@ -156,19 +142,6 @@ class _Reader(NamedTuple):
             subset = None if weights.all() else np.flatnonzero(weights)
             data = replace(data, weights=weights, subset=subset)
         return replace(data, y=whole.codes[data.y], labels=whole.classes)
-
-
-class Block(NamedTuple):  # TRANSITIONAL: after Blocks.read, work is given a Dataset
-    X: MatrixLike
-    y: VectorLike
-    weights: VectorLike
-    start: int
-
-    def describe(self, n_features: int, take: Any) -> Description:
-        nothing = take_fingerprint(np.zeros((1, 1)), np.empty(0, np.intp))
-        fingerprint = take(nothing | {"n_rows": self.start})
-        fingerprint["n_rows"] -= self.start
-        return describe_columns(self.X, n_features) | {"_fingerprint": fingerprint}
 
 
 def combine(
@@ -198,17 +171,6 @@ def merge_described(
         raise ValueError("The columns of two blocks of X differ in name or order.")
     fingerprint = merge_fingerprints(ours["_fingerprint"], theirs["_fingerprint"])
     return ours | {"_fingerprint": fingerprint}, merge(first[1], second[1])
-
-
-def label_block(block: Block, whole: Any, factors: Array) -> Any:  # TRANSITIONAL
-    from fastuml._data import Labelling, check_labelling
-
-    own = check_labelling(block.y, count_rows(block.y), block.weights, classes=whole.named)
-    weights, rows = own.weights, own.rows
-    if (factors != 1).any():
-        weights = factors[own.codes] * (1 if weights is None else weights)
-        rows = None if weights.all() else np.flatnonzero(weights)
-    return Labelling(whole.classes, whole.named, whole.codes[own.codes], weights, rows)
 
 
 def in_block(number: int, function: Callable[..., T], unit: str = "block") -> Callable[..., T]:
@@ -244,8 +206,7 @@ def _work_on(
 ) -> T | tuple[Description, T] | None:
     """With a `start`, the result comes with a description of the block."""
     require_same_rows(X, y=y, sample_weight=weights)
-    if reader is None:  # TRANSITIONAL
-        return work(Block(X, y, weights, start or 0), *rest) if count else None
+    check_aligned(X, y=y, sample_weight=weights)
     if not count or not len(data := reader(X, y, weights)):
         return None
     result = work(data, *rest)

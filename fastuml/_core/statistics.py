@@ -141,7 +141,8 @@ class StatisticsEstimator(Estimator, Generic[S]):
         models = [first, *(first._check_mergeable(other) for other in others)]
         classes = _all_classes(models)
         statistics = reduce(first._merge, (model._statistics_for(classes) for model in models))
-        fingerprint = reduce(merge_fingerprints, (vars(model)["_fingerprint"] for model in models))
+        fingerprints = [vars(model).get("_fingerprint") for model in models]
+        fingerprint = reduce(merge_fingerprints, fingerprints) if all(fingerprints) else None
         state = first._state(statistics, without_rows(first.n_features_in_, classes, classes))
         first._update_fit(**state, _fingerprint=fingerprint)  # `first` is a snapshot, not `self`
         return first

@@ -9,9 +9,13 @@ import dask
 import numpy as np
 from scipy import sparse
 
-from fastuml._core.blocks import Deferred, Pool, count_rows
+from fastuml._core.blocks import Deferred, Pool
 from fastuml._data import check_length
+from fastuml._data.rows import count_rows
 from fastuml.distributed._pool import Node
+
+# Dask's tasks that leave the rows of a partition in the order in which they happen to arrive.
+_UNORDERED_SHUFFLES = ("diskshuffle-", "shuffle-transfer-", "hash-join-transfer-")
 
 
 def cut(pool: Pool, X: Any, **others: Any) -> list[list[Deferred]]:
@@ -22,10 +26,16 @@ def cut(pool: Pool, X: Any, **others: Any) -> list[list[Deferred]]:
             "use the estimator's own methods."
         )
     blocks = _blocks_of(pool, X, "X")
-    columns = [blocks]
+    columns, shuffles = [blocks], find_shuffles(X) if others else set()
     for name, values in others.items():
         if values is None:
             columns.append([None] * len(blocks))
+        elif find_shuffles(values) != shuffles:
+            raise ValueError(
+                f"X and {name} do not come from the same run of a shuffle (such as sort_values, "
+                "set_index or merge), so their rows are in different orders. Pass columns of the "
+                "shuffled frame itself, or call persist() on it before converting them to arrays."
+            )
         elif _is_collection(values):
             columns.append(_blocks_of(pool, values, name))
             _require_same_cuts(X, values, name)
@@ -41,6 +51,15 @@ def known_sizes(collection: Any) -> tuple[int, ...] | None:
     if not _is_array(collection) or np.isnan(collection.shape[0]):
         return None
     return tuple(collection.chunks[0])
+
+
+def find_shuffles(values: Any) -> set[str]:
+    """The names of the shuffles behind `values` whose order changes from run to run."""
+    if not _is_collection(values):
+        return set()
+    keys = values.__dask_graph__().keys()
+    names = {str(key[0] if isinstance(key, tuple) else key) for key in keys}
+    return {name for name in names if name.startswith(_UNORDERED_SHUFFLES)}
 
 
 def _is_collection(values: Any) -> bool:

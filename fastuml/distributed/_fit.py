@@ -2,28 +2,43 @@
 
 from copy import copy
 from dataclasses import replace
+from itertools import chain
 from typing import Any, TypeVar
 
 from fastuml._core.blocks import Blocks, in_block
-from fastuml.distributed._collections import cut
+from fastuml._core.estimator import is_native
+from fastuml.distributed._collections import cut, find_shuffles
 from fastuml.distributed._pool import DaskPool
-from fastuml.streaming import require_stateless, split_pipeline, transform
+from fastuml.streaming import require_stateless, split_estimator, transform
 
 Model = TypeVar("Model")
 
 
 def fit(estimator: Model, X: Any, y: Any, *, sample_weight: Any = None) -> Model:
-    """Fit `estimator` on the current Dask scheduler, and return it. Rows stay on the workers.
+    """Fit `estimator` on the current Dask scheduler, while the rows stay on the workers.
 
     Parameters
     ----------
-    estimator : naive Bayes, `Ridge`, `RidgeCV`, `MulticlassSGD`, or a least-squares selector
-        Or a pipeline of those and of steps that need no fitting, like
-        ``BagOfWords(n_buckets=...)``. All but SGD equal the local fit; SGD is as accurate, in any
-        order of the rows. If the fit fails, the estimator is left as it was.
+    estimator : estimator
+        Naive Bayes, ridge, the lasso, SGD, boosted trees or a least-squares selector. It may also
+        be a pipeline of those and of steps that need no fitting, like
+        ``BagOfWords(n_buckets=...)``. If the fit fails, the estimator is left as it was.
     X : Dask array, frame or bag
-        An array's blocks may be dense or sparse, and must hold whole rows.
-    y, sample_weight : Dask collections cut at the same rows as `X`, or sequences in memory
+        The rows. An array's blocks may be dense or sparse, and must hold whole rows.
+    y : Dask collection or sequence
+        The labels or targets, cut at the same rows as `X`, or in memory.
+    sample_weight : Dask collection or sequence, optional
+        The weight of each row, likewise.
+
+    Returns
+    -------
+    estimator
+        The same `estimator`, as an ordinary fitted model. All but SGD and trees equal a local fit.
+
+    See Also
+    --------
+    predict : Apply a model to a Dask collection.
+    fastuml.streaming.fit_chunks : Fit on one machine, a chunk at a time.
 
     Examples
     --------
@@ -33,12 +48,12 @@ def fit(estimator: Model, X: Any, y: Any, *, sample_weight: Any = None) -> Model
     >>> fit(Ridge(alpha=0), X, 2 * X[:, 0] + 1).predict([[10]]).round(6)
     array([21.])
     """
-    first, last = split_pipeline(estimator)
+    *first, last = split_estimator(estimator)
     if not _fits_blocks(last):
         raise TypeError(
-            f"{type(last).__name__} cannot be distributed over blocks of rows. Naive Bayes, Ridge, "
-            "RidgeCV, MulticlassSGD and least-squares selectors can. To run a search on data that "
-            "fits in memory, use joblib.parallel_config(backend='dask')."
+            f"{type(last).__name__} cannot be distributed over blocks of rows. Naive Bayes, ridge, "
+            "the lasso, SGD, boosted trees and least-squares selectors can. To run a search on "
+            "data that fits in memory, use joblib.parallel_config(backend='dask')."
         )
     for step in first:
         if not _fits_blocks(step):
@@ -46,14 +61,17 @@ def fit(estimator: Model, X: Any, y: Any, *, sample_weight: Any = None) -> Model
     if y is None:
         raise ValueError("This call requires y to be passed, but the target y is None.")
     pool = DaskPool()
-    blocks = Blocks(pool, *cut(pool, X, y=y, sample_weight=sample_weight))
+    columns = cut(pool, X, y=y, sample_weight=sample_weight)
+    if find_shuffles(X):  # each pass would shuffle anew, and rows would change their folds
+        held = iter(pool.keep(*chain(*columns)))
+        columns = [[next(held) for _ in column] for column in columns]
+    blocks = Blocks(pool, *columns)
     fitted = []
     for step in [*first, last]:
         ready = step
         if _fits_blocks(step):
             fitted.append((step, ready := copy(step)))
-            if (state := ready._fit_blocks(blocks)) is not None:  # TRANSITIONAL: always a state
-                ready._replace_fit(**state)
+            ready._replace_fit(**ready._fit_blocks(blocks))
         if step is not last:
             blocks = _transformed(blocks, ready)
     for step, ready in fitted:
@@ -62,13 +80,7 @@ def fit(estimator: Model, X: Any, y: Any, *, sample_weight: Any = None) -> Model
 
 
 def _fits_blocks(step: Any) -> bool:
-    """A subclass with a `fit` of its own does something that the inherited way would skip."""
-    for kind in type(step).__mro__:
-        if "_fit_blocks" in vars(kind):
-            return True
-        if "fit" in vars(kind):
-            return False
-    return False
+    return is_native(step) and hasattr(step, "_fit_blocks")
 
 
 def _transformed(blocks: Blocks, step: Any) -> Blocks:

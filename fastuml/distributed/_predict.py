@@ -11,8 +11,9 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from fastuml._core.blocks import in_block
+from fastuml._core.foreign import split_pipeline
 from fastuml._data import check_choice
-from fastuml._data.rows import count_rows
+from fastuml._data.rows import count_rows, take_rows
 from fastuml._data.types import Array, MatrixLike
 from fastuml.distributed._collections import cut, known_sizes
 from fastuml.distributed._pool import DaskPool, build_graph
@@ -27,12 +28,25 @@ def predict(model: Any, X: Any, *, method: str = "predict") -> Any:
 
     Parameters
     ----------
-    model : any fitted estimator or pipeline
+    model : estimator
+        Any fitted estimator or pipeline.
     X : Dask array, frame or bag
-    method : {"predict", "predict_proba", "predict_log_proba", "decision_function"}
+        The rows.
+    method : str, default="predict"
+        The model's method: "predict", "predict_proba", "predict_log_proba" or "decision_function".
+
+    Returns
+    -------
+    dask.array.Array
+        An answer for each row, which is computed only on demand.
+
+    See Also
+    --------
+    fit : Fit a model on a Dask collection.
 
     Examples
     --------
+    >>> import dask.array as da
     >>> from fastuml.ridge import Ridge
     >>> model = Ridge(alpha=0).fit([[0], [1]], [1, 3])
     >>> predict(model, da.arange(4, chunks=2)[:, None]).compute().round(6)
@@ -41,7 +55,7 @@ def predict(model: Any, X: Any, *, method: str = "predict") -> Any:
     getattr(model, check_choice(method, "method", _METHODS))
     if hasattr(model, "__sklearn_tags__"):
         check_is_fitted(model)
-    if getattr(model[-1] if hasattr(model, "named_steps") else model, "predicts_jointly", False):
+    if getattr(split_pipeline(model)[-1], "predicts_jointly", False):
         raise TypeError(
             "A tagger labels whole sequences, which blocks of rows would cut. Map its predict "
             "over whole sequences instead."
@@ -69,8 +83,7 @@ def _try(method: str, model: Any, X: MatrixLike) -> Array | None:
     """An array like the answers, with no rows."""
     if not count_rows(X):
         return None
-    rows: Any = X.tocsr() if hasattr(type(X), "tocsr") else getattr(X, "iloc", X)
-    return np.asarray(getattr(model, method)(rows[:1]))[:0]
+    return np.asarray(getattr(model, method)(take_rows(X, np.arange(1))))[:0]
 
 
 def _answer(method: str, empty: Array, model: Any, X: MatrixLike) -> Array:

@@ -75,15 +75,3 @@ def _hold(data: Dataset, whole: tuple[Means, Array]) -> SparseProblem:
 
 def _normal_product(problem: SparseProblem | None, vector: Array) -> Array | None:
     return None if problem is None else problem.normal_product(vector)
-
-
-class BlockProblem:  # TRANSITIONAL: use factors_by_fold
-    def __init__(self, blocks: Blocks, centred: bool, cv: Any = None) -> None:
-        from fastuml.ridge._folds import factors_by_fold
-
-        self.blocks, self._find = blocks.counted(), partial(factors_by_fold, blocks, centred, cv)
-
-    @property
-    def roots(self) -> Any:
-        self.description, factors = self._find()
-        return factors

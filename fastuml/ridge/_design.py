@@ -263,6 +263,3 @@ def require_no_overflow(squares: Matrix) -> Array:
     if not np.isfinite(squares).all():
         raise ValueError("X or y holds numbers so large that their squares overflow. Rescale them.")
     return np.asarray(squares)
-
-
-require_room_for_columns = require_memory_for_columns  # TRANSITIONAL

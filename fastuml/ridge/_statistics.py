@@ -177,6 +177,3 @@ def cholesky(gram: Array, alpha: float = 0, *, equilibrate: bool = True) -> Arra
     norm = (abs(gram) @ inverse_scale * inverse_scale).max()
     reciprocal, _ = lapack.dpocon((lower * inverse_scale[:, None]).T, norm)
     return lower if reciprocal * MAX_CONDITION > 1 else None
-
-
-Scatter, Root = Gram, RFactor  # TRANSITIONAL

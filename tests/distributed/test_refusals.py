@@ -112,3 +112,23 @@ def test_blocks_do_not_cut_a_sequence():
         distributed.predict(make_pipeline(tagger), X)
     with pytest.raises(ValueError, match="not independent"):
         distributed.certify(tagger, X + 1, Y)
+
+
+@pytest.mark.parametrize("method", ["sort_values", "shuffle", "set_index"])
+def test_arrays_from_separate_runs_of_a_shuffle(method):
+    table = pd.DataFrame({"key": np.arange(40) % 7, "x": ROWS[:, 0], "y": 3 * ROWS[:, 0]})
+    frame = getattr(dd.from_pandas(table, npartitions=4), method)("key")
+    for y in (frame.y.values, table.y.to_numpy()):
+        with pytest.raises(ValueError, match=r"same run of a shuffle.*persist"):
+            distributed.fit(Ridge(0), frame[["x"]].values, y)
+    held = frame.persist()
+    for rows, y in [(frame[["x"]], frame.y), (held[["x"]].values, held.y.values)]:
+        assert distributed.fit(Ridge(0), rows, y).coef_ == pytest.approx([3])
+
+
+def test_a_shuffle_runs_once_for_all_passes():
+    runs = []
+    frame = dd.from_pandas(pd.DataFrame(ROWS).add_prefix("x"), npartitions=4).shuffle("x0")
+    frame = frame.map_partitions(lambda part: runs.append(len(part)) or part, meta=frame._meta)
+    distributed.fit(RidgeCV(cv=3), frame[["x0", "x1"]], frame.x2)
+    assert sum(runs) == len(ROWS)
