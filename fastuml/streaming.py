@@ -188,7 +188,7 @@ class _Pass:
     def learn(self, chunk: Any) -> None:
         X, y, weights = _unpack(chunk)
         require_same_rows(X, y=y, sample_weight=weights)
-        if not count_rows(X):
+        if not count_rows(X) or not (self.options or _counted(weights, count_rows(X)).any()):
             return
         weighted = {} if weights is None else {"sample_weight": weights}
         if weighted and self.options:

@@ -97,8 +97,6 @@ class StatisticsEstimator(Estimator, Generic[S]):
         return description | self._state(statistics, data)
 
     def _partial_fit(self, data: Dataset, **options: Any) -> State:
-        if not len(data) and data.labels is None:
-            return {}
         statistics = self._summarise_batch(data)
         if self.__sklearn_is_fitted__():
             statistics = self._merge(self._statistics_for(data.labels), statistics)

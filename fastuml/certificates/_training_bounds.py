@@ -1,4 +1,4 @@
-"""Bounds on a linear classifier's expected cost from its training rows alone.
+"""Bounds on a linear model's expected cost from its training rows alone.
 
 Whatever is read off the data (a sparsity, a norm, a distance to the optimum) is first placed on a
 grid that is fixed here, and the grid point's share of δ is paid. docs/bounds.md has the arguments.
@@ -6,12 +6,13 @@ grid that is fixed here, and the grid point's share of δ is paid. docs/bounds.m
 
 import math
 import textwrap
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.base import is_regressor
 
 from fastuml import bounds
 from fastuml._core.storage import Versioned
@@ -21,6 +22,13 @@ from fastuml.certificates._certificate import confidence, rounded_up
 from fastuml.certificates._copies import find_originals
 from fastuml.certificates._linear_fit import DoesNotApply, LinearFit, read_linear_fit
 from fastuml.certificates._reading import matrix_key
+from fastuml.certificates._regression_bounds import (
+    RegressionFit,
+    grid_share,
+    l1_bound,
+    read_regression_fit,
+    sparsity_bound,
+)
 
 _SCALES_TRIED = 20
 
@@ -70,7 +78,8 @@ class TrainingBounds(Versioned):
     delta : float
         The chance that any of the bounds is false.
     bounds : dict of TrainingBound
-        Each bound by name: "natarajan", "rademacher", "stability" and "compression".
+        Each bound by name: "natarajan", "rademacher", "stability" and "compression". For a
+        regressor they are "sparsity" and "rademacher".
     unit : {"row", "distinct row"}, default="row"
         What `n` counts.
 
@@ -123,33 +132,40 @@ def training_bounds(
     delta: float = 0.05,
     feature_norm: float | None = None,
     n_models: int = 1,
+    loss_cap: float | None = None,
 ) -> TrainingBounds:
-    """Bound a fitted linear classifier's expected cost without a holdout.
+    """Bound a fitted linear model's expected cost without a holdout.
 
     The Natarajan and Rademacher bounds hold however the weights were found. Stability and
     compression need a `MulticlassSVM` with a number as `alpha` and no intercept. All four are far
     looser than `certify`, and often vacuous.
 
+    A regressor such as `Lasso` gets two bounds on its capped squared error. They grow with its
+    number of non-zero weights and with their ℓ1 norm, and hardly with the number of features.
+
     Parameters
     ----------
-    model : fitted classifier with `coef_`, or a fitted search over such
+    model : fitted estimator with `coef_`, or a fitted search over such
         The model, from any library.
     X : array, frame or sparse matrix
         Its training rows. The features must not have been scaled, selected or otherwise learned
         from these rows. If some rows are copies, each bound is the higher of those with and
         without them.
     y : sequence of shape (rows,)
-        Their labels.
+        Their labels or targets.
     cost : CostMatrix, array, dict or DataFrame, optional
         The cost of each mistake. None bounds the error rate.
     delta : float, default=0.05
-        The chance that any of the bounds is false. Each gets a quarter of it.
+        The chance that any of the bounds is false. Each gets an equal share.
     feature_norm : float, optional
         A limit on ‖x‖₂ for **every possible** row, which only stability needs. The largest norm in
         the sample is no such limit.
     n_models : int, default=1
         How many settings were tried on these rows, besides a search's own candidates. Only
         stability and compression pay for them.
+    loss_cap : float, optional
+        For a regressor, which needs it: bound the mean of the squared errors, each cut off at this
+        value. Choose it before seeing the rows.
 
     Returns
     -------
@@ -171,8 +187,18 @@ def training_bounds(
     (0.04, None)
     """
     delta = check_real(delta, "delta", above=0, below=1)
+    n_models = check_integer(n_models, "n_models")
+    if hasattr(model, "__sklearn_tags__") and is_regressor(model):
+        if cost is not None or feature_norm is not None:
+            raise ValueError("cost and feature_norm have no use with a regressor. Give loss_cap.")
+        regression = read_regression_fit(model, X, y, loss_cap)
+        targets = np.unique(regression.y, return_inverse=True)[1]
+        pair = {"sparsity": sparsity_bound, "rademacher": l1_bound}
+        return _gather(regression, regression.features, targets, pair, delta)
+    if loss_cap is not None:
+        raise ValueError("loss_cap applies to regression, but the model is not a regressor.")
     fit = read_linear_fit(model, X, y, cost)
-    fit.n_candidates *= check_integer(n_models, "n_models")
+    fit.n_candidates *= n_models
     if not fit.worst_cost:
         raise ValueError("Every cost is 0, so there is nothing to bound.")
     if feature_norm is not None:
@@ -187,8 +213,18 @@ def training_bounds(
         "stability": lambda fit, share: _stability(fit, share, feature_norm),
         "compression": _compression,
     }
+    return _gather(fit, check_features(X), fit.codes, families, delta)
+
+
+def _gather(
+    fit: LinearFit | RegressionFit,
+    features: Matrix,
+    codes: Array,
+    families: Mapping[str, Callable[[Any, float], tuple[float, str]]],
+    delta: float,
+) -> TrainingBounds:
     fits, results = [fit], {}
-    if len(distinct := _distinct_rows(check_features(X), fit.codes)) < len(fit.codes):
+    if len(distinct := _distinct_rows(features, codes)) < len(codes):
         fits.append(fit.take(distinct))
     for name, family in families.items():
         try:
@@ -200,7 +236,7 @@ def training_bounds(
             results[name] = TrainingBound(None, False, str(reason))
     least = min(bound.upper for bound in results.values() if bound.upper is not None)
     unit = "row" if len(fits) == 1 else "distinct row"
-    return TrainingBounds(fits[-1].risk, least, len(fits[-1].codes), delta, results, unit)
+    return TrainingBounds(fits[-1].risk, least, len(distinct), delta, results, unit)
 
 
 def _distinct_rows(features: Matrix, codes: Array) -> Array:
@@ -253,14 +289,14 @@ def _rademacher(fit: LinearFit, delta: float) -> tuple[float, str]:
     if intercept_norm:
         power = round(math.log2(intercept_norm * row_norm / weight_norm) / 2)
         weight_norm = np.hypot(weight_norm, intercept_norm / 2.0**power)
-        row_norm, delta = math.hypot(row_norm, 2.0**power), delta * _share(power)
+        row_norm, delta = math.hypot(row_norm, 2.0**power), delta * grid_share(power)
     per_norm = 2 * math.sqrt(k) * bounds.rademacher_l2(n, 1.0, row_norm)
 
     def at(step: int) -> tuple[float, str]:
         norm = worst * 2 ** (step / 2)
         hinge = min(float(fit.hinge(norm / weight_norm).clip(max=worst).mean()), worst)
         upper = bounds.rademacher_bound(
-            hinge, norm * per_norm, n, delta * _share(step), loss_range=worst
+            hinge, norm * per_norm, n, delta * grid_share(step), loss_range=worst
         )
         return upper, f"weights of norm {norm:.3g}, rows of norm {row_norm:.3g}, hinge {hinge:.3g}"
 
@@ -295,7 +331,7 @@ def _compression(fit: LinearFit, delta: float) -> tuple[float, str]:
     radius, reach = fit.worst_cost * 2.0**power, math.sqrt(2) * fit.row_norms[:, None]
     is_clear = fit.leads > np.maximum(fit.row_costs, reach * radius) + reach * distance
     n, size = len(fit.codes), int((is_clear.sum(axis=1) < len(fit.coef) - 1).sum())
-    rate = bounds.compression_bound(0.0, n, size, delta * _share(power) / fit.n_candidates)
+    rate = bounds.compression_bound(0.0, n, size, delta * grid_share(power) / fit.n_candidates)
     return fit.worst_cost * rate, f"{size:,} rows may be support rows"
 
 
@@ -316,8 +352,3 @@ def _distance_to_optimum(fit: LinearFit) -> tuple[float, float]:
         raise DoesNotApply("the model was fitted with other rows, weights or costs")
     gap = objective - model.objective_ * (1 - model.duality_gap_)
     return alpha, math.sqrt(2 * (max(gap, 0) + 1e-6 * objective) / alpha)
-
-
-def _share(index: int) -> float:
-    """A share of δ for each integer. They sum to less than 1."""
-    return 1 / (2 * (abs(index) + 1) * (abs(index) + 2))

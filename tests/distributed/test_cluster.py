@@ -122,7 +122,8 @@ def test_joblib_sends_refits_to_the_workers(client, make, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("model", "kind", "count"), [(MODELS[0], "count-", 2), (MODELS[2], "train_copy", 15)]
+    ("model", "kind", "count"),
+    [(MODELS[0], "StatisticsEstimator._summarise_batch", 2), (MODELS[2], "train_replica", 15)],
 )
 def test_a_worker_that_dies_changes_nothing(client, model, kind, count, tmp_path):
     client.wait_for_workers(2, timeout=60)

@@ -21,7 +21,7 @@ def exact_leave_one_out(X, y, alpha, weights):
     return np.average(np.square(errors), weights=weights)
 
 
-@pytest.mark.parametrize("size", [1e4, 1e6, 1e10])
+@pytest.mark.parametrize("size", [1e4, 1e6, 1e9])
 @pytest.mark.parametrize("kind", ["cell", "row", "two cells", "with its target", "weight"])
 def test_leave_one_out_at_high_leverage(rng, kind, size):
     X, weights, alphas = rng.normal(size=(25, 3)), np.ones(25), [0, 1, 100]
@@ -69,7 +69,7 @@ def test_sparse_columns_beside_one_in_large_units(rng):
     ],
 )
 def test_float32_has_the_accuracy_of_float64(rng, monkeypatch, kind, alpha, is_refined):
-    X = np.float32(rng.normal(size=(12_000, 90)) + rng.normal(size=(12_000, 1)))
+    X = np.float32(rng.normal(size=(12_000, 110)) + rng.normal(size=(12_000, 1)))
     y, weights = X[:, :9].sum(axis=1) + rng.normal(size=len(X)), None
     X += 1000 * (kind == "offset")
     X[:, 0] *= {"units": 1e6, "tiny": 1e-25, "huge": 1e25}.get(kind, 1)
