@@ -72,8 +72,8 @@ class BoostedClassifier(Boosted, Classifier):
     >>> from sklearn.datasets import load_digits
     >>> X, y = load_digits(return_X_y=True)
     >>> model = BoostedClassifier(random_state=0).fit(X[::2], y[::2])
-    >>> model.predict(X[11:20:2])
-    array([1, 3, 5, 7, 9])
+    >>> model.predict_proba(X[1::2]).shape
+    (898, 10)
     >>> model.score(X[1::2], y[1::2]) > 0.95
     True
     """

@@ -10,8 +10,8 @@ from fastuml._kernels.trees import GROUP, MAX_LEAVES
 from fastuml.trees._targets import Targets
 
 P: dict[str, Any] = dict(
-    n_common=100, smooth=10, axes=3, lr=0.1, lr_many=0.2, l2=0.2, l2n=4.0, minh=0.01, minrows=10, max_step=2.0,
-    share=0.5, share_pow=0.2, bins=32, cols=3.0, maxcols=0.8, patience=20, tol=2e-4, adapt=1.0, apow=1, l2_reg=10.0,
+    n_common=100, smooth=10, axes=3, lr=0.1, lr_many=0.2, l2=0.2, l2n=4.0, minh=0.01, minrows=10, max_step=1.2,
+    share=0.6, share_pow=0.25, bins=32, cols=3.0, maxcols=0.8, patience=20, tol=2e-4, adapt=3.0, apow=2, l2_reg=10.0,
     jitter=1, first=12, slope=0.5, cap=0.6, maxl=128, w2=3e5, w4=3e6, lr_big=0.0,
 )
 

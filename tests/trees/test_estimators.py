@@ -72,7 +72,7 @@ class TestInput:
 
     def test_dates_bring_their_hour_and_weekday(self, rng):
         when = pd.Timestamp("2020-01-01") + pd.to_timedelta(np.arange(4000), "h")
-        X, y = pd.DataFrame({"when": when}), (when.weekday > 4) + 2.0 * (when.hour < 6)
+        X, y = pd.DataFrame({"when": when}), (when.day_of_week > 4) + 2.0 * (when.hour < 6)
         assert regressor().fit(X[:3000], y[:3000]).score(X[3000:], y[3000:]) > 0.99
 
     def test_sparse_equals_dense(self, rng):
