@@ -36,7 +36,7 @@ def to_floats(
     values: Any, name: str, *, allow_fortran: bool = False, allow_gaps: bool = False
 ) -> Array:
     """Return a contiguous array: float32 stays, and other numbers become float64."""
-    array = to_array(values, name)
+    array = to_array(_without_objects(values), name)
     if array.dtype.kind == "c":
         raise ValueError(f"Complex data not supported: {name} has dtype {array.dtype}.")
     if array.dtype.kind not in "biuf":
@@ -62,8 +62,21 @@ def to_floats(
     return copy
 
 
+def _without_objects(values: Any) -> Any:
+    """pandas would make an object of each cell of nullable columns, or of booleans and numbers.
+
+    For a few rows that is quicker than a look at the types.
+    """
+    if is_pandas(values, "DataFrame") and len(values) > 64:
+        dtypes = set(values.dtypes)
+        if all(dtype.kind in "biuf" for dtype in dtypes):
+            is_single = all(dtype.type is np.float32 for dtype in dtypes)
+            return values.to_numpy(FLOAT32 if is_single else FLOAT64)
+    return values
+
+
 def to_array(values: Any, name: str) -> Array:
-    """`np.asarray`, but masked cells are refused and numeric frames skip Python objects."""
+    """`np.asarray`, but masked cells are refused and rows that carry names are matched by name."""
     if (records := as_records(values)) is not None:
         cells = chain.from_iterable(map(records.cells, records.columns))
         return np.fromiter(cells, object).reshape(records.shape[::-1]).T
@@ -73,13 +86,7 @@ def to_array(values: Any, name: str) -> Array:
             refuse_cell(name, values, tuple(place), "a masked value")
         return np.asarray(values)
     try:
-        if not is_pandas(values, "DataFrame"):
-            return np.asarray(values)
-        # Nullable columns, or booleans beside numbers, would otherwise be boxed cell by cell.
-        if len(values) > 64 and all(dtype.kind in "biuf" for dtype in set(values.dtypes)):
-            single = all(dtype.type is np.float32 for dtype in set(values.dtypes))
-            return np.asarray(values.to_numpy(FLOAT32 if single else FLOAT64))
-        return np.asarray(values.to_numpy())
+        return np.asarray(values.to_numpy() if is_pandas(values, "DataFrame") else values)
     except ValueError as error:
         raise ValueError(f"{name} is not a rectangular table: {error}") from error
 

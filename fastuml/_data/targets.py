@@ -97,15 +97,19 @@ def _look_like_quantities(labels: Array, counts: Array) -> bool:
         if len(numerals) < 0.9 * len(keys) or any(prefix.isalpha() for _, prefix, _ in numerals):
             return bool(is_mostly_distinct and len(labels) > 2 * _FEW_CLASSES)
         labels = np.array([value for value, _, _ in numerals])
-        if len(labels) < len(counts) or (labels % 1).any():
+        if (labels % 1).any():
+            return True
+        if len(labels) < len(counts):  # some are words
             return bool(is_mostly_distinct or len(labels) > _FEW_CLASSES)
     order = labels.argsort()
     labels, counts = labels[order].astype(np.float64), counts[order]
     if _has_thin_tail(labels, counts):
         return True
     is_run = labels[-1] - labels[0] < 1.2 * len(labels)
-    # Codes are numbered from 0 or 1, or from 100 or 101, and so on.
-    starts_as_codes = re.fullmatch(r"-?[01]|10+[01]", f"{labels[0]:.0f}")
+    # Codes are numbered from -1, 0 or 1, or up to a hundred of them from 100 or 101, and so on.
+    starts_as_codes = abs(labels[0]) <= 1 or (
+        len(labels) <= 100 and re.fullmatch("10+[01]", f"{labels[0]:.0f}")
+    )
     if len(labels) <= _FEW_CLASSES or (is_run and starts_as_codes):
         return bool(is_mostly_distinct and not (is_run and len(labels) <= 2 * _FEW_CLASSES))
     is_rounded = np.gcd.reduce(np.diff(labels).astype(np.int64)) % 5 == 0

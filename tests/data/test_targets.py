@@ -25,6 +25,8 @@ QUANTITIES = {
     "even ages": lambda rng, n: rng.integers(18, 80, n),
     "prices": lambda rng, n: rng.normal(2e5, 5e4, n).round(-3).astype(int),
     "even prices": lambda rng, n: rng.integers(5, 60, n) * 100,
+    "prices from 100": lambda rng, n: rng.integers(100, 1000, n),
+    "stars as text": lambda rng, n: [str(x / 2) for x in rng.integers(2, 11, n)],
     "prices as text": lambda rng, n: [f"${x:.2f}" for x in rng.integers(500, 560, n) / 4],
 }
 CLASSES = {
@@ -63,7 +65,7 @@ def test_class_codes_are_classes(name, n):
         ([0.0, 1.0, 2.0], "regression"),
         ([Decimal("1.5"), Decimal("2.5")] * 9, "regression"),
         ([120, 340, 95, 610], "asks"),
-        (pd.DataFrame({"y": [0, 1, 2] * 3}), "classification"),
+        (pd.DataFrame({"y": [0, 1, 2] * 300}), "classification"),
         (pl.DataFrame({"y": [0.5, 1.5]}), "regression"),
         (pd.Series(np.arange(50) * 1000, dtype="category"), "classification"),
         (np.eye(3), "asks"),
