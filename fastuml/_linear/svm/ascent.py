@@ -34,18 +34,18 @@ from fastuml._linear.geometry import Geometry
 from fastuml._linear.storage import new_coef
 from fastuml._linear.svm.duality import DualPoint
 
-_FIRST_STEP = 3.0  # how far a row's first step can move its own score, in typical costs
+_FIRST_STEP = 1.5  # how far a row's first step can move its own score, in typical costs
 _INTERCEPT_GAIN = 0.15  # of a row's squared norm
 _MIN_GAIN = 0.3  # in typical costs; a strong penalty must not hold the intercept back
 _RESIDUAL_OVER_GAP = 0.4  # what the proximal weight aims for
 _MAX_RESIDUAL_OVER_GAP = 100.0  # a ratio that no oscillation explains
-_MARGIN = 0.5  # of a score's typical move in an iteration; a row that leads by more is inactive
+_MARGIN = 0.5  # of a score's last move; a row that leads by more is inactive
 _PASSES_PER_ITERATION = 3
 _ROWS_PER_CALL = 100  # what Python spends on a sweep, in rows
 _MAX_REPEATS = 3
 _MIN_WORK_FOR_REPLICAS = 1e7
 _MIN_WORK_FOR_THREADS = 3e6
-_GAP_LAG = 0.5
+_GAP_LAG = 0.85  # the gap after a sweep, over the gap that it met on its way
 
 
 class ProxSchedule:
@@ -91,8 +91,9 @@ class Ascent:
         n_replicas = 2 if n_rows * point.work_per_row >= _MIN_WORK_FOR_REPLICAS else 1
         self.coef, self.intercept = self._new_model()
         self._replicas = [self._new_model() for _ in range(n_replicas)]
+        squared_norm = geometry.mean_squared_norm(scales)
         self._schedule = ProxSchedule(
-            geometry.mean_squared_norm(scales) / (_FIRST_STEP * n_rows * point.loss_scale),
+            n_replicas * squared_norm / (_FIRST_STEP * n_rows * point.loss_scale),
             min_weight=1e-3 * float((point.alphas / scales).min()),  # as good as none
         )
         self._set_proximal_weight(self._schedule.weight)
@@ -103,16 +104,15 @@ class Ascent:
         active, loss, full_gap = self._sweep(rows.copy())
         # A small problem that takes many iterations is ill-conditioned, and can afford longer ones.
         one_pass = len(rows) + (3 + self._n_iter / 5) * _ROWS_PER_CALL
-        gap, spent, moved = full_gap, 0, 0.0
+        gap, spent = full_gap, 0
         for _ in range(self._schedule.repeats - 1):
             self._average()
             active, _, gap = self._sweep(active)
         while True:
-            penalty, residual, move = self._extrapolate()
+            penalty, residual = self._extrapolate()
             objective = max(loss - full_gap, 0) + penalty + _GAP_LAG * gap
             estimate = (_GAP_LAG * gap + residual) / objective if objective else 0.0
-            moved += move
-            is_done = gap <= full_gap / 4 and spent >= one_pass
+            is_done = gap <= full_gap / 8 and spent >= one_pass
             if estimate <= aim or is_done or spent >= _PASSES_PER_ITERATION * one_pass:
                 break
             for repeat in range(self._schedule.repeats):
@@ -162,7 +162,7 @@ class Ascent:
             for first, second in zip(*self._replicas, strict=True):
                 first[...] = second[...] = (first + second) / 2
 
-    def _extrapolate(self) -> tuple[float, float, float]:
+    def _extrapolate(self) -> tuple[float, float]:
         """Move the anchor, and W so that it stays (V + mZ) / (α + m), also where m changes.
 
         Returns the penalty and the proximal residual at the new anchor.
@@ -191,7 +191,7 @@ class Ascent:
             residual += point.loss_scale * float(np.abs(move).sum()) / gain
             travel += float(move @ move)
         self._margin = _MARGIN * math.sqrt(travel / point.n_classes)
-        return penalty, residual, travel
+        return penalty, residual
 
     def _set_proximal_weight(self, weight: float) -> None:
         point, geometry = self._point, self._geometry
