@@ -48,7 +48,12 @@ def require_range(X: Matrix, highest: float, why: str) -> float:
         require_finite_floats(X)
         rows, columns = (most == X).nonzero()
         name = "Negative values in data: X" if most < 0 else "X"
-        refuse_cell(name, X, (rows[0], columns[0]), f"{most:g} ({why})")
+        refuse_cell(
+            name,
+            X,
+            (rows[0], columns[0]),
+            f"{'the negative value ' if most < 0 else ''}{most:g} ({why})",
+        )
     return float(most)
 
 
