@@ -4,6 +4,7 @@ from . import costs as costs
 from . import decision as decision
 from . import distributed as distributed
 from . import ensemble as ensemble
+from . import export as export
 from . import multiclass as multiclass
 from . import naive_bayes as naive_bayes
 from . import plot as plot
@@ -18,10 +19,13 @@ from . import validation as validation
 from . import workflow as workflow
 from ._core.config import show_config as show_config
 from .certificates import Certificate as Certificate
+from .certificates import Comparison as Comparison
+from .certificates import Monitor as Monitor
 from .certificates import TrainingBound as TrainingBound
 from .certificates import TrainingBounds as TrainingBounds
 from .certificates import certify as certify
 from .certificates import certify_losses as certify_losses
+from .certificates import compare as compare
 from .certificates import holdout_size as holdout_size
 from .certificates import training_bounds as training_bounds
 from .costs import CostMatrix as CostMatrix
@@ -33,6 +37,8 @@ from .costs import generalized_hinge as generalized_hinge
 from .costs import payoff_matrix as payoff_matrix
 from .ensemble import GibbsEnsemble as GibbsEnsemble
 from .ensemble import Hedge as Hedge
+from .export import to_onnx as to_onnx
+from .export import trusted_types as trusted_types
 from .multiclass import MulticlassLP as MulticlassLP
 from .multiclass import MulticlassSGD as MulticlassSGD
 from .multiclass import MulticlassSVM as MulticlassSVM
@@ -71,6 +77,8 @@ from .validation import diagnose as diagnose
 from .validation import learning_curve as learning_curve
 from .validation import validation_curve as validation_curve
 from .workflow import Calibrated as Calibrated
+from .workflow import Explanation as Explanation
+from .workflow import LearnedModel as LearnedModel
 from .workflow import Report as Report
 from .workflow import learn as learn
 

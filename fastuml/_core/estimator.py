@@ -186,9 +186,6 @@ class Estimator(Versioned, BaseEstimator):
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
         return snapshot
 
-    def _require_fit(self) -> None:  # TRANSITIONAL: use _fitted()
-        self._fitted()
-
     def _check_query(self, X: MatrixLike, gate: Gate | None = None) -> Any:
         """`X` through the gate, or through a wider one, if it has the columns that were fitted."""
         if type(X) is not np.ndarray or X.dtype.names:

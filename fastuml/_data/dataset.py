@@ -11,7 +11,7 @@ from fastuml._data.labels import encode_labels, factorize, locate_labels
 from fastuml._data.memo import Memo
 from fastuml._data.numbers import check_length
 from fastuml._data.rows import count_rows, take_rows
-from fastuml._data.targets import check_targets
+from fastuml._data.targets import check_quantities
 from fastuml._data.types import Array, MatrixLike, VectorLike
 from fastuml._data.weights import check_sample_weight, weigh_classes
 
@@ -145,8 +145,7 @@ def check_dataset(
         labels, y = encode_labels(y) if classes is None else (classes, locate_labels(y, classes))
         check_length(y, n_rows, "y")
     elif task == "regression":
-        targets = check_targets(y, n_rows)
-        y = targets.values[:, 0] if targets.is_vector else targets.values
+        y = check_quantities(y, n_rows)
     else:
         y = None
     if groups is not None:

@@ -166,8 +166,7 @@ def parse_cost(cost: CostLike, labels: Array) -> CostMatrix:
 
 def fit_cost(cost: CostLike, data: Any) -> CostMatrix | None:
     """`cost` among the classes of the `Dataset` that a model is being fitted to, or None."""
-    labels = data.named if hasattr(data, "named") else data.labels  # TRANSITIONAL: Labelling
-    return None if cost is None else parse_cost(cost, labels).select(data.classes)
+    return None if cost is None else parse_cost(cost, data.labels).select(data.classes)
 
 
 def _as_nested(table: Any, usage: str) -> Mapping[Any, Mapping[Any, Any]]:

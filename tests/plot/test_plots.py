@@ -16,7 +16,18 @@ from matplotlib.backends.backend_agg import RendererAgg
 from matplotlib.figure import Figure
 from scipy import sparse
 
-from fastuml import GaussianNB, MultinomialNB, Ridge, bounds, cost_matrix, expected_cost, plot
+from fastuml import (
+    GaussianNB,
+    Monitor,
+    MultinomialNB,
+    Ridge,
+    bounds,
+    cost_matrix,
+    expected_cost,
+    learn,
+    payoff_matrix,
+    plot,
+)
 from fastuml.selection import BackwardSelector, ForwardSelector
 from fastuml.validation import RiskSearchCV, learning_curve, validation_curve
 
@@ -254,3 +265,31 @@ def test_control_characters_leave_an_svg_valid(ax):
 def test_probabilities_are_not_decisions(ax):
     with pytest.raises(ValueError, match="y_pred is continuous"):
         plot.confusion_matrix([0, 1], [0.2, 0.9], ax=ax)
+
+
+def test_the_cells_of_a_payoff_add_up_to_the_profit(ax):
+    payoff = payoff_matrix({"good": {"lend": 10, "decline": 0}, "bad": {"lend": -50, "decline": 0}})
+    plot.confusion_matrix(["good", "good", "bad", "bad"], ["lend"] * 3 + ["decline"], payoff, ax=ax)
+    assert [tick.get_text() for tick in ax.get_xticklabels()] == ["decline", "lend"]
+    assert ax.images[0].get_array().tolist() == [[0, -12.5], [0, 5]]
+    assert ax.get_title() == "expected profit -7.5"
+
+
+def test_the_bars_of_an_explanation_add_up(ax, data):
+    X, y = data
+    found = learn(X, y).model.explain(X[:2])
+    plot.explanation(found, 1, max_columns=1, ax=ax).figure.savefig(io.BytesIO())
+    widths = [bar.get_width() for bar in ax.patches]
+    assert sum(widths) == pytest.approx(found.contributions[1].sum())
+    assert ax.get_yticklabels()[0].get_text().startswith(f"{AWKWARD[1]} = ")
+    assert ax.get_title() == f"decision: {AWKWARD[1]}"
+
+
+def test_a_monitor_shows_its_alarms(ax, data):
+    X, y = data
+    monitor = Monitor(GaussianNB().fit(X[:60], y[:60]), X[60:], y[60:])
+    monitor.update(X[:9]).update(X + np.array([99, 0, 0]))
+    plot.monitor(monitor, ax=ax).figure.savefig(io.BytesIO())
+    evidence = ax.lines[0].get_ydata()
+    assert evidence[0] < 1 <= evidence[1]
+    assert any(f"range, {AWKWARD[0]}" in text.get_text() for text in ax.get_legend().get_texts())

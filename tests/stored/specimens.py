@@ -4,6 +4,7 @@ After raising `FORMAT_VERSION`, run ``python -m tests.stored.specimens`` to stor
 beside the older ones. Those never change: they stand for the files that users hold.
 """
 
+import copy
 import pickle
 from pathlib import Path
 
@@ -90,6 +91,23 @@ SPECIMENS = {
     "Report": (
         lambda: fu.learn(FRAME, y, cost=COST),
         lambda stored: np.append(stored.model.predict(FRAME), stored.certificate.upper),
+    ),
+    "Report of a regression": (
+        lambda: fu.learn(X[:, 1:], X[:, 0]),
+        lambda stored: stored.model.predict_interval(QUERY[:, 1:]),
+    ),
+    "LearnedModel": fitted(
+        fu.LearnedModel(cost=COST, candidates=["default", fu.GaussianNB()]), "predict_proba"
+    ),
+    "Explanation": fields(lambda: fu.learn(X, y).model.explain(QUERY[:1]), "contributions"),
+    "Comparison": fields(
+        lambda: fu.compare(held_out(fu.MultinomialNB())[0], *held_out(fu.GaussianNB())),
+        "lower",
+        "upper",
+    ),
+    "Monitor": (
+        lambda: fu.Monitor(*held_out(fu.GaussianNB())).update(X + 99),
+        lambda stored: [alarm.row for alarm in copy.deepcopy(stored).update(X, 2 - y).alarms],
     ),
     "Payoff": (lambda: PAYOFF, lambda stored: stored.values),
     "ScaledCost": fitted(fu.GaussianNB(cost=PAYOFF + PAYOFF.per(0, up_to=20)), "predict"),

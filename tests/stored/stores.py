@@ -6,6 +6,8 @@ import pickle
 import joblib
 import skops.io
 
+from fastuml import trusted_types
+
 
 def through_pickle(model):
     return pickle.loads(pickle.dumps(model))
@@ -18,6 +20,6 @@ def through_joblib(model):
 
 def through_skops(model):
     data = skops.io.dumps(model)
-    trusted = skops.io.get_untrusted_types(data=data)
-    assert all(name.startswith(("fastuml.", "functools.partial")) for name in trusted)
-    return skops.io.loads(data, trusted=trusted)
+    maps = ("functools.partial", "fastuml.structured.maps.")  # StructuredSGD holds functions
+    functions = [name for name in skops.io.get_untrusted_types(data=data) if name.startswith(maps)]
+    return skops.io.loads(data, trusted=[*trusted_types(), *functions])
