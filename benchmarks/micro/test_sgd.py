@@ -26,7 +26,7 @@ def data(request):
 def test_epoch(benchmark, data, loss):
     classes, codes = encode_labels(data.y)
     weights = Weights(new_coef(data.X, len(classes), np.float32), np.zeros(len(classes)))
-    options = {"intercept_gain": 1, "clipped": True}
+    options = {"intercept_gain": 1, "clipped": True, "negligible": np.full(len(classes), 1e-5)}
     step = sgd.Stepper(
         Rows(data.X, True), weights, sgd.Loss[loss], codes, None, lag=None, **options
     )

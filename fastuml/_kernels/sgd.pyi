@@ -23,7 +23,7 @@ class Stepper:
         label_starts: Array | None = None,
         cost: Array | None = None,
         cost_by_row: bool = False,
-        negligible: float = 0,
+        negligible: Array | None = None,
         lag: Weights | None = None,
     ) -> None: ...
     def __call__(self, order: Array, rate: float, rate_change: float) -> float: ...

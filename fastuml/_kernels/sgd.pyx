@@ -45,15 +45,15 @@ cdef inline double _hinge(
 
 
 cdef inline double _logistic(
-    double* scores, Py_ssize_t count, Py_ssize_t label, double negligible, Slope* slope
+    double* scores, Py_ssize_t count, Py_ssize_t label, const double* negligible, Slope* slope
 ) noexcept nogil:
-    """-log softmax(s)[label]. Classes with a probability under `negligible` do not move."""
+    """-log softmax(s)[label]. A class whose probability is `negligible` does not move."""
     cdef Py_ssize_t k
     cdef double own = scores[label], others = 0, squares = 0
     cdef double loss = softmax(scores, count) - own
     scores[label] = 0
     for k in range(count):
-        scores[k] = -scores[k] if scores[k] >= negligible else 0
+        scores[k] = -scores[k] if scores[k] >= negligible[k] else 0
         others -= scores[k]
         squares += scores[k] * scores[k]
     scores[label] = others
@@ -130,8 +130,8 @@ cdef class Stepper:
     row i has the labels ``labels[label_starts[i]:label_starts[i + 1]]``. Otherwise `weights` with
     one vector w stand for two classes with the weights -w and w. `cost` is None for 0-1 costs, or
     has a line for each class or, if `cost_by_row`, for each row. The intercept moves like the
-    weight of a constant feature whose square is `intercept_gain`. Under the logistic loss, a class
-    whose probability is below `negligible` need not move.
+    weight of a constant feature whose square is `intercept_gain`. The logistic loss needs, for each
+    class, the `negligible` probability below which it does not move.
 
     A `clipped` step stops where the linearised loss reaches zero, so no step is too long for its
     row. If `lag` is given, it gains t times the move of step t, so that the weights after each of
@@ -146,13 +146,14 @@ cdef class Stepper:
     cdef const double[::1] sample_weight
     cdef const double[:, ::1] cost
     cdef bint cost_by_row, clipped
-    cdef double intercept_gain, negligible
+    cdef double intercept_gain
+    cdef const double[::1] negligible
     cdef double* scores
 
     def __cinit__(
         self, Rows rows not None, Weights weights not None, Loss loss, labels, sample_weight, *,
         double intercept_gain, bint clipped, label_starts=None, cost=None, bint cost_by_row=False,
-        double negligible=0, Weights lag=None,
+        negligible=None, Weights lag=None,
     ):
         self.rows, self.weights, self.loss, self.lag = rows, weights, loss, lag
         self.labels, self.label_starts, self.sample_weight = labels, label_starts, sample_weight
@@ -203,7 +204,7 @@ cdef class Stepper:
                 n_labels = self.label_starts[row + 1] - first
             loss = _one_vs_rest(scores, count, &self.labels[0] + first, n_labels, &slope)
         elif self.loss == LOGISTIC:
-            loss = _logistic(scores, count, self.labels[row], self.negligible, &slope)
+            loss = _logistic(scores, count, self.labels[row], &self.negligible[0], &slope)
         else:
             label = self.labels[row]
             loss = _hinge(scores, count, label, self._costs(row), self.loss == HINGE, &slope)
@@ -223,7 +224,7 @@ cdef class Stepper:
         cdef double margin = self.loss == HINGE if costs == NULL else costs[1 - label]
         cdef double lead = 2 * sign * self.weights.score_one(self.rows)
         cdef double loss = _two_classes(self.loss, lead, label, margin, &slope)
-        if slope > self.negligible:
+        if slope and (self.loss != LOGISTIC or slope >= self.negligible[1 - label]):
             step = sign * slope * self._clip(step, loss, 2 * slope * slope)
             _move_one_vector(self.weights, self.rows, step, self.intercept_gain)
             if self.lag is not None:

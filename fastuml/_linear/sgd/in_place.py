@@ -22,10 +22,10 @@ from fastuml._linear.moments import sum_weights
 from fastuml._linear.narrowing import MIN_WIDTH, widen
 from fastuml._linear.sgd import tuning
 from fastuml._linear.sgd.descent import Workload
+from fastuml._linear.sgd.objective import LinearObjective
 from fastuml._linear.sgd.plan import Plan, root_decay
 from fastuml._linear.sgd.settings import Settings
 from fastuml._linear.sgd.state import SGDState
-from fastuml._linear.sgd.training import LinearObjective
 from fastuml._linear.storage import aligned_zeros
 
 _GROWTH = 8  # of the stream, from one full update to the next

@@ -1,6 +1,7 @@
 """The plan of a descent, in which every "auto" among the settings is a number."""
 
 import math
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -44,10 +45,18 @@ class Plan:
         self.alpha = alpha
         if settings.learning_rate is None:
             curvature = alpha * self.epochs * total_weight if settings.penalty == "l2" else 0.0
-            self.steps = tuning.tune_steps(settings.loss, loss_scale, moments, geometry, curvature)
+            self.steps = tuning.tune_steps(
+                settings.loss, loss_scale, moments, geometry, curvature, earlier_steps is not None
+            )
         else:
             self.steps = tuning.Steps(settings.learning_rate)
         self.delay = max(_MIN_DELAY, n_classes * self.steps.squared_norm)
+
+    def part(self, epochs: int, rate_share: float) -> "Plan":
+        """The same plan for a descent of its own, whose rate starts at a share of this one's."""
+        part = copy(self)
+        part.epochs, part.steps = epochs, self.steps._replace(rate=rate_share * self.steps.rate)
+        return part
 
     def centre(self, dtype: Any) -> Array | None:
         """What to subtract from each row."""

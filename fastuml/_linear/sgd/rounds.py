@@ -24,12 +24,12 @@ from fastuml._linear.moments import Moments
 from fastuml._linear.narrowing import widen
 from fastuml._linear.sgd import tuning
 from fastuml._linear.sgd.descent import count_epochs, descend
+from fastuml._linear.sgd.objective import LinearObjective
 from fastuml._linear.sgd.plan import Plan
 from fastuml._linear.sgd.settings import Settings
 from fastuml._linear.sgd.shards import BlockSummary, compact, make_shards
 from fastuml._linear.sgd.state import new_state
 from fastuml._linear.sgd.training import (
-    LinearObjective,
     Solution,
     new_replica,
     require_model_memory,

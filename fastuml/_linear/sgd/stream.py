@@ -19,13 +19,14 @@ from fastuml._linear.moments import Moments
 from fastuml._linear.narrowing import columns_in_use, narrow, widen
 from fastuml._linear.outliers import merge_without_outliers
 from fastuml._linear.sgd import in_place
+from fastuml._linear.sgd.objective import LinearObjective
 from fastuml._linear.sgd.plan import Plan
 from fastuml._linear.sgd.settings import Settings
 from fastuml._linear.sgd.state import SGDState, new_state
 from fastuml._linear.sgd.training import (
-    LinearObjective,
     Solution,
     follow_plan,
+    make_plan,
     require_model_memory,
     workload_of,
 )
@@ -58,11 +59,7 @@ def fit_batch(
         own = model if columns is None else [model[0].T.take(columns, axis=0).T, model[1]]
         solution, state = _go_on(objective, settings, own, _cover(state, columns, width))
     else:
-        weight = objective.total_weight
-        plan = Plan(
-            settings, objective.measure(settings), objective.n_classes, margins.scale, weight, 0
-        )
-        solution = follow_plan(objective, plan, weight / len(data), None)
+        solution = follow_plan(objective, make_plan(objective, settings, earlier_steps=0))
         state = new_state(solution, margins.scale, columns)
     fitted = solution.describe() | {"_sgd_state": state}
     if columns is not None:  # the user may have put weights into the other columns
@@ -115,7 +112,7 @@ def _go_on(
         start = _shrink_overfitted(start, before, moments, settings.fit_intercept)
     if deferred is not None and deferred["length"]:
         start = _take_deferred_penalty(start, plan, deferred["length"], state["subgradient"])
-    solution = follow_plan(objective, plan, weight / moments.n_rows, start, state["subgradient"])
+    solution = follow_plan(objective, plan, start, state["subgradient"])
 
     state = new_state(solution, loss_scale, state["columns"])
     state["n_steps"] = n_steps + len(objective.examples)

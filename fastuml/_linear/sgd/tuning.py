@@ -21,7 +21,8 @@ _SHARE_PER_STEP = {
     Loss.LOGISTIC: 2.5,
     Loss.ONE_VS_REST: 1.0,
 }
-_INTERCEPT_SHARE = 0.05  # of a row's squared norm
+# Of a row's squared norm. A rare class's intercept has far to go, and a stream has only one pass.
+_INTERCEPT_SHARE, _STREAM_INTERCEPT_SHARE = 0.05, 0.25
 _TOTAL_SHRINKAGE = 20.0  # e^-10 of the start is left after a linear decay; more only adds noise
 _HEAVY_SHARE = 0.01  # at most this share of the rows can count as unusually heavy
 _MAX_WEIGHT_PER_VISIT = 4.0  # in typical weights
@@ -39,7 +40,12 @@ class Steps(NamedTuple):
 
 
 def tune_steps(
-    loss: Loss, loss_scale: float, moments: Moments, geometry: Geometry, curvature: float
+    loss: Loss,
+    loss_scale: float,
+    moments: Moments,
+    geometry: Geometry,
+    curvature: float,
+    is_stream: bool,
 ) -> Steps:
     """`curvature` is the l2 penalty's `alpha` times the total weight of the steps to come."""
     if not 0 < (weight := math.sqrt(moments.squared_weight / moments.n_rows)) < math.inf:
@@ -51,16 +57,20 @@ def tune_steps(
     preconditioner, unseen = (
         1 / (s + damping) for s in (geometry.squared_scale, geometry.reference)
     )
-    gain = _INTERCEPT_SHARE * squared_norm
+    gain = (_STREAM_INTERCEPT_SHARE if is_stream else _INTERCEPT_SHARE) * squared_norm
     return Steps(rate, geometry.centre, preconditioner, gain, squared_norm, unseen)
 
 
 def default_epochs(moments: Moments, n_classes: int = 3) -> int:
     """Few for many rows, and fewer for sparse rows, which seldom undo each other's steps."""
     n_rows, n_features = moments.n_rows, moments.n_used
-    density = moments.non_zeros / (n_rows * n_features)
     least = 3 if n_features > n_rows else 4  # with features to spare, the rows are soon fitted
-    return min(max(round(1500 * math.sqrt(math.sqrt(density) / n_rows)), least), 60)
+    return min(max(round(1500 * math.sqrt(math.sqrt(density(moments)) / n_rows)), least), 60)
+
+
+def density(moments: Moments) -> float:
+    """The share of non-zeros among the columns in use."""
+    return max(1, moments.non_zeros) / (moments.n_rows * moments.n_used)
 
 
 def cap_weights(weights: Array | None, rows: Array, earlier_squares: float = 0.0) -> Any:
