@@ -20,6 +20,7 @@ def _sgd(state: dict[str, Any]) -> None:
         n_steps=progress["n_steps"],
         total_weight=progress["moments"]["weight"],
         loss_scale=0.0,  # it was not stored, so the next batch's stands in
+        class_weights=None,
         columns=columns,
         moments=progress["moments"],
         window=None,

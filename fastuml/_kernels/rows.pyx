@@ -7,7 +7,7 @@
 """
 
 from cpython.buffer cimport PyBUF_ANY_CONTIGUOUS, PyBUF_FORMAT, PyBuffer_Release, PyObject_GetBuffer
-from libc.math cimport M_LN2, M_LOG2E, log
+from libc.math cimport M_LN2, M_LOG2E, fabs, log
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, strchr

@@ -15,7 +15,7 @@ from fastuml._linear.moments import Moments
 # has a wide range, while one that is merely in small units has not. So a damping term is added to
 # the variance: a multiple of the mean variance, capped by a share of the column's squared range.
 _DAMPING_PER_MEAN_VARIANCE = 70.0
-_DAMPING_PER_SQUARED_RANGE = 0.05
+DAMPING_PER_SQUARED_RANGE = 0.05
 
 # A mean matters once its square passes this share of the variance. That takes a column that is
 # non-zero in a ninth of the rows, so centring leaves a sparse row O(non-zeros) long.
@@ -36,6 +36,7 @@ class Geometry:
     varies : whether a column can tell rows apart
     reference : a squared scale for a penalty to follow: typical, yet not so large as to silence a
         column. Columns that do not vary have this one.
+    damping : what is added to the variance of a column whose range is wide
     """
 
     centre: Array | None
@@ -43,6 +44,7 @@ class Geometry:
     squared_scale: Array
     varies: Array
     reference: float
+    damping: float
 
     @classmethod
     def of(cls, moments: Moments, fit_intercept: bool) -> "Geometry":
@@ -57,12 +59,12 @@ class Geometry:
             raise ValueError(
                 "The values of X are so small that their squares underflow. Rescale it."
             )
-        damping = _DAMPING_PER_MEAN_VARIANCE * variance.sum() / max(1, n_varying)
-        squared_scale = variance + np.minimum(damping, _DAMPING_PER_SQUARED_RANGE * extent**2)
+        damping = _DAMPING_PER_MEAN_VARIANCE * float(variance.sum()) / max(1, n_varying)
+        squared_scale = variance + np.minimum(damping, DAMPING_PER_SQUARED_RANGE * extent**2)
         reference = _reference(squared_scale[varies]) if n_varying else 1.0
         squared_scale[~varies] = reference
         if not fit_intercept:
-            return cls(None, variance, squared_scale, varies, reference)
+            return cls(None, variance, squared_scale, varies, reference, damping)
 
         offset = mean**2
         centred = offset > _MIN_SQUARED_MEAN * variance
@@ -70,19 +72,13 @@ class Geometry:
         if saved < _MIN_SQUARED_MEAN * (variance / squared_scale).sum():
             centred &= ~varies
         if not centred.any():
-            return cls(None, variance + offset, squared_scale, varies, reference)
+            return cls(None, variance + offset, squared_scale, varies, reference, damping)
         centre = np.where(varies, mean, low) * centred
-        return cls(centre, variance + offset * ~centred, squared_scale, varies, reference)
+        return cls(centre, variance + offset * ~centred, squared_scale, varies, reference, damping)
 
     def mean_squared_norm(self, squared_scale: Array) -> float:
         """Of a row, in units of `squared_scale`; 1 if all rows are the same."""
         return float((self.mean_square / squared_scale).sum()) or 1.0
-
-    power = property(lambda self: self.mean_square)  # TRANSITIONAL
-    spread = property(lambda self: self.squared_scale)  # TRANSITIONAL
-
-
-survey = Geometry.of  # TRANSITIONAL
 
 
 def uncentre(coef: Array, intercept: Array, centre: Array | None) -> Array:

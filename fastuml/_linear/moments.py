@@ -91,16 +91,9 @@ class Moments:
         for name in _PER_COLUMN:
             require_array(getattr(self, name), name, (width,), np.float64)
 
-    def __getitem__(self, name: str) -> Any:  # TRANSITIONAL: use the attributes
-        return getattr(self, name)
-
-    def __setitem__(self, name: str, value: Any) -> None:  # TRANSITIONAL
-        setattr(self, name, value)
-
 
 def measure(X: Matrix, rows: Array, weights: Array | None, n_threads: int = 1) -> Moments:
     """The moments of `rows` of `X`. `weights` has an entry for every row of `X`."""
-    n_threads = n_threads if isinstance(n_threads, int) else 1  # TRANSITIONAL: it was a Runner
     cells = X.size * len(rows) // X.shape[0]  # a CSR matrix's size is its stored entries
     # Each chunk has its own sums, so a chunk must be much larger than a row of them.
     n_pairs = min(-(-cells // (2 * _CELLS_PER_CHUNK)), len(rows) // 2, cells // (64 * X.shape[1]))

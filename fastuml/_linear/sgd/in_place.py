@@ -1,8 +1,9 @@
 """A batch of a stream on a wide model, in time that follows the batch's non-zeros.
 
 Between two full updates of `stream`, steps follow the plan of the last one, and move the weights
-in place. The batch's column sums and the penalty's step are deferred to the next. That comes once
-the stream has grown several-fold or the penalty is due, so its cost per row vanishes.
+in place. A column's scale is only lowered where a value exceeds its range. The batch's column sums
+and the penalty's step are deferred to the next full update. That comes once the stream has grown
+several-fold or the penalty is due, so its cost per row vanishes.
 
 A batch is checked before any weight moves. One with values that could overflow a step takes the
 full update, which works on a copy.
@@ -16,8 +17,9 @@ import numpy as np
 from fastuml._core.estimator import State
 from fastuml._data.dataset import Dataset
 from fastuml._data.types import Array
-from fastuml._kernels.rows import Rows, sum_entries
+from fastuml._kernels.rows import Rows, limit_scales, sum_entries
 from fastuml._kernels.sgd import shuffle
+from fastuml._linear.geometry import DAMPING_PER_SQUARED_RANGE
 from fastuml._linear.moments import sum_weights
 from fastuml._linear.narrowing import MIN_WIDTH, widen
 from fastuml._linear.sgd import tuning
@@ -25,7 +27,7 @@ from fastuml._linear.sgd.descent import Workload
 from fastuml._linear.sgd.objective import LinearObjective
 from fastuml._linear.sgd.plan import Plan, root_decay
 from fastuml._linear.sgd.settings import Settings
-from fastuml._linear.sgd.state import SGDState
+from fastuml._linear.sgd.state import SGDState, follow_prior
 from fastuml._linear.storage import aligned_zeros
 
 _GROWTH = 8  # of the stream, from one full update to the next
@@ -41,33 +43,46 @@ def defer(data: Dataset, workload: Workload, plan: Plan, fitted: State) -> None:
     if width < MIN_WIDTH or settings.average or settings.penalty != "l2":
         return
     rate, n_rows = plan.rate(len(data), 0), plan.moments.n_rows
-    penalty = plan.penalty(fitted["coef_"], None)
-    interval = penalty.prox_interval(rate * plan.total_weight / n_rows, n_rows)
+    coef = fitted["coef_"]
+    centre, penalty = plan.centre(coef.dtype), plan.penalty(coef, None)
+    interval = penalty.prox_interval(rate * plan.mean_weight, n_rows)
     if settings.alpha is None:  # it falls as the stream grows, and its whole effect is slight
         interval = math.inf
     block = workload.block_length(1, interval, penalty.passes)
-    scale = plan.scale(np.float64)
+    scale, limits, largest = plan.scale(coef.dtype), None, 1.0
+    if scale is not None:
+        largest = float(scale.max(initial=0, where=plan.moments.is_used) or scale.max())
+        limits = [
+            DAMPING_PER_SQUARED_RANGE**-0.5,
+            (plan.steps.damping or largest**-2) ** -0.5,
+            largest,
+        ]
+        scale = _full_width(scale * plan.moments.is_used, state, width)
     state["deferred"] = deferred = {
-        "settings": _key(settings),
+        "settings": _key(settings, coef.dtype),
         "rows_left": min((_GROWTH - 1) * n_rows, block),
+        "mean_weight": plan.mean_weight,
         "rate": plan.steps.rate,
         "delay": plan.delay if settings.learning_rate is None else math.inf,
         "intercept_gain": plan.steps.intercept_gain * settings.fit_intercept,
-        "centre": plan.steps.centre,
+        "centre": None if centre is None else _full_width(centre, state, width),
         "scale": scale,
-        "unseen_scale": math.sqrt(plan.steps.unseen_preconditioner),
-        "max_value": _MAX_SIZE / (1 if scale is None else max(scale.max(), _MAX_SIZE**-10)),
+        "scale_limits": limits,
+        "max_value": _MAX_SIZE / max(largest, _MAX_SIZE**-10),
         "sums": aligned_zeros(4 * width).reshape(width, 4),
         "totals": [0, 0, 0.0, 0.0],
         "length": 0.0,
     }
-    arrays = fitted["coef_"], fitted["intercept_"], deferred["sums"]
-    deferred["workspace"] = _Workspace(data, state, *arrays)
+    deferred["workspace"] = _Workspace(data, [coef, fitted["intercept_"]], deferred)
 
 
-def suits(data: Dataset, settings: Settings, state: SGDState) -> bool:
+def suits(data: Dataset, settings: Settings, dtype: Any, state: SGDState) -> bool:
     deferred = state["deferred"]
-    if not deferred or len(data) > deferred["rows_left"] or deferred["settings"] != _key(settings):
+    if (
+        not deferred
+        or len(data) > deferred["rows_left"]
+        or deferred["settings"] != _key(settings, dtype)
+    ):
         return False
     values = data.X if isinstance(data.X, np.ndarray) else data.X.data
     largest = max(float(values.max(initial=0)), -float(values.min(initial=0)))
@@ -82,16 +97,25 @@ def fit_batch(
     deferred: Any = state["deferred"]
     data, n_steps, space = objective.data, state["n_steps"], deferred["workspace"]
     if space is None or not space.owns(model):
-        copies = (np.array(values) for values in (*model, deferred["sums"]))
-        space = _Workspace(data, state, *copies)
+        deferred = _copy_arrays(deferred)
+        space = _Workspace(data, list(map(np.array, model)), deferred)
     space.rows.read(data.X)
     order, size = data.rows.copy(), len(data)
     weights = tuning.cap_weights(data.weights, order, state["moments"]["squared_weight"])
-    totals = size, sum_entries(space.rows, order, weights, space.sums), *sum_weights(weights, order)
+    totals = (
+        size,
+        sum_entries(space.rows, order, weights, deferred["sums"]),
+        *sum_weights(weights, order),
+    )
+    if deferred["scale"] is not None:
+        limit_scales(space.rows, order, deferred["scale"], *deferred["scale_limits"])
     if settings.seed is not None:
         shuffle(order, (settings.seed + n_steps) % 2**64)
     first, last = (root_decay(deferred["rate"], deferred["delay"], n_steps + t) for t in (0, size))
-    parameters = [space.coef, space.intercept + space.offsets()]
+    class_weights, shift = follow_prior(
+        state["class_weights"], objective, settings, deferred["mean_weight"]
+    )
+    parameters = [space.coef, space.intercept + (shift + space.offsets())]
     step = objective.stepper_on(space.rows, settings, deferred["intercept_gain"], parameters, [])
     try:
         loss = step(order, first, (last - first) / size)
@@ -101,11 +125,11 @@ def fit_batch(
         raise ValueError("The scores overflowed. Lower learning_rate, or check coef_, and refit.")
 
     state = state.copy()
+    state["class_weights"] = class_weights
     state["n_steps"] += size
     state["total_weight"] += objective.total_weight
     state["deferred"] = deferred | {
         "rows_left": deferred["rows_left"] - size,
-        "sums": space.sums,
         "totals": [old + new for old, new in zip(deferred["totals"], totals, strict=True)],
         "length": deferred["length"] + objective.total_weight * (first + last) / 2,
         "workspace": space,
@@ -123,7 +147,7 @@ def detach(fitted: State) -> State:
     deferred = fitted["_sgd_state"]["deferred"]
     if not deferred or deferred["workspace"] is None:
         return fitted
-    deferred = deferred | {"workspace": None, "sums": deferred["sums"].copy()}
+    deferred = _copy_arrays(deferred) | {"workspace": None}
     weights = {name: np.array(fitted[name]) for name in ("coef_", "intercept_")}
     return fitted | weights | {"_sgd_state": fitted["_sgd_state"] | {"deferred": deferred}}
 
@@ -131,20 +155,9 @@ def detach(fitted: State) -> State:
 class _Workspace:
     """The arrays that the stream made itself, and so may change, and a cursor over its batches."""
 
-    def __init__(
-        self, data: Dataset, state: SGDState, coef: Array, intercept: Array, sums: Array
-    ) -> None:
-        deferred: Any = state["deferred"]
-        self.coef, self.intercept, self.sums = coef, intercept, sums
-        width, dtype = data.n_features, coef.dtype
-        columns = np.arange(width) if state["columns"] is None else state["columns"]
-        centre = scale = None
-        if deferred["centre"] is not None:
-            centre = widen(deferred["centre"].astype(dtype), columns, width)
-        if deferred["scale"] is not None:
-            scale = np.full(width, deferred["unseen_scale"], dtype)
-            scale[columns] = deferred["scale"]
-        self.rows = Rows(data.X, dtype == np.float32, centre, scale)
+    def __init__(self, data: Dataset, model: list[Array], deferred: dict[str, Any]) -> None:
+        (self.coef, self.intercept), centre = model, deferred["centre"]
+        self.rows = Rows(data.X, self.coef.dtype == np.float32, centre, deferred["scale"])
         self.centred = None if centre is None else np.flatnonzero(centre)
         self.centre = None if centre is None else centre[self.centred].astype(np.float64)
 
@@ -156,7 +169,16 @@ class _Workspace:
         return 0.0 if self.centre is None else self.coef[:, self.centred] @ self.centre
 
 
-def _key(settings: Settings) -> list[Any]:
+def _full_width(values: Array, state: SGDState, width: int) -> Array:
+    return values if state["columns"] is None else widen(values, state["columns"], width)
+
+
+def _copy_arrays(deferred: dict[str, Any]) -> dict[str, Any]:
+    arrays = {name: value for name, value in deferred.items() if isinstance(value, np.ndarray)}
+    return deferred | {name: np.array(value, order="C") for name, value in arrays.items()}
+
+
+def _key(settings: Settings, dtype: Any) -> list[Any]:
     """The settings that a plan depends on."""
     numbers = settings.alpha, settings.learning_rate, settings.average, settings.fit_intercept
-    return [int(settings.loss), settings.penalty, *numbers]
+    return [int(settings.loss), settings.penalty, dtype.char, *numbers]

@@ -52,7 +52,9 @@ def fit_linear(
             solution = follow_plan(objective, plan, start)
         if has_one_vector:
             solution = _with_both_vectors(solution, data)
-        return solution.describe() | {"_sgd_state": new_state(solution, margins.scale, columns)}
+        class_weights = objective.class_weights if settings.follows_prior else None
+        state = new_state(solution, margins.scale, class_weights, columns)
+        return solution.describe() | {"_sgd_state": state}
 
     return on_used_columns(fit, data) if start is None else fit(data, None)
 

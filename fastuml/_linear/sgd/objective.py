@@ -1,5 +1,6 @@
 """What SGD minimises: the protocol, and the loss of a linear classifier."""
 
+from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
@@ -105,6 +106,7 @@ class LinearObjective:
     ) -> Step:
         y, is_auto = self.data.y, settings.learning_rate is None
         is_multilabel, is_logistic = y.ndim == 2, settings.loss == Loss.LOGISTIC
+        negligible = is_auto * _NEGLIGIBLE / self.total_weight
         return Stepper(
             rows,
             Weights(*parameters),
@@ -116,10 +118,12 @@ class LinearObjective:
             label_starts=y.indptr.astype(np.intp) if is_multilabel else None,
             cost=self.margins.values,
             cost_by_row=self.margins.by_row,
-            negligible=self._class_shares() * _NEGLIGIBLE * is_auto if is_logistic else None,
+            negligible=self.class_weights * negligible if is_logistic else None,
             lag=Weights(*lags) if lags else None,
         )
 
-    def _class_shares(self) -> Array:
+    @cached_property
+    def class_weights(self) -> Array:
+        """The total weight of each class."""
         codes, weights = map(self.data.pick, (self.data.codes, self.data.weights))
-        return np.bincount(codes, weights, self.n_classes) / self.total_weight
+        return np.bincount(codes, weights, self.n_classes).astype(np.float64)

@@ -11,7 +11,7 @@ from fastuml._linear.geometry import Geometry
 from fastuml._linear.moments import Moments
 from fastuml._linear.sgd import tuning
 from fastuml._linear.sgd.penalties import Penalty, default_alpha, make_penalty
-from fastuml._linear.sgd.settings import Settings as Settings  # TRANSITIONAL: the alias
+from fastuml._linear.sgd.settings import Settings
 
 _MIN_DELAY = 100.0
 
@@ -33,7 +33,8 @@ class Plan:
         earlier_steps: int | None = None,
     ) -> None:
         self.settings, self.moments, self.earlier_steps = settings, moments, earlier_steps
-        self.total_weight, self.n_used = total_weight, moments.n_used
+        self.total_weight, self.mean_weight = total_weight, total_weight / moments.n_rows
+        self.n_used = moments.n_used
         self.epochs = 1
         if earlier_steps is None:
             self.epochs = settings.epochs or tuning.default_epochs(moments, n_classes)
@@ -45,9 +46,7 @@ class Plan:
         self.alpha = alpha
         if settings.learning_rate is None:
             curvature = alpha * self.epochs * total_weight if settings.penalty == "l2" else 0.0
-            self.steps = tuning.tune_steps(
-                settings.loss, loss_scale, moments, geometry, curvature, earlier_steps is not None
-            )
+            self.steps = tuning.tune_steps(settings.loss, loss_scale, moments, geometry, curvature)
         else:
             self.steps = tuning.Steps(settings.learning_rate)
         self.delay = max(_MIN_DELAY, n_classes * self.steps.squared_norm)

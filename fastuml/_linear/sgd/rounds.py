@@ -79,7 +79,8 @@ def fit_blocks(blocks: Blocks, margins: Margins, settings: Settings) -> State:
     """`fit_linear` on all the rows of `blocks`, which have been `read`, and their description."""
     if settings.seed is None:
         raise ValueError("shuffle=False cannot be distributed: blocks are trained side by side.")
-    pool, n_classes = blocks.pool, len(blocks.label_totals.classes)  # type: ignore[union-attr]
+    whole: Any = blocks.label_totals
+    pool, n_classes, class_weights = blocks.pool, len(whole.classes), whole.pick(whole.weights)
     checked = pool.keep(*blocks.map_described(compact))
     summaries = [pool.defer(partial(_summarise, settings), block) for block in checked]
     total = combine(pool, summaries, partial(merge_described, BlockSummary.merge))
@@ -106,7 +107,9 @@ def fit_blocks(blocks: Blocks, margins: Margins, settings: Settings) -> State:
     settings = settings.on_columns(columns, width)
     rounds = _plan_rounds(settings, moments, margins, n_classes, dtype, len(shards))
     solution = _run_rounds(pool, shards, rounds)
-    state = solution.describe() | {"_sgd_state": new_state(solution, margins.scale, columns)}
+    state = solution.describe() | {
+        "_sgd_state": new_state(solution, margins.scale, class_weights, columns)
+    }
     if columns is not None:
         state["coef_"] = widen(state["coef_"], columns, width)
     return description | state  # type: ignore[no-any-return]
@@ -184,7 +187,7 @@ def _train_replica(
         schedule=partial(rounds.rate, number, len(rows)),
         penalty=penalty,
         seed=None,
-        mean_weight=plan.total_weight / plan.moments.n_rows,
+        mean_weight=plan.mean_weight,
         earlier_steps=min(number, _SUBGRADIENT_ROUNDS) * len(rows),
     )
     iterate = uncentred(list(replica.parameters), plan)

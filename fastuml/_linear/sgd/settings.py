@@ -30,6 +30,11 @@ class Settings(NamedTuple):
         """Whether steps are clipped. If not, the scale of a column must include its outliers."""
         return self.learning_rate is None and self.loss != Loss.PERCEPTRON
 
+    @property
+    def follows_prior(self) -> bool:
+        """Whether the intercepts of a stream follow the classes' frequencies."""
+        return self.loss == Loss.LOGISTIC and self.is_clipped and self.fit_intercept
+
     def on_columns(self, columns: Array | None, width: int) -> "Settings":
         """The settings for these of `width` columns; None is all of them."""
         if self.groups is None:

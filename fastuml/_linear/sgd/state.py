@@ -13,12 +13,13 @@ from fastuml._linear.moments import Moments
 
 
 class SGDState(TypedDict):
-    """Every array with an entry for each column covers only `columns`, unless that is None.
+    """Outside `deferred`, arrays cover only `columns`, unless that is None.
 
     Attributes
     ----------
     total_weight, loss_scale : the weight of all rows so far, and their mean cost of a mistake
         or 0 if that is unknown
+    class_weights : the weight of each class's rows so far, if `follow_prior` needs it
     moments : the fields of their `Moments`
     window : if the latest rows are too few to judge for outliers, the fields of the moments of the
         rows "before" them and of those "recent" rows
@@ -30,6 +31,7 @@ class SGDState(TypedDict):
     n_steps: int
     total_weight: float
     loss_scale: float
+    class_weights: Array | None
     columns: Array | None
     moments: dict[str, Any]
     window: dict[str, dict[str, Any]] | None
@@ -38,13 +40,16 @@ class SGDState(TypedDict):
     deferred: dict[str, Any] | None
 
 
-def new_state(solution: Any, loss_scale: float, columns: Array | None) -> SGDState:
+def new_state(
+    solution: Any, loss_scale: float, class_weights: Array | None, columns: Array | None
+) -> SGDState:
     """The state after the descent that ended in `solution`."""
     plan, (coef, intercept) = solution.plan, solution.last
     return SGDState(
         n_steps=plan.epochs * plan.moments.n_rows,
         total_weight=plan.total_weight,
         loss_scale=loss_scale,
+        class_weights=class_weights,
         columns=columns,
         moments=vars(plan.moments),
         window=None,
@@ -52,6 +57,20 @@ def new_state(solution: Any, loss_scale: float, columns: Array | None) -> SGDSta
         subgradient=solution.subgradient,
         deferred=None,
     )
+
+
+def follow_prior(
+    before: Array | None, objective: Any, settings: Any, mean_weight: float
+) -> tuple[Array | None, Any]:
+    """The class weights after a batch, and the change in their logarithms.
+
+    A logistic model's intercepts are given that change. By gradient steps alone, that of a class
+    with one row in a thousand would not arrive in a hundred thousand rows.
+    """
+    if before is None or not settings.follows_prior:
+        return None, 0.0
+    change = np.log1p(objective.class_weights / (before + mean_weight))
+    return before + objective.class_weights, change - change.mean()
 
 
 def check_state(state: SGDState, n_classes: int, width: int) -> None:
@@ -62,6 +81,8 @@ def check_state(state: SGDState, n_classes: int, width: int) -> None:
         n_columns = len(state["columns"])
     for fields in (state["moments"], *(state["window"] or {}).values()):
         Moments(**fields).require_width(n_columns)
+    if state["class_weights"] is not None:
+        require_array(state["class_weights"], "class_weights", (n_classes,), np.float64)
     if (iterate := state["iterate"]) is not None:
         require_array(iterate["coef"], "iterate", (n_classes, n_columns), np.float32, np.float64)
         require_array(iterate["intercept"], "iterate", (n_classes,), np.float64)
@@ -69,6 +90,7 @@ def check_state(state: SGDState, n_classes: int, width: int) -> None:
         require_array(state["subgradient"], "subgradient", (n_classes, n_columns), np.float64)
     if (deferred := state["deferred"]) is not None:
         require_array(deferred["sums"], "sums", (width, 4), np.float64)
+        dtype = np.dtype(deferred["settings"][2])
         for name in ("centre", "scale"):
             if deferred[name] is not None:
-                require_array(deferred[name], name, (n_columns,), np.float64)
+                require_array(deferred[name], name, (width,), dtype)

@@ -22,7 +22,7 @@ from fastuml._linear.sgd import in_place
 from fastuml._linear.sgd.objective import LinearObjective
 from fastuml._linear.sgd.plan import Plan
 from fastuml._linear.sgd.settings import Settings
-from fastuml._linear.sgd.state import SGDState, new_state
+from fastuml._linear.sgd.state import SGDState, follow_prior, new_state
 from fastuml._linear.sgd.training import (
     Solution,
     follow_plan,
@@ -43,7 +43,7 @@ def fit_batch(
     state: SGDState | None = None,
 ) -> State:
     """The fitted attributes after one pass over `data`, from `model` = [coef, intercept]."""
-    if model and state and in_place.suits(data, settings, state):
+    if model and state and in_place.suits(data, settings, model[0].dtype, state):
         return in_place.fit_batch(
             LinearObjective(data, margins, model[0].dtype), settings, model, state
         )
@@ -59,8 +59,10 @@ def fit_batch(
         own = model if columns is None else [model[0].T.take(columns, axis=0).T, model[1]]
         solution, state = _go_on(objective, settings, own, _cover(state, columns, width))
     else:
-        solution = follow_plan(objective, make_plan(objective, settings, earlier_steps=0))
-        state = new_state(solution, margins.scale, columns)
+        plan, (coef, intercept) = make_plan(objective, settings, earlier_steps=0), objective.zeros()
+        class_weights, shift = follow_prior(intercept, objective, settings, plan.mean_weight)
+        solution = follow_plan(objective, plan, [coef, intercept + shift])
+        state = new_state(solution, margins.scale, class_weights, columns)
     fitted = solution.describe() | {"_sgd_state": state}
     if columns is not None:  # the user may have put weights into the other columns
         fitted["coef_"] = widen(fitted["coef_"], columns, width, model[0] if model else None)
@@ -81,8 +83,9 @@ def add_classes(
     state = state.copy()
     if state["iterate"] is not None:
         state["iterate"] = {name: grow(values) for name, values in state["iterate"].items()}
-    if state["subgradient"] is not None:
-        state["subgradient"] = grow(state["subgradient"])
+    for name in ("subgradient", "class_weights"):
+        if (values := state[name]) is not None:
+            state[name] = grow(values)
     if state["deferred"] is not None:
         state["deferred"] = state["deferred"] | {"rows_left": 0}
     return list(map(grow, model)), state
@@ -112,9 +115,12 @@ def _go_on(
         start = _shrink_overfitted(start, before, moments, settings.fit_intercept)
     if deferred is not None and deferred["length"]:
         start = _take_deferred_penalty(start, plan, deferred["length"], state["subgradient"])
-    solution = follow_plan(objective, plan, start, state["subgradient"])
+    class_weights, shift = follow_prior(
+        state["class_weights"], objective, settings, plan.mean_weight
+    )
+    solution = follow_plan(objective, plan, [start[0], start[1] + shift], state["subgradient"])
 
-    state = new_state(solution, loss_scale, state["columns"])
+    state = new_state(solution, loss_scale, class_weights, state["columns"])
     state["n_steps"] = n_steps + len(objective.examples)
     if recent.n_rows < _WINDOW_ROWS:
         state["window"] = {"before": vars(settled), "recent": vars(recent)}
@@ -156,9 +162,9 @@ def _cover(state: SGDState, columns: Array | None, width: int) -> SGDState:
     state["moments"], state["window"] = cover(state["moments"]), cover(state["window"])
     if (iterate := state["iterate"]) is not None:
         state["iterate"] = iterate | {"coef": cover(iterate["coef"])}
-    if (deferred := state["deferred"]) is not None:
-        sums = deferred["sums"] if columns is None else deferred["sums"].take(columns, axis=0)
-        state["deferred"] = deferred | {"sums": sums, "centre": cover(deferred["centre"])}
+    if (deferred := state["deferred"]) is not None and columns is not None:
+        arrays = (name for name in ("sums", "centre") if deferred[name] is not None)
+        state["deferred"] = deferred | {name: deferred[name].take(columns, 0) for name in arrays}
     return state
 
 

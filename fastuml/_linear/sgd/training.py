@@ -102,10 +102,3 @@ def require_model_memory(n_classes: int, n_features: int, dtype: Any, settings: 
         f"A model of {n_classes:,} classes × {n_features:,} features",
         "Use float32, or fewer features: hash them into fewer buckets, or drop the rare ones.",
     )
-
-
-def train(problem: Any, settings: Settings) -> Any:  # TRANSITIONAL: use fit_linear
-    from fastuml._linear.sgd.linear import fit_linear
-
-    state = fit_linear(problem.data, problem.margins, settings)
-    return {"coef": state["coef_"], "intercept": state["intercept_"]}

@@ -21,8 +21,7 @@ _SHARE_PER_STEP = {
     Loss.LOGISTIC: 2.5,
     Loss.ONE_VS_REST: 1.0,
 }
-# Of a row's squared norm. A rare class's intercept has far to go, and a stream has only one pass.
-_INTERCEPT_SHARE, _STREAM_INTERCEPT_SHARE = 0.05, 0.25
+_INTERCEPT_SHARE = 0.05  # of a row's squared norm
 _TOTAL_SHRINKAGE = 20.0  # e^-10 of the start is left after a linear decay; more only adds noise
 _HEAVY_SHARE = 0.01  # at most this share of the rows can count as unusually heavy
 _MAX_WEIGHT_PER_VISIT = 4.0  # in typical weights
@@ -36,16 +35,11 @@ class Steps(NamedTuple):
     preconditioner: Array | None = None
     intercept_gain: float = 1.0
     squared_norm: float = 1.0  # of a typical row, after preconditioning
-    unseen_preconditioner: float = 1.0  # of a column that has been empty
+    damping: float = 0.0  # the inverse of the preconditioner of a rare column with a wide range
 
 
 def tune_steps(
-    loss: Loss,
-    loss_scale: float,
-    moments: Moments,
-    geometry: Geometry,
-    curvature: float,
-    is_stream: bool,
+    loss: Loss, loss_scale: float, moments: Moments, geometry: Geometry, curvature: float
 ) -> Steps:
     """`curvature` is the l2 penalty's `alpha` times the total weight of the steps to come."""
     if not 0 < (weight := math.sqrt(moments.squared_weight / moments.n_rows)) < math.inf:
@@ -53,19 +47,21 @@ def tune_steps(
     squared_norm = geometry.mean_squared_norm(geometry.squared_scale)
     rate = _SHARE_PER_STEP[loss] * loss_scale / weight / squared_norm
     # Along a column that the penalty dominates, it is the penalty that limits the step.
-    damping = rate * curvature / _TOTAL_SHRINKAGE
-    preconditioner, unseen = (
-        1 / (s + damping) for s in (geometry.squared_scale, geometry.reference)
+    limit = rate * curvature / _TOTAL_SHRINKAGE
+    preconditioner = 1 / (geometry.squared_scale + limit)
+    gain = _INTERCEPT_SHARE * squared_norm
+    return Steps(
+        rate, geometry.centre, preconditioner, gain, squared_norm, geometry.damping + limit
     )
-    gain = (_STREAM_INTERCEPT_SHARE if is_stream else _INTERCEPT_SHARE) * squared_norm
-    return Steps(rate, geometry.centre, preconditioner, gain, squared_norm, unseen)
 
 
-def default_epochs(moments: Moments, n_classes: int = 3) -> int:
+def default_epochs(moments: Moments, n_classes: int) -> int:
     """Few for many rows, and fewer for sparse rows, which seldom undo each other's steps."""
-    n_rows, n_features = moments.n_rows, moments.n_used
-    least = 3 if n_features > n_rows else 4  # with features to spare, the rows are soon fitted
-    return min(max(round(1500 * math.sqrt(math.sqrt(density(moments)) / n_rows)), least), 60)
+    epochs = 1500 * math.sqrt(math.sqrt(density(moments)) / moments.n_rows)
+    if n_classes == 2:  # every step serves the one boundary that there is
+        epochs /= 4
+    least = 3 if n_classes == 2 or moments.n_used > moments.n_rows else 4
+    return min(max(round(epochs), least), 60)
 
 
 def density(moments: Moments) -> float:
@@ -97,7 +93,3 @@ def count_visits(weights: Array, rows: Array) -> Array:
     typical = math.sqrt(np.square(cap_weights(relative, rows)[rows]).mean())
     extra = np.floor(relative[rows] / (_MAX_WEIGHT_PER_VISIT * typical or 1))
     return np.asarray(1 + extra * (len(rows) / max(extra.sum(), len(rows))), np.intp)
-
-
-def typical_cost(cost: Array, lines: Array, weights: Array | None) -> float:  # TRANSITIONAL
-    return float(np.average(cost.sum(axis=1)[lines], weights=weights) / (cost.shape[1] - 1)) or 1.0
