@@ -2,7 +2,6 @@
 
 from fastuml._data.columns import check_columns, describe_columns
 from fastuml._data.features import check_features, working_dtype
-from fastuml._data.labelling import Labelling, check_labelling
 from fastuml._data.labels import declared_classes, encode_labels, factorize, locate_labels
 from fastuml._data.memory import require_memory
 from fastuml._data.numbers import check_length, check_numbers
@@ -11,14 +10,12 @@ from fastuml._data.rows import check_aligned, order_records
 from fastuml._data.weights import check_sample_weight, weigh_classes
 
 __all__ = [
-    "Labelling",
     "check_aligned",
     "check_choice",
     "check_columns",
     "check_features",
     "check_flag",
     "check_integer",
-    "check_labelling",
     "check_length",
     "check_numbers",
     "check_real",

@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from datetime import date, time, timedelta
 from functools import partial
-from statistics import median
 from typing import Any
 
 import numpy as np
@@ -25,11 +24,10 @@ _DIGIT = re.compile(r"\d")
 # Thai, Lao, Burmese, Khmer, kana and Han, in which a word has about two characters and no space.
 _UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
 
-# Only a name can tell a number that labels a thing from one that measures it.
+# Only a name can tell a number that labels a thing from one that measures it. See `_fit_codes`.
 _NAME_OF_INDEX = re.compile(r"(?i)^[_\ufeff]*(unnamed: 0(\.\d)*|index|level_0|index_level_0|#|)_*$")
 _NAME_OF_ID = re.compile(
-    r"(?:^|[\W_])(?i:(?:[gu]u)?id)(?:$|[\W_\d])|^[Ii]d[A-Z]|[a-z]I[Dd]$"
-    r"|(?i:(?:[eo]r|ent|[rd]ow|item|uct)id$)"
+    r"(?i:^id[\W_\d]|(?:^|[\W_]|[gu]u|[eo]r|ent|row|item|uct)id$)|^[Ii]d[A-Z]|[a-z]I[Dd]$"
 )
 _NAME_OF_CODE = re.compile(r"(?i:zip|code|(?:^|[\W_])(?:key|sku))$")
 _NAME_OF_COUNTER = re.compile(r"(?i:^(?:row|unnamed)|(?:^|[\W_])(?:row|n[or]|num|number|idx)\.?$)")
@@ -160,17 +158,11 @@ def _fit_numerals(
     if not keys:
         return blank._replace(kind="number") if n_stored >= n_needed else None
     split = {point: numerals.split_numerals(keys, point) for point in ".,"}
-    counts = {point: len(found) for point, found in split.items()}
-    if n_stored + max(counts.values()) < n_needed:
+    if n_stored + max(map(len, split.values())) < n_needed:
         return None
     every_key = _text_keys(column)
-    if counts["."] == counts[","]:
-        marked = [key for key in every_key if "." in key or "," in key]
-        counts = {point: len(numerals.split_numerals(marked, point)) for point in ".,"}
-    is_tie = counts["."] == counts[","]
-    point = max(
-        ",." if is_tie and numerals.groups_by_points(every_key) else ".,", key=counts.__getitem__
-    )
+    is_open = len(split["."]) == len(split[","])
+    point = numerals.find_decimal_mark(every_key if is_open else keys)
     multiplies = numerals.shows_multiplier(every_key)
     sizes: dict[tuple[str, ...], list[float]] = {}
     for value, prefix, suffix in split[point]:
@@ -185,7 +177,12 @@ def _fit_numerals(
     is_doubtful = is_money or (len(keys) > _FEW and _are_units(list(sizes)))
     if not is_doubtful and n_stored + len(_parse_all(parse, keys)) < n_needed:
         return None
-    if units and bare and not (is_money or multiplies) and median(bare) > 100 * max(sizes[units]):
+    if (
+        units
+        and bare
+        and not (is_money or multiplies)
+        and np.median(bare) > 100 * max(sizes[units])
+    ):
         raise ValueError(
             f"Column {column.name!r} of X has numbers in {' '.join(units)!r} beside far larger "
             "ones with no unit. Write them all in one unit."
@@ -210,15 +207,11 @@ def _is_label(column: Column, keys: list[str], split: list[tuple[float, str, str
     marks = {mark for _, prefix, _ in split for mark in numerals.read_marks(prefix, "", False)[1]}
     if all(numerals.is_currency(mark) or mark == "%" for mark in marks):
         return False
-    if len(marks) > 1 and all(
-        re.match(r"[A-Z]{3} [\d,.]*[,.]\d", str(c)) for c in sample(column.cells)
-    ):
-        return False  # several currencies, which are refused
     values = [value for value, _, _ in split]
     is_spaced = any(re.match(r"\D+ -?\d", key) for key in keys)
     if any(re.search(r"\d[., '’]\d", key) for key in keys):
         return not is_spaced and min(map(len, marks)) == 1
-    is_iso_code = any(re.match(r"[A-Z]{3} ", str(cell)) for cell in column.cells[:_FEW])
+    is_iso_code = any(re.match(r"[A-Z]{3} ", str(cell)[:4]) for cell in column.cells[:_FEW])
     is_scattered = max(values) - min(values) > 3 * len(column.cells)
     return not (is_spaced and (is_iso_code or is_scattered))
 
@@ -232,7 +225,7 @@ def _fit_codes(column: Column, field: Field) -> Field:
     if not len(values) or (values != np.floor(values)).any():
         return field
     name, n_distinct = column.name.strip(), len(column.cells)
-    is_consecutive = np.ptp(values) < 3 * n_distinct  # with room for the rows that are held out
+    is_consecutive = np.ptp(values) < 3 * n_distinct  # some rows may be held out
     # The index of frames that were stacked or resampled repeats, but still tells them apart.
     if _NAME_OF_INDEX.search(name) and n_distinct > _FEW:
         return field.left_out("it is a row number")

@@ -98,7 +98,12 @@ def split_numerals(keys: Iterable[str], point: str) -> list[tuple[float, str, st
     return numerals
 
 
-def groups_by_points(keys: Sequence[str]) -> bool:
-    """Whether "1.200" stands beside "950": whoever pads decimals with zeros would pad both."""
-    text = "\n".join(keys)
-    return all(re.search(p, text) for p in (r"\.\d\d0(?!\d)", r"(?<![\d.,])[1-9]\d\d(?![\d.,])"))
+def find_decimal_mark(keys: Sequence[str]) -> str:
+    """The mark with which more of `keys` can be read. In doubt it is a point."""
+    marked = [key for key in keys if "." in key or "," in key]
+    with_point, with_comma = (len(split_numerals(marked, point)) for point in ".,")
+    if with_point != with_comma:
+        return "." if with_point > with_comma else ","
+    # "1.200" beside "950" is 1200, since whoever pads decimals with zeros would pad both.
+    text, patterns = "\n".join(keys), (r"\.\d\d0(?!\d)", r"(?<![\d.,])[1-9]\d\d(?![\d.,])")
+    return "," if all(re.search(pattern, text) for pattern in patterns) else "."

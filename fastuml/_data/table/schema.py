@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, NoReturn
 import numpy as np
 
 from fastuml._data.columns import locate_columns
-from fastuml._data.numbers import find_non_finite
+from fastuml._data.numbers import find_non_finite, is_pandas
 from fastuml._data.parameters import check_choice
 from fastuml._data.table import dates
 from fastuml._data.table.field import KINDS, Field, make_reader
@@ -206,10 +206,9 @@ class Schema:
                 pass  # the table's route words the error
         if isinstance(X, Cells):
             return self._narrow(X if rows is None else X[rows])
-        is_one_row = isinstance(X, Mapping) and not hasattr(X, "tocsr")
-        if hasattr(X, "iloc") and X.ndim == 1 and len(self.fields) > 1:  # a row of a pandas frame
-            is_one_row = True
-        table = _open([X] if is_one_row else X, rows)
+        is_dict = isinstance(X, Mapping) and not hasattr(X, "tocsr")
+        is_pandas_row = is_pandas(X, "Series") and len(self.fields) > 1
+        table = _open([X] if is_dict or is_pandas_row else X, rows)
         cells = self._read_table(table, self._locate(table, ignore_extra))
         cells.numbers = self._blank_sentinels(cells.numbers)
         return cells
@@ -296,14 +295,9 @@ class Schema:
                 return np.asarray(column.numbers)
             if np.isnan(self._read_distinct(table, position, field)[0]).all():
                 return np.full((len(table), field.width), np.nan)
-            raise ValueError(
-                f"Column {field.name!r} of X must hold vectors of length {field.width}."
-            )
-        is_date = field.kind == column.storage == "date" and field.zone in (
-            column.zone,
-            dates.ANY_ZONE,
-        )
-        if is_date or (field.notation, column.storage) == ("clock", "duration"):
+            _refuse_shape(field)
+        has_same_clock = field.kind == "date" and field.zone in (column.zone, dates.ANY_ZONE)
+        if {"date": has_same_clock, "duration": field.notation == "clock"}.get(column.storage):
             return np.asarray(column.numbers)[:, None]
         values, cell_of_row = self._read_distinct(table, position, field)
         return np.array(values, np.float64).take(cell_of_row)[:, None]
@@ -313,10 +307,7 @@ class Schema:
         column, read = table.column(position), self._reader(field)
         values: list[Any] = []
         if column.width:
-            wanted = (
-                f"vectors of length {field.width}" if field.kind == "vector" else "one value a row"
-            )
-            raise ValueError(f"Column {field.name!r} of X must hold {wanted}.")
+            _refuse_shape(field)
         cells = column.cells
         try:
             values.extend(map(read, cells))  # on an error, its length tells which cell it was
@@ -363,6 +354,11 @@ def _check_kinds(kinds: Mapping[Any, str] | None, table: Table) -> dict[int, str
             raise ValueError(f"kinds names the column {name!r}, which X does not have.")
         declared[positions[name]] = check_choice(kind, f"kinds[{name!r}]", KINDS)
     return declared
+
+
+def _refuse_shape(field: Field) -> NoReturn:
+    wanted = f"vectors of length {field.width}" if field.kind == "vector" else "one value a row"
+    raise ValueError(f"Column {field.name!r} of X must hold {wanted}.")
 
 
 def _refuse_cell(field: Field, cell: Any, row: int, cause: str) -> NoReturn:
