@@ -215,8 +215,9 @@ class Certificate(Versioned):
         if self.measure == PROFIT:
             subject, limit = PROFIT, f"at least {rounded_down(self.profit)} a case"
         elif self.measure == MISS_RATE:
-            subject = "coverage of the intervals"
-            limit = f"at least {self.claims[0].target:g}" if self.met else "not known"
+            if not self.met:
+                return "There is no certificate, and so the intervals are infinite."
+            subject, limit = "coverage of the intervals", f"at least {self.claims[0].target:g}"
         else:
             subject, limit = self.measure, f"at most {rounded_up(self.upper)}"
         subject = f"{subject} {self.population}".strip()
@@ -226,7 +227,7 @@ class Certificate(Versioned):
         measured = {PROFIT: 0 - self.risk, MISS_RATE: 1 - self.risk}.get(self.measure, self.risk)
         units = count(self.n, f"held-out {self.unit}" if self.is_checked else self.unit)
         lines = [f"Measured: {measured:.4g} on {units} ({self.method} bound)."]
-        if self.upper >= self.loss_range > self.lower:
+        if self.upper >= self.loss_range and self.measure != MISS_RATE:
             lines.append("This is vacuous: no model can do worse.")
         lines += self.notes
         if not self.is_checked:

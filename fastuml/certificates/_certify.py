@@ -190,7 +190,10 @@ def require_classifier(model: Any, name: str = "model") -> None:
 
 
 def is_regressor(model: Any) -> bool:
-    return hasattr(model, "__sklearn_tags__") and model.__sklearn_tags__().estimator_type == "regressor"
+    return (
+        hasattr(model, "__sklearn_tags__")
+        and model.__sklearn_tags__().estimator_type == "regressor"
+    )
 
 
 def check_holdout(
@@ -219,7 +222,9 @@ def find_goal(
         decisions |= dict.fromkeys([*getattr(model, "_outcomes", made).tolist(), *made.tolist()])
     known = set(labels.tolist())
     actions = [name for name in decisions if name not in known]
-    goal = check_goal(present if is_labelled(cost) else labels, cost=cost, actions=actions, **options)
+    goal = check_goal(
+        present if is_labelled(cost) else labels, cost=cost, actions=actions, **options
+    )
     if class_prior is None:
         return goal, None
     if goal.requirements:
@@ -242,10 +247,10 @@ def find_population(
     max_weight: float | None = None,
 ) -> Population:
     """What the rows of `data` are a sample of. Training rows are refused."""
-    are_checked = [refuse_training_rows(model, data.take_X()) for model in models]
     schema = find_schema(models[0]) if len(models) == 1 else None
+    reading = read_rows(read_cells(data.X, schema) if X_train is None else None)
+    are_checked = [refuse_training_rows(model, data.take_X(), reading.keys) for model in models]
     if X_train is None:
-        reading = read_rows(read_cells(data.X, schema))
         population = read_population(data, reading, group_duplicates, max_weight)
         return replace(population, is_checked=all(are_checked))
     holdout = given_holdout(

@@ -23,12 +23,12 @@ def find_originals(keys: list[Key], rows: Array, classes: Array | None) -> Array
     """
     originals = places = np.arange(len(rows))
     for key in keys:
-        hashes = key.hashes[rows]
-        ordered = np.sort(hashes)
-        if (ordered[1:] != ordered[:-1]).all():
+        if (key.ordered[1:] != key.ordered[:-1]).all():
             continue
-        _, firsts, codes, sizes = np.unique(hashes, True, True, True)
+        _, firsts, codes, sizes = np.unique(key.hashes[rows], True, True, True)
         repeated = np.flatnonzero(sizes > 1)
+        if not len(repeated):
+            continue
         n_rivals: Array | int = len(rows)
         if classes is not None:
             n_rivals = np.bincount(classes[rows])[classes[rows[firsts[repeated]]]]
@@ -36,7 +36,7 @@ def find_originals(keys: list[Key], rows: Array, classes: Array | None) -> Array
         detail = surprisal(key, rows[firsts[repeated]], rows[firsts])
         is_copy[repeated] = detail > np.log(len(rows) / 2 * n_rivals) + 1e-9
         originals = np.where(is_copy[codes], np.minimum(originals, firsts[codes]), originals)
-    if np.array_equal(originals, places):
+    if originals is places or np.array_equal(originals, places):
         return None
     while not np.array_equal(earlier := originals[originals], originals):
         originals = earlier

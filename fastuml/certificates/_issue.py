@@ -113,6 +113,8 @@ def state_bound(
         return certificate
     decision, cost = constant(sample.row_shares(len(losses)))
     certificate = replace(certificate, constant=cost, constant_decision=decision)
+    if goal.requirements:  # which a constant decision would not meet
+        return certificate
     return _judge_usefulness(certificate, sample.average(losses)[0], goal.possible, level)
 
 

@@ -6,7 +6,7 @@ sample as across the two. Training rows passed off as a holdout are repeated onl
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 from typing import Any
 
@@ -34,13 +34,13 @@ _MEMBERS = (
 )
 
 
-def refuse_training_rows(model: Any, X: MatrixLike) -> bool:
+def refuse_training_rows(model: Any, X: MatrixLike, known: Sequence[Key] = ()) -> bool:
     """Raise if `model`, or one of fastuml's models inside it, was fitted on rows of `X`.
 
-    Returns whether any part of the model could be checked.
+    Returns whether any part of the model could be checked. `known` keys save hashing X again.
     """
     refuse_joint_predictions(model)
-    return refuse_known_keys(model, list(read_for_parts(model, X)))
+    return refuse_known_keys(model, list(read_for_parts(model, X, known)))
 
 
 def refuse_joint_predictions(model: Any) -> None:
@@ -56,18 +56,19 @@ def refuse_joint_predictions(model: Any) -> None:
 
 def find_schema(model: Any) -> Any:
     """The schema by which the first part of `model` reads raw tables, if it has one."""
-    first = next(_fingerprinted(model, list), (None, None))
-    return getattr(first[0], "schema_", None) if first[1] is list else None
+    part, rows = next(_fingerprinted(model, list), (None, None))
+    return getattr(part, "schema_", None) if rows is list else None  # no step came before it
 
 
-def read_for_parts(model: Any, X: MatrixLike) -> Iterator[Key | None]:
+def read_for_parts(model: Any, X: MatrixLike, known: Sequence[Key] = ()) -> Iterator[Key | None]:
     """`X` as each fingerprinted part reads it; None if a wrapper changes it beyond following."""
     keys: dict[tuple[Any, type], Key | None] = {}
     for part, rows in _fingerprinted(model, lambda: X):
         if (reader := (rows, type(part))) not in keys:
             try:
                 features = _read(part, rows())
-                keys[reader] = Key(hash_rows(features), partial(_take_numbers, features))
+                same = next((key for key in known if key.source is features), None)
+                keys[reader] = same or Key(hash_rows(features), partial(_take_numbers, features))
             except (TypeError, ValueError):
                 keys[reader] = None
         yield keys[reader]
@@ -94,7 +95,7 @@ def refuse_shared_rows(held: Array, trained: Array, has_text: bool) -> None:
     """
     sample = trained[sampled_positions(len(trained))] if has_text else trained
     fingerprint = Fingerprint(n_rows=len(trained), tickets=sample[:0], hashes=sample)
-    if np.array_equal(held, trained) or _is_leak(fingerprint, held, _FALSE_ALARM)[0]:
+    if np.array_equal(held, trained) or _is_leak(fingerprint, held, np.sort(held), _FALSE_ALARM)[0]:
         raise ValueError(
             f"test shares rows with X: {np.isin(held, trained).sum():,} of the {len(held):,} "
             "held-out rows occur among those that the model was fitted on, far more than "
@@ -119,7 +120,7 @@ def _was_fitted_on(part: Any, key: Key, level: float) -> bool:
     fingerprint = part._fingerprint
     if getattr(part, "_repeats_are_copies", False):
         return _is_stale(fingerprint, key.hashes)
-    is_certain, suspects = _is_leak(fingerprint, key.hashes, level)
+    is_certain, suspects = _is_leak(fingerprint, key.hashes, key.ordered, level)
     if is_certain or not suspects:
         return is_certain
     detail = surprisal(key, np.array(suspects), key.hashes.argsort())
@@ -160,10 +161,11 @@ def _transformed(step: Any, rows: Callable[[], MatrixLike]) -> MatrixLike:
     return step.transform(rows())
 
 
-def _is_leak(fingerprint: Fingerprint, hashes: Array, level: float) -> tuple[bool, list[int]]:
+def _is_leak(
+    fingerprint: Fingerprint, hashes: Array, ordered: Array, level: float
+) -> tuple[bool, list[int]]:
     """Whether the hashes alone show a leak, and the rows that show one if all of them are rare."""
     sample, n = fingerprint["hashes"], len(hashes)
-    ordered = np.sort(hashes)
     trained_values, trained = np.unique(sample, return_counts=True)
     nearest = ordered.take(ordered.searchsorted(trained_values), mode="clip")
     in_sample = np.flatnonzero(nearest == trained_values)

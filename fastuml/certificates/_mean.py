@@ -87,6 +87,8 @@ class Sample:
 
     def row_shares(self, n_rows: int) -> Array:
         """How much each held-out row counts in the sample's mean."""
+        if self.is_plain and self.mask is None:
+            return np.full(n_rows, 1 / n_rows)
         shares = np.ones(n_rows) if self.mask is None else self.mask.astype(np.float64)
         if self.units is not None:
             shares /= np.bincount(self.units, shares).clip(min=1)[self.units]
@@ -138,7 +140,9 @@ def mirrored(possible: LossRange) -> LossRange:
     return LossRange(-possible.greatest, -possible.least, possible.is_binary)
 
 
-def highest(losses: Array, samples: list[Sample], possible: LossRange, level: Level) -> tuple[Bound, Sample]:
+def highest(
+    losses: Array, samples: list[Sample], possible: LossRange, level: Level
+) -> tuple[Bound, Sample]:
     """The highest of the samples' bounds, which holds if any one of the samples is independent."""
     pairs = [(bound_mean(losses, sample, possible, level), sample) for sample in samples]
     return max(pairs, key=lambda pair: pair[0].upper)
@@ -180,10 +184,15 @@ def bound_mix(
         errors = np.rint(_NOMINAL_RISK * sizes[seen])
         apart = bounds.binomial_upper(errors, sizes[seen], level.delta, log_size=each_level[1])
         if pooled(stakes @ (errors / sizes[seen])) < stakes @ apart:
-            risk = prior @ [each.mean() if len(each) else b for each, b in zip(means, greatest, strict=True)]
+            risk = prior @ [
+                each.mean() if len(each) else b for each, b in zip(means, greatest, strict=True)
+            ]
             base = prior @ np.where(seen, least, greatest)
             upper = min(base + pooled(max(risk - base, 0)), prior @ greatest)
             return Bound(float(risk), float(max(risk, upper)), n, "weighted kl")
-    found = [bound_mean(losses, part, ranges[c], each_level) for c, part in zip(wanted, parts, strict=True)]
+    found = [
+        bound_mean(losses, part, ranges[c], each_level)
+        for c, part in zip(wanted, parts, strict=True)
+    ]
     risk, upper = prior @ np.array([each[:2] for each in found])
     return Bound(float(risk), float(upper), n, "+".join(sorted({each.method for each in found})))

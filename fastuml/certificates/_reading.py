@@ -3,8 +3,8 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import partial
-from typing import Any, NamedTuple
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -21,12 +21,18 @@ _PROBED_ROWS = 64
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
-class Key(NamedTuple):
+@dataclass(frozen=True)
+class Key:
     """Something in which rows may agree: its hash in every row, and its numbers in some rows."""
 
     hashes: Array
     take: Callable[[Array], Matrix]
     is_text: bool = False
+    source: Any = None  # the matrix that was hashed as it stands, if any
+
+    @cached_property
+    def ordered(self) -> Array:
+        return np.sort(self.hashes)
 
 
 @dataclass(frozen=True)
@@ -56,7 +62,8 @@ def read_cells(X: MatrixLike, schema: Schema | None = None) -> Cells | Matrix | 
         if schema is not None:
             return schema.read(X, ignore_extra=True)
         if isinstance(X, np.ndarray) and X.ndim and X.dtype.kind in "biuf":
-            return X.reshape(len(X), -1).astype(np.result_type(X, np.float32), copy=False)
+            matrix = X if X.ndim == 2 else X.reshape(len(X), -1)
+            return matrix.astype(np.result_type(X, np.float32), copy=False)
         return Schema.fit_read(X)
     except (TypeError, ValueError):
         return None
@@ -87,7 +94,7 @@ def read_rows(*tables: Cells | Matrix | None) -> Reading:
 
 
 def matrix_key(matrix: Matrix) -> Key:
-    return Key(hash_rows(matrix), matrix.__getitem__)
+    return Key(hash_rows(matrix), matrix.__getitem__, source=matrix)
 
 
 def serial_columns(numbers: Matrix) -> list[int]:

@@ -86,7 +86,11 @@ class _Search:
         if not len(movers):
             return False
         movers = movers[first_steps[movers].argsort()]
-        truths, old, new = self.truths[movers], self.choices[movers], steps[:, movers].argmin(axis=0)
+        truths, old, new = (
+            self.truths[movers],
+            self.choices[movers],
+            steps[:, movers].argmin(axis=0),
+        )
         totals = (
             total + np.cumsum((table[truths, new] - table[truths, old]) * self.weights[movers])
             for total, table in [(self.n[k], self.counts[k]), (self.n_failed[k], self.fails[k])]
@@ -116,6 +120,12 @@ class _Search:
 
 
 def _margins(n: Array, n_failed: Array, allowed: Array) -> Array:
-    """By how many standard errors the failures stay below those that are allowed."""
-    n = n.clip(min=1e-9)
-    return np.asarray((allowed * n - n_failed - 0.5) / np.sqrt(n * allowed * (1 - allowed)))
+    """By how many standard errors the failures stay below those that are allowed.
+
+    On the arcsine scale a proportion's standard error is 1/(2√n), however small the proportion.
+    """
+    n = n.clip(min=0)
+    rate = ((n_failed + 0.5) / (n + 0.5)).clip(0, 1)
+    return np.asarray(
+        2 * np.sqrt(n + 0.5) * (np.arcsin(np.sqrt(allowed)) - np.arcsin(np.sqrt(rate)))
+    )

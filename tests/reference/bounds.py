@@ -69,3 +69,12 @@ def rademacher(losses):
     losses = np.array(losses)
     signs = np.array(list(itertools.product([-1, 1], repeat=len(losses))))
     return (signs @ losses).max(axis=1).mean() / len(losses)
+
+
+def restarted_evidence(ratios):
+    """After each row, the wealth of all gamblers who started earlier, plus the unspent stakes."""
+    bets, wealth, evidence = 0.5 ** np.arange(1, 8), np.zeros(7), []
+    for t, ratio in enumerate(ratios, 1):
+        wealth = (wealth + 1 / (t * (t + 1))) * (1 + bets * (ratio - 1))
+        evidence.append(wealth.mean() + 1 / (t + 1))
+    return np.array(evidence)
