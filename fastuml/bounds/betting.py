@@ -18,18 +18,46 @@ def betting_upper(
     log_size: ArrayLike = 0.0,
     loss_range: ArrayLike = 1.0,
 ) -> Values:
-    """Waudby-Smith and Ramdas's bound on a risk, which adapts to the variance of the losses.
+    """Bound a risk by betting against each candidate value.
 
-    A gambler who doubts that the risk is m has the wealth Kₜ(m) = Πᵢ≤ₜ (1 + λᵢ(m − xᵢ)), with
-    x = loss/B. The bound is B times the least m for which some Kₜ(m) reaches eᴸ. The bet is
-    λₜ = min(1, √(2L/(n·vₜ₋₁))), where vₜ₋₁ estimates the variance from the earlier rows.
+    The bound adapts to the variance of the losses. A gambler who doubts that the risk is m has the
+    wealth Kₜ(m) = Πᵢ≤ₜ (1 + λᵢ(m − xᵢ)), with x = loss/B. The bound is B times the least m for
+    which some Kₜ(m) reaches eᴸ. The bet is λₜ = min(1, √(2L/(n·vₜ₋₁))), where vₜ₋₁ estimates the
+    variance from the earlier rows.
 
     With probability 1 − δ, R is at most this; it may lie below the sample mean. Assumes independent
     losses in [0, B] **in an order that carries no information**. Sorted losses give false bounds,
     and so does keeping the best of several shuffles.
 
+    Parameters
+    ----------
+    losses : array-like
+        The loss of each row.
+    delta : array-like, default=0.05
+        δ, the chance that the claim is false.
+    log_size : array-like, default=0.0
+        The log of the number of hypotheses for which the claim holds at once.
+        L = log_size + ln(1/δ).
+    loss_range : array-like, default=1.0
+        B, the largest possible loss. The least is 0.
+
+    Returns
+    -------
+    float or ndarray
+        A bound on the risk.
+
+    See Also
+    --------
+    betting_mixture : Bound a risk by constant bets, whatever the order of the losses.
+    gaffke_upper : Bound a risk from each row's loss and weight, by Gaffke's method.
+
+    References
+    ----------
+    The betting bound of Waudby-Smith and Ramdas, by Ville's inequality.
+
     Examples
     --------
+    >>> import numpy as np
     >>> losses = np.random.default_rng(0).choice([0, 0.2, 1], size=300, p=[0.85, 0.12, 0.03])
     >>> round(betting_upper(losses), 2)
     0.12
@@ -52,12 +80,37 @@ def betting_mixture(
     log_size: ArrayLike = 0.0,
     loss_range: ArrayLike = 1.0,
 ) -> Values:
-    """A betting bound that does not depend on the order of the losses, and so needs no shuffle.
+    """Bound a risk by constant bets, whatever the order of the losses.
 
     The stake is shared equally among the constant bets λ = 1, 1/2, 1/4, ... that exceed √(4L/n),
     one of which suits any variance. With x = loss/B, the bound is B times the least m at which the
     mean of Πᵢ (1 + λ(m − xᵢ)) reaches eᴸ. That mean has expectation 1 at m = R/B, so by Markov's
     inequality R is at most this with probability 1 − δ. Assumes independent losses in [0, B].
+
+    Parameters
+    ----------
+    losses : array-like
+        The loss of each row.
+    delta : array-like, default=0.05
+        δ, the chance that the claim is false.
+    log_size : array-like, default=0.0
+        The log of the number of hypotheses for which the claim holds at once.
+        L = log_size + ln(1/δ).
+    loss_range : array-like, default=1.0
+        B, the largest possible loss. The least is 0.
+
+    Returns
+    -------
+    float or ndarray
+        A bound on the risk.
+
+    See Also
+    --------
+    betting_upper : Bound a risk by betting against each candidate value.
+
+    References
+    ----------
+    Markov's inequality, for a mixture of the bets of Waudby-Smith and Ramdas.
 
     Examples
     --------
@@ -91,16 +144,42 @@ def betting_sequence(
     log_size: ArrayLike = 0.0,
     loss_range: ArrayLike = 1.0,
 ) -> Values:
-    """An anytime bound: entry t bounds the risk from the first t losses.
+    """Bound a risk after every row, so that you may stop at any time.
 
-    It is `betting_upper` with bets that do not know n: λₜ = min(3/4, √(2L/(vₜ₋₁·t·ln(1 + t)))).
-    With probability 1 − δ, R lies below **all** entries at once, so you may stop labelling whenever
-    you like. No other bound here allows that. Entries never rise, and further losses change no
-    earlier entry. Assumes independent losses in [0, B], in their order of arrival. Time is linear
-    in their number.
+    Entry t bounds the risk from the first t losses. It is `betting_upper` with bets that do not
+    know n: λₜ = min(3/4, √(2L/(vₜ₋₁·t·ln(1 + t)))). With probability 1 − δ, R lies below **all**
+    entries at once, so you may stop labelling whenever you like. No other bound here allows that.
+    Entries never rise, and further losses change no earlier entry. Assumes independent losses in
+    [0, B], in their order of arrival. Time is linear in their number.
+
+    Parameters
+    ----------
+    losses : array-like
+        The loss of each row.
+    delta : array-like, default=0.05
+        δ, the chance that the claim is false.
+    log_size : array-like, default=0.0
+        The log of the number of hypotheses for which the claim holds at once.
+        L = log_size + ln(1/δ).
+    loss_range : array-like, default=1.0
+        B, the largest possible loss. The least is 0.
+
+    Returns
+    -------
+    ndarray
+        A bound on the risk for each t, along the last axis.
+
+    See Also
+    --------
+    betting_upper : Bound a risk by betting against each candidate value.
+
+    References
+    ----------
+    The confidence sequence of Waudby-Smith and Ramdas, by Ville's inequality.
 
     Examples
     --------
+    >>> import numpy as np
     >>> betting_sequence(np.zeros(1000))[[9, 99, 999]].round(3)
     array([0.466, 0.041, 0.004])
     """

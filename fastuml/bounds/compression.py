@@ -17,15 +17,42 @@ def compression_bound(
     *,
     ordered: bool = False,
 ) -> Values:
-    """Bound the risk of a hypothesis that is rebuilt from m = `size` of its n training rows.
+    """Bound the risk of a hypothesis that a few of its training rows determine.
 
-    It is `kl_upper` on n − m rows at log_size = ln C(n, m) + ln((m + 1)(m + 2)); the last term lets
-    m depend on the data. If order or repeats matter, as with a perceptron's updates, pass
-    ``ordered=True``, which puts m·ln n in place of ln C(n, m).
+    The hypothesis is rebuilt from m = `size` of its n training rows. It is `kl_upper` on n − m rows
+    at log_size = ln C(n, m) + ln((m + 1)(m + 2)); the last term lets m depend on the data. If order
+    or repeats matter, as with a perceptron's updates, pass ``ordered=True``, which puts m·ln n in
+    place of ln C(n, m).
 
     With probability 1 − δ, R is at most this. Assumes independent rows, a loss in [0, 1], a rule
     fixed in advance that rebuilds the hypothesis from the kept rows **alone**, and that `risk` is
     the mean loss on the **other** rows.
+
+    Parameters
+    ----------
+    risk : array-like
+        R̂, the mean loss on the sample.
+    n : array-like
+        The number of independent rows.
+    size : array-like
+        m, the number of rows that are kept.
+    delta : array-like, default=0.05
+        δ, the chance that the claim is false.
+    ordered : bool, default=False
+        Whether the order of the kept rows, or their repeats, matter.
+
+    Returns
+    -------
+    float or ndarray
+        A bound on the risk.
+
+    See Also
+    --------
+    occam : Bound the risk of a hypothesis by its description length.
+
+    References
+    ----------
+    The sample compression theorem of Littlestone and Warmuth.
 
     Examples
     --------

@@ -20,12 +20,41 @@ def covering_bound(
     loss_range: ArrayLike = 1.0,
     two_sided: bool = True,
 ) -> Values:
-    """The deviation over a class with a finite cover: 2·radius + `hoeffding` at `log_cover`.
+    """Bound the deviation over a class that has a finite cover.
 
-    With probability 1 − δ, no hypothesis deviates by more. Assumes independent rows, and
-    exp(`log_cover`) functions, chosen without the sample, that come within `radius` of every **loss
-    function** in sup norm. For a loss that is ρ-Lipschitz in its parameter, cover the parameters
-    at radius/ρ.
+    The deviation is 2·radius + `hoeffding` at `log_cover`. With probability 1 − δ, no hypothesis
+    deviates by more. Assumes independent rows, and exp(`log_cover`) functions, chosen without the
+    sample, that come within `radius` of every **loss function** in sup norm. For a loss that is
+    ρ-Lipschitz in its parameter, cover the parameters at radius/ρ.
+
+    Parameters
+    ----------
+    n : array-like
+        The number of independent rows.
+    radius : array-like
+        The radius of the cover.
+    log_cover : array-like
+        The log of the number of functions in the cover.
+    delta : array-like, default=0.05
+        δ, the chance that the claim is false.
+    loss_range : array-like, default=1.0
+        B, the largest possible loss. The least is 0.
+    two_sided : bool, default=True
+        Whether the claim covers both directions. s is 2 if so, and otherwise 1.
+
+    Returns
+    -------
+    float or ndarray
+        A deviation, which is to be added to the measured risk.
+
+    See Also
+    --------
+    covering_delta : Bound the chance that some deviation in a covered class exceeds ε.
+    log_cover_ball : Bound the log covering number of a ball.
+
+    References
+    ----------
+    Hoeffding's inequality, with a union bound over the cover.
 
     Examples
     --------
@@ -45,10 +74,37 @@ def covering_delta(
     loss_range: ArrayLike = 1.0,
     two_sided: bool = True,
 ) -> Values:
-    """Bound the chance that some deviation exceeds ε: min(1, s·N(ε/3)·exp(−2nε²/(9B²))).
+    """Bound the chance that some deviation in a covered class exceeds ε.
 
-    Assumes what `covering_bound` does, of a cover with radius **ε/3**. With N(ε) the claim is
-    false: one constant covers all functions into [0, 1] at radius 1/2, yet they overfit any sample.
+    The bound is min(1, s·N(ε/3)·exp(−2nε²/(9B²))). Assumes what `covering_bound` does, of a cover
+    with radius **ε/3**. With N(ε) the claim is false: one constant covers all functions into [0, 1]
+    at radius 1/2, yet they overfit any sample.
+
+    Parameters
+    ----------
+    n : array-like
+        The number of independent rows.
+    epsilon : array-like
+        ε, the precision.
+    log_cover_third : array-like
+        ln N(ε/3), the log of the size of a cover of radius ε/3.
+    loss_range : array-like, default=1.0
+        B, the largest possible loss. The least is 0.
+    two_sided : bool, default=True
+        Whether the claim covers both directions. s is 2 if so, and otherwise 1.
+
+    Returns
+    -------
+    float or ndarray
+        A probability.
+
+    See Also
+    --------
+    covering_bound : Bound the deviation over a class that has a finite cover.
+
+    References
+    ----------
+    Hoeffding's inequality, with a union bound over the cover.
 
     Examples
     --------
@@ -72,13 +128,39 @@ def log_cover_ball(
     norm_bound: ArrayLike = 1.0,
     kind: Literal["norm", "cube", "l1_in_l2"] = "norm",
 ) -> Values:
-    """Bound the log of the number of balls of `radius` that cover one of radius `norm_bound`.
+    """Bound the log covering number of a ball.
 
-    With t = norm_bound/radius it is 0 for t ≤ 1, and otherwise, by `kind`:
+    That is the log of the number of balls of `radius` that cover one of radius `norm_bound`. With
+    t = norm_bound/radius it is 0 for t ≤ 1, and otherwise, by `kind`:
 
     - "norm", a ball of any norm, in that norm: dim·ln(1 + 2t);
     - "cube", a ball of the sup norm, in that norm: dim·ln⌈t⌉;
     - "l1_in_l2", an ℓ1 ball in Euclidean distance: ⌈t²⌉·ln(2·dim + 1).
+
+    Parameters
+    ----------
+    radius : array-like
+        The radius of the cover.
+    dim : array-like
+        The dimension of the space.
+    norm_bound : array-like, default=1.0
+        The radius of the ball that is covered.
+    kind : {"norm", "cube", "l1_in_l2"}, default="norm"
+        The ball, and the distance.
+
+    Returns
+    -------
+    float or ndarray
+        A bound on the log covering number.
+
+    See Also
+    --------
+    covering_bound : Bound the deviation over a class that has a finite cover.
+    dudley : Bound a Rademacher complexity by chaining.
+
+    References
+    ----------
+    The volume argument and, for an ℓ1 ball, Maurey's lemma.
 
     Examples
     --------
@@ -100,11 +182,34 @@ def log_cover_ball(
 
 @formula
 def dudley(n: ArrayLike, radius: ArrayLike, log_covers: ArrayLike) -> Values:
-    """Bound a Rademacher complexity by chaining: c·minₘ[2⁻ᵐ + (6/√n)·Σⱼ≤ₘ 2⁻ʲ·√log_coversⱼ].
+    """Bound a Rademacher complexity by chaining.
 
-    The bound is deterministic. Distances between loss vectors are **root mean square**, ‖a‖₂/√n.
-    Assumes that the vectors lie within c = `radius` of one centre, and that log_coversⱼ, for
-    j = 1, 2, ..., bounds the log of their covering number at c·2⁻ʲ.
+    The bound is c·minₘ[2⁻ᵐ + (6/√n)·Σⱼ≤ₘ 2⁻ʲ·√log_coversⱼ]. The bound is deterministic. Distances
+    between loss vectors are **root mean square**, ‖a‖₂/√n. Assumes that the vectors lie within
+    c = `radius` of one centre, and that log_coversⱼ, for j = 1, 2, ..., bounds the log of their
+    covering number at c·2⁻ʲ.
+
+    Parameters
+    ----------
+    n : array-like
+        The number of independent rows.
+    radius : array-like
+        c, the radius of a ball that holds all loss vectors.
+    log_covers : array-like
+        The log covering numbers, at radii that halve.
+
+    Returns
+    -------
+    float or ndarray
+        A bound on the Rademacher complexity.
+
+    See Also
+    --------
+    rademacher_bound : Bound a risk by the Rademacher complexity of its class.
+
+    References
+    ----------
+    Dudley's chaining lemma.
 
     Examples
     --------

@@ -9,10 +9,30 @@ from fastuml.bounds._arguments import Values, formula
 
 @formula
 def aic(log_likelihood: ArrayLike, n_params: ArrayLike) -> Values:
-    """Akaike's criterion, 2p − 2ℓ. Lower is better; it is a score, not a guarantee.
+    """Compute Akaike's information criterion.
 
-    ℓ is the maximised **total** log-likelihood. p counts the free parameters, a fitted variance
-    included, and may be an effective number.
+    It is 2p − 2ℓ. Lower is better. ℓ is the maximised **total** log-likelihood. p counts the free
+    parameters, a fitted variance included, and may be an effective number.
+
+    Parameters
+    ----------
+    log_likelihood : array-like
+        ℓ, the maximised total log-likelihood.
+    n_params : array-like
+        p, the number of free parameters.
+
+    Returns
+    -------
+    float or ndarray
+        A score, which is neither a risk nor a deviation.
+
+    See Also
+    --------
+    bic : Compute the Bayesian information criterion.
+
+    References
+    ----------
+    Akaike's information criterion.
 
     Examples
     --------
@@ -25,7 +45,31 @@ def aic(log_likelihood: ArrayLike, n_params: ArrayLike) -> Values:
 
 @formula
 def bic(log_likelihood: ArrayLike, n_params: ArrayLike, n: ArrayLike) -> Values:
-    """The Bayesian criterion, p·ln n − 2ℓ, with ℓ and p as in `aic`. Lower is better.
+    """Compute the Bayesian information criterion.
+
+    It is p·ln n − 2ℓ, with ℓ and p as in `aic`. Lower is better.
+
+    Parameters
+    ----------
+    log_likelihood : array-like
+        ℓ, the maximised total log-likelihood.
+    n_params : array-like
+        p, the number of free parameters.
+    n : array-like
+        The number of independent rows.
+
+    Returns
+    -------
+    float or ndarray
+        A score, which is neither a risk nor a deviation.
+
+    See Also
+    --------
+    aic : Compute Akaike's information criterion.
+
+    References
+    ----------
+    Schwarz's Bayesian information criterion.
 
     Examples
     --------

@@ -20,8 +20,31 @@ def log_growth(n: ArrayLike, dim: ArrayLike, *, n_classes: ArrayLike = 2) -> Val
     G(n) = min(n·ln k, ln Σᵢ≤dim C(n, i)·(k(k − 1)/2)ⁱ), which is Sauer's lemma for k = 2. It is
     deterministic, and unlike dim·ln(en/dim) it also holds for n < dim.
 
+    Parameters
+    ----------
+    n : array-like
+        The number of points.
+    dim : array-like
+        The Natarajan dimension, which for two classes is the VC dimension.
+    n_classes : array-like, default=2
+        k, the number of classes.
+
+    Returns
+    -------
+    float or ndarray
+        A bound on the log of the growth function.
+
+    See Also
+    --------
+    vc_bound : Bound the deviation over a class of finite VC or Natarajan dimension.
+
+    References
+    ----------
+    Sauer's lemma and, for more than two classes, Natarajan's.
+
     Examples
     --------
+    >>> import numpy as np
     >>> round(np.e ** log_growth(10, dim=3))
     176
     """
@@ -39,10 +62,40 @@ def vc_bound(
     loss_range: ArrayLike = 1.0,
     two_sided: bool = True,
 ) -> Values:
-    """The deviation over a class of finite dimension: ε = B·[√(2G(n)/n) + √(ln(s/δ)/(2n))].
+    """Bound the deviation over a class of finite VC or Natarajan dimension.
 
-    G is `log_growth`. With probability 1 − δ, no hypothesis deviates by more than ε. Assumes
-    independent rows, a class fixed in advance, and a cost of (label, prediction) in [0, B].
+    The deviation is ε = B·[√(2G(n)/n) + √(ln(s/δ)/(2n))]. G is `log_growth`. With probability
+    1 − δ, no hypothesis deviates by more than ε. Assumes independent rows, a class fixed in
+    advance, and a cost of (label, prediction) in [0, B].
+
+    Parameters
+    ----------
+    n : array-like
+        The number of independent rows.
+    dim : array-like
+        The Natarajan dimension, which for two classes is the VC dimension.
+    delta : array-like, default=0.05
+        δ, the chance that the claim is false.
+    n_classes : array-like, default=2
+        k, the number of classes.
+    loss_range : array-like, default=1.0
+        B, the largest possible loss. The least is 0.
+    two_sided : bool, default=True
+        Whether the claim covers both directions. s is 2 if so, and otherwise 1.
+
+    Returns
+    -------
+    float or ndarray
+        A deviation, which is to be added to the measured risk.
+
+    See Also
+    --------
+    vc_realizable : Bound the risk of a hypothesis of a VC class that made no mistake.
+    vc_sample_size : Compute a number of rows that suffices to learn a class.
+
+    References
+    ----------
+    Uniform convergence, by symmetrisation, Massart's lemma and McDiarmid's inequality.
 
     Examples
     --------
@@ -58,10 +111,35 @@ def vc_bound(
 def vc_realizable(
     n: ArrayLike, dim: ArrayLike, delta: ArrayLike = 0.05, *, n_classes: ArrayLike = 2
 ) -> Values:
-    """Bound the risk of a hypothesis that made no mistake: min(1, 2(G(2n) + ln(2/δ))/(n·ln 2)).
+    """Bound the risk of a hypothesis of a VC class that made no mistake.
 
-    G is `log_growth`. With probability 1 − δ it holds for every hypothesis with R̂ = 0. Assumes
-    independent rows, a class fixed in advance and the 0-1 loss.
+    The bound is min(1, 2(G(2n) + ln(2/δ))/(n·ln 2)). G is `log_growth`. With probability 1 − δ it
+    holds for every hypothesis with R̂ = 0. Assumes independent rows, a class fixed in advance and
+    the 0-1 loss.
+
+    Parameters
+    ----------
+    n : array-like
+        The number of independent rows.
+    dim : array-like
+        The Natarajan dimension, which for two classes is the VC dimension.
+    delta : array-like, default=0.05
+        δ, the chance that the claim is false.
+    n_classes : array-like, default=2
+        k, the number of classes.
+
+    Returns
+    -------
+    float or ndarray
+        A bound on the risk.
+
+    See Also
+    --------
+    vc_bound : Bound the deviation over a class of finite VC or Natarajan dimension.
+
+    References
+    ----------
+    The double-sample bound of Vapnik and Chervonenkis.
 
     Examples
     --------
@@ -82,12 +160,38 @@ def vc_sample_size(
     n_classes: ArrayLike = 2,
     realizable: bool = False,
 ) -> Values:
-    """Rows that **suffice** to learn a class: the least n with 2·`vc_bound` ≤ ε.
+    """Compute a number of rows that suffices to learn a class.
 
-    With probability 1 − δ, a minimiser of the training error is then within ε of the best of its
-    class. If `realizable`, some hypothesis is assumed perfect, and n is the least with
-    `vc_realizable` ≤ ε. Assumes independent rows and an exact minimiser of the 0-1 loss, which a
-    minimiser of the hinge or logistic loss is not.
+    It is the least n with 2·`vc_bound` ≤ ε. With probability 1 − δ, a minimiser of the training
+    error is then within ε of the best of its class. If `realizable`, some hypothesis is assumed
+    perfect, and n is the least with `vc_realizable` ≤ ε. Assumes independent rows and an exact
+    minimiser of the 0-1 loss, which a minimiser of the hinge or logistic loss is not.
+
+    Parameters
+    ----------
+    epsilon : array-like
+        ε, the precision.
+    dim : array-like
+        The Natarajan dimension, which for two classes is the VC dimension.
+    delta : array-like, default=0.05
+        δ, the chance that the claim is false.
+    n_classes : array-like, default=2
+        k, the number of classes.
+    realizable : bool, default=False
+        Whether some hypothesis of the class makes no mistake.
+
+    Returns
+    -------
+    float or ndarray
+        A number of rows.
+
+    See Also
+    --------
+    vc_sample_size_lower : Compute a number of rows that is necessary to learn a class.
+
+    References
+    ----------
+    The fundamental theorem of statistical learning, with explicit constants.
 
     Examples
     --------
@@ -104,11 +208,12 @@ def vc_sample_size(
 def vc_sample_size_lower(
     epsilon: ArrayLike, dim: ArrayLike, delta: ArrayLike = 0.05, *, realizable: bool = False
 ) -> Values:
-    """Rows that are **necessary** to learn a class, for any algorithm and any number of labels.
+    """Compute a number of rows that is necessary to learn a class.
 
-    With fewer, every algorithm has a distribution on which its error exceeds the best of the class
-    by ε with probability δ or more. The result is the largest of the terms whose conditions hold,
-    rounded down, and 0 if none does. With d = `dim`:
+    It holds for any algorithm, and any number of labels. With fewer, every algorithm has a
+    distribution on which its error exceeds the best of the class by ε with probability δ or more.
+    The result is the largest of the terms whose conditions hold, rounded down, and 0 if none does.
+    With d = `dim`:
 
     ==========  =======================================  ===========================
     Case        Term                                     Conditions
@@ -122,6 +227,30 @@ def vc_sample_size_lower(
     The first three are Theorem 3.23, Lemma 3.21 and Theorem 3.20 of Mohri, Rostamizadeh and
     Talwalkar, *Foundations of Machine Learning*. The limits on ε keep the distributions in their
     proofs legal. In the last, a point of mass ε goes unseen, and its label must be guessed.
+
+    Parameters
+    ----------
+    epsilon : array-like
+        ε, the precision.
+    dim : array-like
+        The Natarajan dimension, which for two classes is the VC dimension.
+    delta : array-like, default=0.05
+        δ, the chance that the claim is false.
+    realizable : bool, default=False
+        Whether some hypothesis of the class makes no mistake.
+
+    Returns
+    -------
+    float or ndarray
+        A number of rows.
+
+    See Also
+    --------
+    vc_sample_size : Compute a number of rows that suffices to learn a class.
+
+    References
+    ----------
+    The lower bounds of the fundamental theorem of statistical learning.
 
     Examples
     --------
@@ -146,10 +275,32 @@ def vc_sample_size_lower(
 def natarajan_linear(
     n_features: ArrayLike, n_classes: ArrayLike, *, intercept: bool = True
 ) -> Values:
-    """Bound the Natarajan dimension of k linear scores: (k − 1)(n_features + intercept).
+    """Bound the Natarajan dimension of k linear scores.
 
-    Assumes that the highest score wins, and the first of a tie. Subtracting one class's weights
-    from all changes no prediction, hence k − 1.
+    The bound is (k − 1)(n_features + intercept). Assumes that the highest score wins, and the first
+    of a tie. Subtracting one class's weights from all changes no prediction, hence k − 1.
+
+    Parameters
+    ----------
+    n_features : array-like
+        The number of features.
+    n_classes : array-like
+        k, the number of classes.
+    intercept : bool, default=True
+        Whether each score has an intercept.
+
+    Returns
+    -------
+    float or ndarray
+        A bound on the dimension.
+
+    See Also
+    --------
+    vc_bound : Bound the deviation over a class of finite VC or Natarajan dimension.
+
+    References
+    ----------
+    The Natarajan dimension of linear multiclass predictors.
 
     Examples
     --------

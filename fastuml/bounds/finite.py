@@ -20,15 +20,44 @@ def hoeffding(
     loss_range: ArrayLike = 1.0,
     two_sided: bool = True,
 ) -> Values:
-    """How far a mean of n losses can lie from the risk: ε = B·√((L + ln s)/(2n)).
+    """Bound how far a mean of n losses can lie from the risk.
 
-    With probability 1 − δ, ``|R − R̂|`` ≤ ε for all exp(`log_size`) hypotheses at once. With
-    ``two_sided=False`` (s = 1, not 2) the claim is R ≤ R̂ + ε or its mirror image, not both.
-    Assumes independent rows and a class fixed before seeing them. B is the width of the loss's
-    range: 2c for a loss in [−c, c].
+    The deviation is ε = B·√((L + ln s)/(2n)). With probability 1 − δ, ``|R − R̂|`` ≤ ε for all
+    exp(`log_size`) hypotheses at once. With ``two_sided=False`` (s = 1, not 2) the claim is
+    R ≤ R̂ + ε or its mirror image, not both. Assumes independent rows and a class fixed before
+    seeing them. B is the width of the loss's range: 2c for a loss in [−c, c].
+
+    Parameters
+    ----------
+    n : array-like
+        The number of independent rows.
+    delta : array-like, default=0.05
+        δ, the chance that the claim is false.
+    log_size : array-like, default=0.0
+        The log of the number of hypotheses for which the claim holds at once.
+        L = log_size + ln(1/δ).
+    loss_range : array-like, default=1.0
+        B, the largest possible loss. The least is 0.
+    two_sided : bool, default=True
+        Whether the claim covers both directions. s is 2 if so, and otherwise 1.
+
+    Returns
+    -------
+    float or ndarray
+        A deviation, which is to be added to the measured risk.
+
+    See Also
+    --------
+    hoeffding_delta : Bound the chance that some deviation exceeds ε.
+    hoeffding_sample_size : Compute how many rows keep every deviation within ε.
+
+    References
+    ----------
+    Hoeffding's inequality, with a union bound.
 
     Examples
     --------
+    >>> import numpy as np
     >>> hoeffding(1000)
     0.0429...
     >>> hoeffding([100, 10_000], log_size=np.log(50)).round(3)
@@ -47,9 +76,36 @@ def hoeffding_delta(
     loss_range: ArrayLike = 1.0,
     two_sided: bool = True,
 ) -> Values:
-    """Bound the chance that some deviation exceeds ε: min(1, s·exp(log_size − 2nε²/B²)).
+    """Bound the chance that some deviation exceeds ε.
 
-    This is `hoeffding` solved for δ, under the same assumptions. It never underflows to 0.
+    The bound is min(1, s·exp(log_size − 2nε²/B²)). This is `hoeffding` solved for δ, under the same
+    assumptions. It never underflows to 0.
+
+    Parameters
+    ----------
+    n : array-like
+        The number of independent rows.
+    epsilon : array-like
+        ε, the precision.
+    log_size : array-like, default=0.0
+        The log of the number of hypotheses.
+    loss_range : array-like, default=1.0
+        B, the largest possible loss. The least is 0.
+    two_sided : bool, default=True
+        Whether the claim covers both directions. s is 2 if so, and otherwise 1.
+
+    Returns
+    -------
+    float or ndarray
+        A probability.
+
+    See Also
+    --------
+    hoeffding : Bound how far a mean of n losses can lie from the risk.
+
+    References
+    ----------
+    Hoeffding's inequality, with a union bound.
 
     Examples
     --------
@@ -71,9 +127,36 @@ def hoeffding_sample_size(
     loss_range: ArrayLike = 1.0,
     two_sided: bool = True,
 ) -> Values:
-    """Rows that keep every deviation within ε: ⌈B²(L + ln s)/(2ε²)⌉.
+    """Compute how many rows keep every deviation within ε.
 
-    This is `hoeffding` solved for n, under the same assumptions.
+    They number ⌈B²(L + ln s)/(2ε²)⌉. This is `hoeffding` solved for n, under the same assumptions.
+
+    Parameters
+    ----------
+    epsilon : array-like
+        ε, the precision.
+    delta : array-like, default=0.05
+        δ, the chance that the claim is false.
+    log_size : array-like, default=0.0
+        The log of the number of hypotheses for which the claim holds at once.
+        L = log_size + ln(1/δ).
+    loss_range : array-like, default=1.0
+        B, the largest possible loss. The least is 0.
+    two_sided : bool, default=True
+        Whether the claim covers both directions. s is 2 if so, and otherwise 1.
+
+    Returns
+    -------
+    float or ndarray
+        A number of rows.
+
+    See Also
+    --------
+    hoeffding : Bound how far a mean of n losses can lie from the risk.
+
+    References
+    ----------
+    Hoeffding's inequality, with a union bound.
 
     Examples
     --------
@@ -85,9 +168,28 @@ def hoeffding_sample_size(
 
 
 def union_bound(deltas: ArrayLike) -> float:
-    """Bound the chance that any of several claims fails: min(1, Σδᵢ).
+    """Bound the chance that any of several claims fails.
 
-    Claim i fails with probability at most δᵢ. They may depend on each other in any way.
+    The bound is min(1, Σδᵢ). Claim i fails with probability at most δᵢ. They may depend on each
+    other in any way.
+
+    Parameters
+    ----------
+    deltas : array-like
+        The chance that each claim fails.
+
+    Returns
+    -------
+    float or ndarray
+        A probability.
+
+    See Also
+    --------
+    srm_weights : Share δ among the levels of a nested sequence of classes.
+
+    References
+    ----------
+    The union bound (Boole's inequality).
 
     Examples
     --------
@@ -100,10 +202,36 @@ def union_bound(deltas: ArrayLike) -> float:
 def erm_excess_risk(
     n: ArrayLike, delta: ArrayLike = 0.05, *, log_size: ArrayLike = 0.0, loss_range: ArrayLike = 1.0
 ) -> Values:
-    """How far the best hypothesis on the sample can be from the best of its class: 2·`hoeffding`.
+    """Bound how far the best hypothesis on the sample is from the best of its class.
 
-    With probability 1 − δ, R − min R is at most this, since it is at most 2·sup|R − R̂|. Assumes
-    independent rows and an exact minimiser of R̂ over exp(`log_size`) hypotheses fixed in advance.
+    The bound is 2·`hoeffding`. With probability 1 − δ, R − min R is at most this, since it is at
+    most 2·sup|R − R̂|. Assumes independent rows and an exact minimiser of R̂ over exp(`log_size`)
+    hypotheses fixed in advance.
+
+    Parameters
+    ----------
+    n : array-like
+        The number of independent rows.
+    delta : array-like, default=0.05
+        δ, the chance that the claim is false.
+    log_size : array-like, default=0.0
+        The log of the number of hypotheses for which the claim holds at once.
+        L = log_size + ln(1/δ).
+    loss_range : array-like, default=1.0
+        B, the largest possible loss. The least is 0.
+
+    Returns
+    -------
+    float or ndarray
+        An excess risk, which is to be added to the best true risk of the class.
+
+    See Also
+    --------
+    hoeffding : Bound how far a mean of n losses can lie from the risk.
+
+    References
+    ----------
+    Agnostic learnability of finite classes, by uniform convergence.
 
     Examples
     --------
@@ -115,10 +243,34 @@ def erm_excess_risk(
 
 @formula
 def realizable(n: ArrayLike, delta: ArrayLike = 0.05, *, log_size: ArrayLike = 0.0) -> Values:
-    """Bound the risk of a hypothesis that made no mistake: ε = 1 − exp(−L/n) ≤ L/n.
+    """Bound the risk of a hypothesis of a finite class that made no mistake.
 
-    With probability 1 − δ, every hypothesis with R̂ = 0 has R ≤ ε. Assumes independent rows, a loss
-    in [0, 1] and exp(`log_size`) hypotheses fixed in advance.
+    The bound is ε = 1 − exp(−L/n), which is at most L/n. With probability 1 − δ, every hypothesis
+    with R̂ = 0 has R ≤ ε. Assumes independent rows, a loss in [0, 1] and exp(`log_size`) hypotheses
+    fixed in advance.
+
+    Parameters
+    ----------
+    n : array-like
+        The number of independent rows.
+    delta : array-like, default=0.05
+        δ, the chance that the claim is false.
+    log_size : array-like, default=0.0
+        The log of the number of hypotheses for which the claim holds at once.
+        L = log_size + ln(1/δ).
+
+    Returns
+    -------
+    float or ndarray
+        A bound on the risk.
+
+    See Also
+    --------
+    realizable_sample_size : Compute how many rows without a mistake show a risk of at most ε.
+
+    References
+    ----------
+    PAC learnability of finite classes.
 
     Examples
     --------
@@ -132,9 +284,33 @@ def realizable(n: ArrayLike, delta: ArrayLike = 0.05, *, log_size: ArrayLike = 0
 def realizable_sample_size(
     epsilon: ArrayLike, delta: ArrayLike = 0.05, *, log_size: ArrayLike = 0.0
 ) -> Values:
-    """Rows without a mistake that show R ≤ ε: ⌈L/−ln(1 − ε)⌉, at most the usual ⌈L/ε⌉.
+    """Compute how many rows without a mistake show a risk of at most ε.
 
-    This is `realizable` solved for n, under the same assumptions.
+    They number ⌈L/−ln(1 − ε)⌉, which is at most the usual ⌈L/ε⌉. This is `realizable` solved for n,
+    under the same assumptions.
+
+    Parameters
+    ----------
+    epsilon : array-like
+        ε, the precision.
+    delta : array-like, default=0.05
+        δ, the chance that the claim is false.
+    log_size : array-like, default=0.0
+        The log of the number of hypotheses for which the claim holds at once.
+        L = log_size + ln(1/δ).
+
+    Returns
+    -------
+    float or ndarray
+        A number of rows.
+
+    See Also
+    --------
+    realizable : Bound the risk of a hypothesis of a finite class that made no mistake.
+
+    References
+    ----------
+    PAC learnability of finite classes.
 
     Examples
     --------
@@ -145,11 +321,36 @@ def realizable_sample_size(
 
 
 def occam(risk: ArrayLike, n: ArrayLike, bits: ArrayLike, delta: ArrayLike = 0.05) -> Values:
-    """Bound the risk of a hypothesis by its description length: `kl_upper` at log_size = bits·ln 2.
+    """Bound the risk of a hypothesis by its description length.
 
-    With probability 1 − δ it holds for every hypothesis of a prefix-free code fixed in advance,
-    given independent rows and a loss in [0, 1]. For a prior p, bits = −log₂ p(h). The minimum
-    description length rule picks the hypothesis with the least value.
+    The bound is `kl_upper` at log_size = bits·ln 2. With probability 1 − δ it holds for every
+    hypothesis of a prefix-free code fixed in advance, given independent rows and a loss in [0, 1].
+    For a prior p, bits = −log₂ p(h). The minimum description length rule picks the hypothesis with
+    the least value.
+
+    Parameters
+    ----------
+    risk : array-like
+        R̂, the mean loss on the sample.
+    n : array-like
+        The number of independent rows.
+    bits : array-like
+        The length of the hypothesis's description.
+    delta : array-like, default=0.05
+        δ, the chance that the claim is false.
+
+    Returns
+    -------
+    float or ndarray
+        A bound on the risk.
+
+    See Also
+    --------
+    srm_select : Choose among nested classes by structural risk minimisation.
+
+    References
+    ----------
+    Occam's razor, by Kraft's inequality.
 
     Examples
     --------
@@ -160,9 +361,28 @@ def occam(risk: ArrayLike, n: ArrayLike, bits: ArrayLike, delta: ArrayLike = 0.0
 
 
 def srm_weights(n_levels: int) -> Floats:
-    """Shares of δ for levels j = 1, 2, ...: wⱼ = 6/(π²j²).
+    """Share δ among the levels of a nested sequence of classes.
 
-    They sum to less than 1 however many there are, so levels can be added later.
+    Level j = 1, 2, ... gets wⱼ = 6/(π²j²). They sum to less than 1 however many there are, so
+    levels can be added later.
+
+    Parameters
+    ----------
+    n_levels : int
+        The number of levels.
+
+    Returns
+    -------
+    ndarray
+        The share of each level.
+
+    See Also
+    --------
+    srm_select : Choose among nested classes by structural risk minimisation.
+
+    References
+    ----------
+    Structural risk minimisation.
 
     Examples
     --------
@@ -182,19 +402,43 @@ def srm_select(
     weights: ArrayLike | None = None,
     loss_range: ArrayLike = 1.0,
 ) -> tuple[Values, Floats]:
-    """Structural risk minimisation: the level with the least riskⱼ + εⱼ.
+    """Choose among nested classes by structural risk minimisation.
 
-    εⱼ is the two-sided `hoeffding` at log_size = log_sizesⱼ − ln wⱼ. With probability 1 − δ every
-    score bounds the risk of its hypothesis. If riskⱼ is the least in level j, the winner has
-    R ≤ minⱼ(best R in level j + 2εⱼ). Assumes independent rows, and levels and `weights` (positive,
-    summing to at most 1; by default `srm_weights`) fixed in advance.
+    The level with the least riskⱼ + εⱼ wins. εⱼ is the two-sided `hoeffding` at
+    log_size = log_sizesⱼ − ln wⱼ. With probability 1 − δ every score bounds the risk of its
+    hypothesis. If riskⱼ is the least in level j, the winner has R ≤ minⱼ(best R in level j + 2εⱼ).
+    Assumes independent rows, and levels and `weights` (positive, summing to at most 1; by default
+    `srm_weights`) fixed in advance.
+
+    Parameters
+    ----------
+    risks : array-like
+        The least sample risk in each level.
+    n : array-like
+        The number of independent rows.
+    log_sizes : array-like
+        The log of the number of hypotheses in each level.
+    delta : array-like, default=0.05
+        δ, the chance that the claim is false.
+    weights : array-like, optional
+        Each level's share of δ.
+    loss_range : array-like, default=1.0
+        B, the largest possible loss. The least is 0.
 
     Returns
     -------
     index : int
         The first level with the least score.
     scores : ndarray
-        One per level, along the last axis. They are not clipped.
+        A bound on the risk for each level, along the last axis. They are not clipped.
+
+    See Also
+    --------
+    srm_weights : Share δ among the levels of a nested sequence of classes.
+
+    References
+    ----------
+    The theorem of structural risk minimisation, by Hoeffding's inequality.
 
     Examples
     --------

@@ -17,7 +17,7 @@ from fastuml.bounds._arguments import OUTWARD, Floats, Values, elementwise, form
 def cost_upper(
     costs: ArrayLike, counts: ArrayLike, delta: ArrayLike = 0.05, *, log_size: ArrayLike = 0.0
 ) -> Values:
-    """Gaffke's bound on an expected cost, from a confusion matrix.
+    """Bound an expected cost from a confusion matrix, by Gaffke's method.
 
     Add one to the count of the largest cost, and draw W from the Dirichlet law with these counts.
     The bound is the u with P(Σ costⱼ·Wⱼ > u) = e⁻ᴸ. It does not depend on the order of the rows, is
@@ -30,10 +30,29 @@ def cost_upper(
     Parameters
     ----------
     costs : array-like
-        Non-negative, of any shape.
+        Every possible cost. They are non-negative, and of any shape.
     counts : array-like
         How often each cost was paid; shaped like `costs`. If both have labels, as a
         ``pandas.crosstab`` has, cells are matched by label, and absent ones count 0.
+    delta : array-like, default=0.05
+        δ, the chance that the claim is false.
+    log_size : array-like, default=0.0
+        The log of the number of hypotheses for which the claim holds at once.
+        L = log_size + ln(1/δ).
+
+    Returns
+    -------
+    float or ndarray
+        A bound on the risk.
+
+    See Also
+    --------
+    gaffke_upper : Bound a risk from each row's loss and weight, by Gaffke's method.
+    binomial_upper : Bound an error rate from above, exactly.
+
+    References
+    ----------
+    Gaffke's bound, proved by Vlassis and Thomas (arXiv:2607.08415).
 
     Examples
     --------
@@ -60,7 +79,7 @@ def gaffke_upper(
     weights: ArrayLike | None = None,
     max_weight: float = 1.0,
 ) -> Values:
-    """Gaffke's bound on a risk, from each row's loss and, optionally, its weight.
+    """Bound a risk from each row's loss and weight, by Gaffke's method.
 
     Without weights it is `cost_upper` of the distinct losses. With them, the risk is the ratio
     E[weight·loss]/E[weight]. At the true risk R, weight·(loss − R) has mean zero, so the bound is
@@ -68,6 +87,35 @@ def gaffke_upper(
 
     With probability 1 − δ, R is at most this. Assumes independent rows, losses in [0, B], and that
     no possible weight exceeds `max_weight`.
+
+    Parameters
+    ----------
+    losses : array-like
+        The loss of each row.
+    delta : array-like, default=0.05
+        δ, the chance that the claim is false.
+    log_size : array-like, default=0.0
+        The log of the number of hypotheses for which the claim holds at once.
+        L = log_size + ln(1/δ).
+    loss_range : float, default=1.0
+        B, the largest possible loss. The least is 0.
+    weights : array-like, optional
+        The positive weight of each row.
+    max_weight : float, default=1.0
+        The largest weight that any row could have.
+
+    Returns
+    -------
+    float or ndarray
+        A bound on the risk.
+
+    See Also
+    --------
+    cost_upper : Bound an expected cost from a confusion matrix, by Gaffke's method.
+
+    References
+    ----------
+    Gaffke's bound, proved by Vlassis and Thomas (arXiv:2607.08415).
 
     Examples
     --------

@@ -15,11 +15,38 @@ from fastuml.bounds._arguments import LN2, Floats, Values, elementwise, formula,
 def kl_upper(
     risk: ArrayLike, n: ArrayLike, delta: ArrayLike = 0.05, *, log_size: ArrayLike = 0.0
 ) -> Values:
-    """The Chernoff bound on a risk: the largest q with n·kl(risk, q) ≤ L.
+    """Bound a risk from above by Chernoff's inequality, in its kl form.
 
+    The bound is the largest q with n·kl(risk, q) ≤ L, where
     kl(r, q) = r·ln(r/q) + (1 − r)·ln((1 − r)/(1 − q)). With probability 1 − δ, R ≤ q. Assumes
     independent rows and any loss in [0, 1]. It is never above risk + one-sided `hoeffding`, and far
     below that for small risks.
+
+    Parameters
+    ----------
+    risk : array-like
+        R̂, the mean loss on the sample.
+    n : array-like
+        The number of independent rows.
+    delta : array-like, default=0.05
+        δ, the chance that the claim is false.
+    log_size : array-like, default=0.0
+        The log of the number of hypotheses for which the claim holds at once.
+        L = log_size + ln(1/δ).
+
+    Returns
+    -------
+    float or ndarray
+        A bound on the risk.
+
+    See Also
+    --------
+    kl_lower : Bound a risk from below by Chernoff's inequality, in its kl form.
+    binomial_upper : Bound an error rate from above, exactly.
+
+    References
+    ----------
+    The Chernoff-Hoeffding theorem.
 
     Examples
     --------
@@ -34,9 +61,35 @@ def kl_upper(
 def kl_lower(
     risk: ArrayLike, n: ArrayLike, delta: ArrayLike = 0.05, *, log_size: ArrayLike = 0.0
 ) -> Values:
-    """The smallest q with n·kl(risk, q) ≤ L. With probability 1 − δ, R ≥ q.
+    """Bound a risk from below by Chernoff's inequality, in its kl form.
 
-    Assumes what `kl_upper` does.
+    The bound is the smallest q with n·kl(risk, q) ≤ L. With probability 1 − δ, R ≥ q. Assumes what
+    `kl_upper` does.
+
+    Parameters
+    ----------
+    risk : array-like
+        R̂, the mean loss on the sample.
+    n : array-like
+        The number of independent rows.
+    delta : array-like, default=0.05
+        δ, the chance that the claim is false.
+    log_size : array-like, default=0.0
+        The log of the number of hypotheses for which the claim holds at once.
+        L = log_size + ln(1/δ).
+
+    Returns
+    -------
+    float or ndarray
+        A lower bound on the risk.
+
+    See Also
+    --------
+    kl_upper : Bound a risk from above by Chernoff's inequality, in its kl form.
+
+    References
+    ----------
+    The Chernoff-Hoeffding theorem.
 
     Examples
     --------
@@ -51,10 +104,37 @@ def kl_lower(
 def binomial_upper(
     errors: ArrayLike, n: ArrayLike, delta: ArrayLike = 0.05, *, log_size: ArrayLike = 0.0
 ) -> Values:
-    """The exact (Clopper-Pearson) bound on an error rate: the p with P(Bin(n, p) ≤ errors) = e⁻ᴸ.
+    """Bound an error rate from above, exactly.
 
-    With probability 1 − δ, R ≤ p. Assumes independent rows and the 0-1 loss. It is never above
-    `kl_upper`, to which it falls back once both the errors and the other rows number over 2⁵³.
+    The bound is the p with P(Bin(n, p) ≤ errors) = e⁻ᴸ. With probability 1 − δ, R ≤ p. Assumes
+    independent rows and the 0-1 loss. It is never above `kl_upper`, to which it falls back once
+    both the errors and the other rows number over 2⁵³.
+
+    Parameters
+    ----------
+    errors : array-like
+        The number of rows that were wrong.
+    n : array-like
+        The number of independent rows.
+    delta : array-like, default=0.05
+        δ, the chance that the claim is false.
+    log_size : array-like, default=0.0
+        The log of the number of hypotheses for which the claim holds at once.
+        L = log_size + ln(1/δ).
+
+    Returns
+    -------
+    float or ndarray
+        A bound on the risk.
+
+    See Also
+    --------
+    binomial_lower : Bound an error rate from below, exactly.
+    cost_upper : Bound an expected cost from a confusion matrix, by Gaffke's method.
+
+    References
+    ----------
+    The Clopper-Pearson interval.
 
     Examples
     --------
@@ -68,9 +148,35 @@ def binomial_upper(
 def binomial_lower(
     errors: ArrayLike, n: ArrayLike, delta: ArrayLike = 0.05, *, log_size: ArrayLike = 0.0
 ) -> Values:
-    """The p with P(Bin(n, p) ≥ errors) = e⁻ᴸ. With probability 1 − δ, R ≥ p.
+    """Bound an error rate from below, exactly.
 
-    Assumes what `binomial_upper` does.
+    The bound is the p with P(Bin(n, p) ≥ errors) = e⁻ᴸ. With probability 1 − δ, R ≥ p. Assumes what
+    `binomial_upper` does.
+
+    Parameters
+    ----------
+    errors : array-like
+        The number of rows that were wrong.
+    n : array-like
+        The number of independent rows.
+    delta : array-like, default=0.05
+        δ, the chance that the claim is false.
+    log_size : array-like, default=0.0
+        The log of the number of hypotheses for which the claim holds at once.
+        L = log_size + ln(1/δ).
+
+    Returns
+    -------
+    float or ndarray
+        A lower bound on the risk.
+
+    See Also
+    --------
+    binomial_upper : Bound an error rate from above, exactly.
+
+    References
+    ----------
+    The Clopper-Pearson interval.
 
     Examples
     --------
@@ -84,10 +190,37 @@ def binomial_lower(
 def hoeffding_bentkus(
     risk: ArrayLike, n: ArrayLike, delta: ArrayLike = 0.05, *, log_size: ArrayLike = 0.0
 ) -> Values:
-    """The lesser of `kl_upper` and Bentkus's bound, `binomial_upper` of ⌈n·risk⌉ at δ/e.
+    """Bound a risk from its sample mean, by the better of two inequalities.
 
-    With probability 1 − δ, R is at most this. Assumes independent rows and any loss in [0, 1].
+    The bound is the lesser of `kl_upper` and Bentkus's, which is `binomial_upper` of ⌈n·risk⌉ at
+    δ/e. With probability 1 − δ, R is at most this. Assumes independent rows and any loss in [0, 1].
     Both parts bound the same tail, so δ is not split between them.
+
+    Parameters
+    ----------
+    risk : array-like
+        R̂, the mean loss on the sample.
+    n : array-like
+        The number of independent rows.
+    delta : array-like, default=0.05
+        δ, the chance that the claim is false.
+    log_size : array-like, default=0.0
+        The log of the number of hypotheses for which the claim holds at once.
+        L = log_size + ln(1/δ).
+
+    Returns
+    -------
+    float or ndarray
+        A bound on the risk.
+
+    See Also
+    --------
+    kl_upper : Bound a risk from above by Chernoff's inequality, in its kl form.
+    gaffke_upper : Bound a risk from each row's loss and weight, by Gaffke's method.
+
+    References
+    ----------
+    The Chernoff-Hoeffding theorem and Bentkus's inequality.
 
     Examples
     --------
@@ -113,10 +246,40 @@ def empirical_bernstein(
     log_size: ArrayLike = 0.0,
     loss_range: ArrayLike = 1.0,
 ) -> Values:
-    """Maurer and Pontil's bound: risk + √(2V(L + ln 2)/n) + 7B(L + ln 2)/(3(n − 1)).
+    """Bound a risk from the sample's mean and variance.
 
-    With probability 1 − δ, R is at most this. Assumes independent rows and a loss in [0, B].
-    V is the sample `variance` with ``ddof=1``, in the units of the loss.
+    The bound is risk + √(2V(L + ln 2)/n) + 7B(L + ln 2)/(3(n − 1)). With probability 1 − δ, R is at
+    most this. Assumes independent rows and a loss in [0, B]. V is the sample `variance` with
+    ``ddof=1``, in the units of the loss.
+
+    Parameters
+    ----------
+    risk : array-like
+        R̂, the mean loss on the sample.
+    variance : array-like
+        V, the sample variance of the losses.
+    n : array-like
+        The number of independent rows.
+    delta : array-like, default=0.05
+        δ, the chance that the claim is false.
+    log_size : array-like, default=0.0
+        The log of the number of hypotheses for which the claim holds at once.
+        L = log_size + ln(1/δ).
+    loss_range : array-like, default=1.0
+        B, the largest possible loss. The least is 0.
+
+    Returns
+    -------
+    float or ndarray
+        A bound on the risk.
+
+    See Also
+    --------
+    gaffke_upper : Bound a risk from each row's loss and weight, by Gaffke's method.
+
+    References
+    ----------
+    The empirical Bernstein inequality of Maurer and Pontil.
 
     Examples
     --------

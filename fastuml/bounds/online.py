@@ -15,10 +15,35 @@ def hedge_regret(
     eta: ArrayLike | None = None,
     loss_range: ArrayLike = 1.0,
 ) -> Values:
-    """Bound Hedge's total weighted loss minus that of the best expert: log_size/η + ηTB²/8.
+    """Bound how far Hedge's total loss can exceed the best expert's.
 
-    Assumes exp(`log_size`) experts with losses in [0, B], a uniform start, and weights
-    ∝ exp(−η·total loss). ``eta=None`` stands for `hedge_eta`, and gives B·√(T·log_size/2).
+    The bound is log_size/η + ηTB²/8. Assumes exp(`log_size`) experts with losses in [0, B], a
+    uniform start, and weights ∝ exp(−η·total loss). ``eta=None`` stands for `hedge_eta`, and gives
+    B·√(T·log_size/2).
+
+    Parameters
+    ----------
+    n_rounds : array-like
+        T, the number of rounds.
+    log_size : array-like
+        The log of the number of experts.
+    eta : array-like, optional
+        η, the learning rate.
+    loss_range : array-like, default=1.0
+        B, the largest possible loss. The least is 0.
+
+    Returns
+    -------
+    float or ndarray
+        A regret, which is a total over the rounds.
+
+    See Also
+    --------
+    hedge_eta : Compute the rate that minimises the bound on Hedge's regret.
+
+    References
+    ----------
+    The regret bound of exponential weights.
 
     Examples
     --------
@@ -35,7 +60,31 @@ def hedge_regret(
 
 @formula
 def hedge_eta(n_rounds: ArrayLike, log_size: ArrayLike, *, loss_range: ArrayLike = 1.0) -> Values:
-    """The η = √(8·log_size/T)/B that minimises `hedge_regret`.
+    """Compute the rate that minimises the bound on Hedge's regret.
+
+    It is η = √(8·log_size/T)/B.
+
+    Parameters
+    ----------
+    n_rounds : array-like
+        T, the number of rounds.
+    log_size : array-like
+        The log of the number of experts.
+    loss_range : array-like, default=1.0
+        B, the largest possible loss. The least is 0.
+
+    Returns
+    -------
+    float or ndarray
+        A learning rate.
+
+    See Also
+    --------
+    hedge_regret : Bound how far Hedge's total loss can exceed the best expert's.
+
+    References
+    ----------
+    The regret bound of exponential weights.
 
     Examples
     --------
@@ -50,12 +99,35 @@ def hedge_eta(n_rounds: ArrayLike, log_size: ArrayLike, *, loss_range: ArrayLike
 def perceptron_mistakes(
     feature_norm: ArrayLike, margin: ArrayLike, *, hinge: ArrayLike = 0.0
 ) -> Values:
-    """Bound the multiclass perceptron's mistakes: ((√a + √(a + 4H))/2)², with a = 2X²/γ².
+    """Bound the number of the multiclass perceptron's mistakes.
 
-    Assumes a start at zero and rows with ‖x‖₂ ≤ X; a mistake adds x to the weights of the true
-    class and subtracts it from those of the predicted one. For any comparator of Frobenius norm 1,
-    H = `hinge` is Σ max(0, 1 − (true score − best other score)/γ) over all rounds, repeats too.
-    If the comparator separates the rows with `margin` γ, H is 0 and the bound is a.
+    The bound is ((√a + √(a + 4H))/2)², with a = 2X²/γ². Assumes a start at zero and rows with
+    ‖x‖₂ ≤ X; a mistake adds x to the weights of the true class and subtracts it from those of the
+    predicted one. For any comparator of Frobenius norm 1, H = `hinge` is Σ max(0, 1 − (true
+    score − best other score)/γ) over all rounds, repeats too. If the comparator separates the rows
+    with `margin` γ, H is 0 and the bound is a.
+
+    Parameters
+    ----------
+    feature_norm : array-like
+        X, a limit on the norm of every possible row.
+    margin : array-like
+        γ, the comparator's margin.
+    hinge : array-like, default=0.0
+        H, the comparator's total hinge loss.
+
+    Returns
+    -------
+    float or ndarray
+        A number of mistakes.
+
+    See Also
+    --------
+    hedge_regret : Bound how far Hedge's total loss can exceed the best expert's.
+
+    References
+    ----------
+    Novikoff's theorem, extended by the hinge loss.
 
     Examples
     --------

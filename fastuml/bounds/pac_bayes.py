@@ -13,11 +13,38 @@ from fastuml.bounds.holdout import kl_upper
 
 
 def pac_bayes_kl(risk: ArrayLike, n: ArrayLike, kl: ArrayLike, delta: ArrayLike = 0.05) -> Values:
-    """The Seeger-Maurer bound: `kl_upper` at log_size = kl + ln(2√n).
+    """Bound the risk of a hypothesis drawn from a posterior.
 
-    With probability 1 − δ it bounds the Q-average of R for every Q. That is the risk of a
-    hypothesis drawn from Q, not of a vote or of the mean weights. Assumes independent rows, a loss
-    in [0, 1] and a prior fixed before the sample.
+    The bound is `kl_upper` at log_size = kl + ln(2√n). With probability 1 − δ it bounds the
+    Q-average of R for every Q. That is the risk of a hypothesis drawn from Q, not of a vote or of
+    the mean weights. Assumes independent rows, a loss in [0, 1] and a prior fixed before the
+    sample.
+
+    Parameters
+    ----------
+    risk : array-like
+        R̂, the mean loss on the sample.
+    n : array-like
+        The number of independent rows.
+    kl : array-like
+        KL(Q‖P), the divergence of the posterior from the prior.
+    delta : array-like, default=0.05
+        δ, the chance that the claim is false.
+
+    Returns
+    -------
+    float or ndarray
+        A bound on the risk.
+
+    See Also
+    --------
+    gibbs_posterior : Compute the posterior that has the least risk for its distance from the prior.
+    pac_bayes_catoni : Bound the risk of a hypothesis drawn from a posterior, at a fixed
+        temperature.
+
+    References
+    ----------
+    The PAC-Bayes theorem of Seeger and Maurer.
 
     Examples
     --------
@@ -31,9 +58,34 @@ def pac_bayes_kl(risk: ArrayLike, n: ArrayLike, kl: ArrayLike, delta: ArrayLike 
 def pac_bayes_mcallester(
     risk: ArrayLike, n: ArrayLike, kl: ArrayLike, delta: ArrayLike = 0.05
 ) -> Values:
-    """McAllester's bound: risk + √((kl + ln(2√n/δ))/(2n)).
+    """Bound the risk of a hypothesis drawn from a posterior, in closed form.
 
-    It claims and assumes what `pac_bayes_kl` does, and is never tighter.
+    The bound is risk + √((kl + ln(2√n/δ))/(2n)). It claims and assumes what `pac_bayes_kl` does,
+    and is never tighter.
+
+    Parameters
+    ----------
+    risk : array-like
+        R̂, the mean loss on the sample.
+    n : array-like
+        The number of independent rows.
+    kl : array-like
+        KL(Q‖P), the divergence of the posterior from the prior.
+    delta : array-like, default=0.05
+        δ, the chance that the claim is false.
+
+    Returns
+    -------
+    float or ndarray
+        A bound on the risk.
+
+    See Also
+    --------
+    pac_bayes_kl : Bound the risk of a hypothesis drawn from a posterior.
+
+    References
+    ----------
+    McAllester's PAC-Bayes theorem.
 
     Examples
     --------
@@ -54,10 +106,40 @@ def pac_bayes_catoni(
     c: ArrayLike,
     log_size: ArrayLike = 0.0,
 ) -> Values:
-    """Catoni's bound: (1 − exp(−c·risk − (kl + L)/n))/(1 − exp(−c)).
+    """Bound the risk of a hypothesis drawn from a posterior, at a fixed temperature.
 
-    It claims and assumes what `pac_bayes_kl` does, for a c > 0 **fixed in advance**. To take the
-    best of m values of c, pass log_size = ln m.
+    The bound is (1 − exp(−c·risk − (kl + L)/n))/(1 − exp(−c)). It claims and assumes what
+    `pac_bayes_kl` does, for a c > 0 **fixed in advance**. To take the best of m values of c, pass
+    log_size = ln m.
+
+    Parameters
+    ----------
+    risk : array-like
+        R̂, the mean loss on the sample.
+    n : array-like
+        The number of independent rows.
+    kl : array-like
+        KL(Q‖P), the divergence of the posterior from the prior.
+    delta : array-like, default=0.05
+        δ, the chance that the claim is false.
+    c : array-like
+        The inverse temperature.
+    log_size : array-like, default=0.0
+        The log of the number of hypotheses for which the claim holds at once.
+        L = log_size + ln(1/δ).
+
+    Returns
+    -------
+    float or ndarray
+        A bound on the risk.
+
+    See Also
+    --------
+    pac_bayes_kl : Bound the risk of a hypothesis drawn from a posterior.
+
+    References
+    ----------
+    Catoni's PAC-Bayes theorem.
 
     Examples
     --------
@@ -72,10 +154,19 @@ def pac_bayes_catoni(
 def gibbs_posterior(
     risks: ArrayLike, beta: ArrayLike, *, prior: ArrayLike | None = None
 ) -> tuple[Floats, Values]:
-    """The posterior Q ∝ P·exp(−beta·risks), which has the least risk for its distance from P.
+    """Compute the posterior that has the least risk for its distance from the prior.
 
-    beta = n·c minimises `pac_bayes_catoni`. Under `pac_bayes_kl`, beta may be tuned freely.
-    `prior` is normalised, and uniform by default.
+    It is Q ∝ P·exp(−beta·risks). beta = n·c minimises `pac_bayes_catoni`. Under `pac_bayes_kl`,
+    beta may be tuned freely. `prior` is normalised, and uniform by default.
+
+    Parameters
+    ----------
+    risks : array-like
+        The sample risk of each hypothesis.
+    beta : array-like
+        The inverse temperature. At 0 the posterior is the prior.
+    prior : array-like, optional
+        P, a weight for each hypothesis.
 
     Returns
     -------
@@ -83,6 +174,14 @@ def gibbs_posterior(
         Q, along the last axis.
     kl : float
         KL(Q‖P).
+
+    See Also
+    --------
+    pac_bayes_kl : Bound the risk of a hypothesis drawn from a posterior.
+
+    References
+    ----------
+    The Gibbs variational principle.
 
     Examples
     --------
@@ -109,10 +208,35 @@ def gibbs_posterior(
 def majority_vote_first_order(
     risk: ArrayLike, n: ArrayLike, kl: ArrayLike, delta: ArrayLike = 0.05
 ) -> Values:
-    """Bound the error rate of the Q-weighted plurality vote: 2·`pac_bayes_kl`.
+    """Bound the error rate of a weighted plurality vote.
 
-    It holds with probability 1 − δ under the assumptions of `pac_bayes_kl`, for the 0-1 loss and
-    any number of classes.
+    The bound is 2·`pac_bayes_kl`, for the vote with weights Q. It holds with probability 1 − δ
+    under the assumptions of `pac_bayes_kl`, for the 0-1 loss and any number of classes.
+
+    Parameters
+    ----------
+    risk : array-like
+        R̂, the mean loss on the sample.
+    n : array-like
+        The number of independent rows.
+    kl : array-like
+        KL(Q‖P), the divergence of the posterior from the prior.
+    delta : array-like, default=0.05
+        δ, the chance that the claim is false.
+
+    Returns
+    -------
+    float or ndarray
+        A bound on the risk.
+
+    See Also
+    --------
+    majority_vote_tandem : Bound the error rate of a weighted vote by how often two voters err
+        together.
+
+    References
+    ----------
+    The first-order bound for votes, by Markov's inequality.
 
     Examples
     --------
@@ -126,10 +250,35 @@ def majority_vote_first_order(
 def majority_vote_tandem(
     tandem_risk: ArrayLike, n: ArrayLike, kl: ArrayLike, delta: ArrayLike = 0.05
 ) -> Values:
-    """Bound the same vote by how often two voters err together: 4·`pac_bayes_kl` at 2·kl.
+    """Bound the error rate of a weighted vote by how often two voters err together.
 
-    `tandem_risk` is the sample mean of (the Q-mass of the voters that err)². The claim and the
-    assumptions are those of `majority_vote_first_order`. It is tighter when the voters differ.
+    The bound is 4·`pac_bayes_kl` at 2·kl. `tandem_risk` is the sample mean of (the Q-mass of the
+    voters that err)². The claim and the assumptions are those of `majority_vote_first_order`. It is
+    tighter when the voters differ.
+
+    Parameters
+    ----------
+    tandem_risk : array-like
+        The sample mean of the squared mass of the voters that err.
+    n : array-like
+        The number of independent rows.
+    kl : array-like
+        KL(Q‖P), the divergence of the posterior from the prior.
+    delta : array-like, default=0.05
+        δ, the chance that the claim is false.
+
+    Returns
+    -------
+    float or ndarray
+        A bound on the risk.
+
+    See Also
+    --------
+    majority_vote_first_order : Bound the error rate of a weighted plurality vote.
+
+    References
+    ----------
+    The second-order (tandem) bound for votes, by Markov's inequality.
 
     Examples
     --------

@@ -12,10 +12,33 @@ _BLOCK = 1 << 22  # numbers held at once by the Monte-Carlo estimate
 
 @formula
 def massart(n: ArrayLike, log_size: ArrayLike, *, radius: ArrayLike = 0.5) -> Values:
-    """Bound the complexity of a finite class: Rad ≤ radius·√(2·log_size/n).
+    """Bound the Rademacher complexity of a finite class.
 
-    The bound is deterministic. Assumes that the exp(`log_size`) loss vectors lie within `radius`
-    of one centre, in root mean square; 1/2 suits any loss in [0, 1].
+    The bound is radius·√(2·log_size/n). The bound is deterministic. Assumes that the
+    exp(`log_size`) loss vectors lie within `radius` of one centre, in root mean square; 1/2 suits
+    any loss in [0, 1].
+
+    Parameters
+    ----------
+    n : array-like
+        The number of independent rows.
+    log_size : array-like
+        The log of the number of hypotheses.
+    radius : array-like, default=0.5
+        The radius of a ball that holds all loss vectors.
+
+    Returns
+    -------
+    float or ndarray
+        A bound on the Rademacher complexity.
+
+    See Also
+    --------
+    rademacher_bound : Bound a risk by the Rademacher complexity of its class.
+
+    References
+    ----------
+    Massart's lemma.
 
     Examples
     --------
@@ -28,10 +51,33 @@ def massart(n: ArrayLike, log_size: ArrayLike, *, radius: ArrayLike = 0.5) -> Va
 
 @formula
 def rademacher_l2(n: ArrayLike, weight_norm: ArrayLike, feature_norm: ArrayLike) -> Values:
-    """Bound the complexity of linear scores with ‖w‖₂ ≤ W on rows with ‖x‖₂ ≤ X: W·X/√n.
+    """Bound the Rademacher complexity of linear scores of bounded ℓ2 norm.
 
-    The bound is deterministic, and is for **scores**: multiply it by the Lipschitz constant of the
-    loss. The 0-1 loss has none.
+    For ‖w‖₂ ≤ W and ‖x‖₂ ≤ X, the bound is W·X/√n. The bound is deterministic, and is for
+    **scores**: multiply it by the Lipschitz constant of the loss. The 0-1 loss has none.
+
+    Parameters
+    ----------
+    n : array-like
+        The number of independent rows.
+    weight_norm : array-like
+        W, a limit on the norm of the weights.
+    feature_norm : array-like
+        X, a limit on the norm of every possible row.
+
+    Returns
+    -------
+    float or ndarray
+        A bound on the Rademacher complexity.
+
+    See Also
+    --------
+    rademacher_l1 : Bound the Rademacher complexity of linear scores of bounded ℓ1 norm.
+    rademacher_bound : Bound a risk by the Rademacher complexity of its class.
+
+    References
+    ----------
+    The Rademacher complexity of linear classes, by the Cauchy-Schwarz inequality.
 
     Examples
     --------
@@ -48,9 +94,34 @@ def rademacher_l2(n: ArrayLike, weight_norm: ArrayLike, feature_norm: ArrayLike)
 def rademacher_l1(
     n: ArrayLike, dim: ArrayLike, weight_norm: ArrayLike, feature_norm: ArrayLike
 ) -> Values:
-    """The same for ‖w‖₁ ≤ W and ‖x‖∞ ≤ X in `dim` dimensions: W·X·√(2·ln(2·dim)/n).
+    """Bound the Rademacher complexity of linear scores of bounded ℓ1 norm.
 
-    As with `rademacher_l2`, the bound is deterministic and is for scores.
+    For ‖w‖₁ ≤ W and ‖x‖∞ ≤ X, the bound is W·X·√(2·ln(2·dim)/n). As with `rademacher_l2`, the bound
+    is deterministic and is for scores.
+
+    Parameters
+    ----------
+    n : array-like
+        The number of independent rows.
+    dim : array-like
+        The number of features.
+    weight_norm : array-like
+        W, a limit on the norm of the weights.
+    feature_norm : array-like
+        X, a limit on the norm of every possible row.
+
+    Returns
+    -------
+    float or ndarray
+        A bound on the Rademacher complexity.
+
+    See Also
+    --------
+    rademacher_l2 : Bound the Rademacher complexity of linear scores of bounded ℓ2 norm.
+
+    References
+    ----------
+    The Rademacher complexity of linear classes, by Massart's lemma.
 
     Examples
     --------
@@ -68,12 +139,20 @@ def rademacher_estimate(
     *,
     random_state: int | np.random.Generator | np.random.RandomState | None = None,
 ) -> tuple[float, Values]:
-    """Estimate the complexity of a finite class on a sample, by drawing T = `n_draws` sign vectors.
+    """Estimate the Rademacher complexity of a finite class on a sample.
+
+    It draws T = `n_draws` vectors of signs.
 
     Parameters
     ----------
     losses : array-like of shape (n, hypotheses)
         The loss of **every** hypothesis of the class on every row.
+    n_draws : int, default=1000
+        T, the number of vectors of signs.
+    delta : array-like, default=0.05
+        δ, the chance that the claim is false.
+    random_state : int or Generator, optional
+        Seeds the signs.
 
     Returns
     -------
@@ -83,8 +162,17 @@ def rademacher_estimate(
         estimate + √(ln(1/δ)·Σwᵢ²/(2T))/n, where wᵢ is the range of row i. With probability 1 − δ
         over the signs, the sample's Rad is at most this. This δ adds to `rademacher_bound`'s.
 
+    See Also
+    --------
+    rademacher_bound : Bound a risk by the Rademacher complexity of its class.
+
+    References
+    ----------
+    McDiarmid's inequality.
+
     Examples
     --------
+    >>> import numpy as np
     >>> thresholds = np.tri(100)
     >>> estimate, upper = rademacher_estimate(thresholds, random_state=0)
     >>> round(estimate, 2), upper < massart(100, np.log(100))
@@ -115,12 +203,41 @@ def rademacher_bound(
     loss_range: ArrayLike = 1.0,
     empirical: bool = True,
 ) -> Values:
-    """Bound a risk by the complexity of its class: risk + 2·Rad + 3B·√(ln(2/δ)/(2n)).
+    """Bound a risk by the Rademacher complexity of its class.
 
-    With probability 1 − δ it holds for the whole class. Assumes independent rows, a loss in [0, B],
-    a class fixed in advance, and that `rademacher` bounds the complexity of its losses on this
-    sample. If it bounds the expectation over samples, pass ``empirical=False``: the last term is
-    then B·√(ln(1/δ)/(2n)).
+    The bound is risk + 2·Rad + 3B·√(ln(2/δ)/(2n)). With probability 1 − δ it holds for the whole
+    class. Assumes independent rows, a loss in [0, B], a class fixed in advance, and that
+    `rademacher` bounds the complexity of its losses on this sample. If it bounds the expectation
+    over samples, pass ``empirical=False``: the last term is then B·√(ln(1/δ)/(2n)).
+
+    Parameters
+    ----------
+    risk : array-like
+        R̂, the mean loss on the sample.
+    rademacher : array-like
+        Rad, a bound on the complexity of the class's losses.
+    n : array-like
+        The number of independent rows.
+    delta : array-like, default=0.05
+        δ, the chance that the claim is false.
+    loss_range : array-like, default=1.0
+        B, the largest possible loss. The least is 0.
+    empirical : bool, default=True
+        Whether `rademacher` is for this sample, and not for the expectation over samples.
+
+    Returns
+    -------
+    float or ndarray
+        A bound on the risk.
+
+    See Also
+    --------
+    massart : Bound the Rademacher complexity of a finite class.
+    rademacher_l2 : Bound the Rademacher complexity of linear scores of bounded ℓ2 norm.
+
+    References
+    ----------
+    The Rademacher generalisation theorem, by McDiarmid's inequality.
 
     Examples
     --------
@@ -145,15 +262,48 @@ def multiclass_hinge_bound(
     log_size: ArrayLike = 0.0,
     loss_range: ArrayLike = 1.0,
 ) -> Values:
-    """Bound the expected cost of k linear scores: risk + 4WX·√(k/n) + B·√(L/(2n)).
+    """Bound the expected cost of k linear scores by their hinge loss.
 
-    `risk` is the mean of min(B, hinge), with hinge = maxⱼ(cost[y, j] + scoreⱼ − score_y). With
-    probability 1 − δ the bound holds for all weight matrices of Frobenius norm at most W. Assumes
-    independent rows, costs in [0, B] with a zero diagonal, and ‖x‖₂ ≤ X on the whole distribution.
-    An intercept counts in both norms.
+    The bound is risk + 4WX·√(k/n) + B·√(L/(2n)). `risk` is the mean of min(B, hinge), with
+    hinge = maxⱼ(cost[y, j] + scoreⱼ − score_y). With probability 1 − δ the bound holds for all
+    weight matrices of Frobenius norm at most W. Assumes independent rows, costs in [0, B] with a
+    zero diagonal, and ‖x‖₂ ≤ X on the whole distribution. An intercept counts in both norms.
 
     W must not be the fitted norm. Round that up to the j-th point of a grid fixed beforehand and
-    pass log_size = −ln wⱼ (`srm_weights`), or let `fastuml.workflow.training_bounds` do it.
+    pass log_size = −ln wⱼ (`srm_weights`), or let `fastuml.certificates.training_bounds` do it.
+
+    Parameters
+    ----------
+    risk : array-like
+        R̂, the mean loss on the sample.
+    n : array-like
+        The number of independent rows.
+    n_classes : array-like
+        k, the number of classes.
+    weight_norm : array-like
+        W, a limit on the norm of the weights.
+    feature_norm : array-like
+        X, a limit on the norm of every possible row.
+    delta : array-like, default=0.05
+        δ, the chance that the claim is false.
+    log_size : array-like, default=0.0
+        The log of the number of hypotheses for which the claim holds at once.
+        L = log_size + ln(1/δ).
+    loss_range : array-like, default=1.0
+        B, the largest possible loss. The least is 0.
+
+    Returns
+    -------
+    float or ndarray
+        A bound on the risk.
+
+    See Also
+    --------
+    rademacher_bound : Bound a risk by the Rademacher complexity of its class.
+
+    References
+    ----------
+    The Rademacher generalisation theorem, with Maurer's vector contraction.
 
     Examples
     --------

@@ -16,23 +16,39 @@ def m_estimator_error(
     tolerance: ArrayLike = 0.0,
     misfit: ArrayLike = 0.0,
 ) -> Values:
-    """Bound ‖θ̂ − θ*‖ for the minimiser θ̂ of loss + λ·r: (b + √(b² + 4κ(τ² + 2λm)))/(2κ).
+    """Bound the distance of a regularised estimate from the true parameter.
 
-    Here b = 3λΨ/2. The argument is that of Negahban, Ravikumar, Wainwright and Yu, and the bound is
-    deterministic. It assumes a convex, differentiable loss, a norm r that is decomposable over
-    (M, M̄⊥) with M ⊆ M̄, and the conditions below. None of them can be checked from data.
+    For the minimiser θ̂ of loss + λ·r, ‖θ̂ − θ*‖ ≤ (b + √(b² + 4κ(τ² + 2λm)))/(2κ). Here b = 3λΨ/2.
+    The argument is that of Negahban, Ravikumar, Wainwright and Yu, and the bound is deterministic.
+    It assumes a convex, differentiable loss, a norm r that is decomposable over (M, M̄⊥) with
+    M ⊆ M̄, and the conditions below. None of them can be checked from data.
 
     Parameters
     ----------
     lam : array-like
         λ, which must be at least twice the dual norm of the loss's gradient at θ*.
-    curvature, tolerance : array-like
-        κ and τ. The loss's first-order remainder at θ* must be at least κ‖Δ‖² − τ², with no
-        factor ½, wherever r(Δ on M̄⊥) ≤ 3·r(Δ on M̄) + 4m.
+    curvature : array-like
+        κ. The loss's first-order remainder at θ* must be at least κ‖Δ‖² − τ², with no factor ½,
+        wherever r(Δ on M̄⊥) ≤ 3·r(Δ on M̄) + 4m.
     compatibility : array-like
         Ψ, the largest r(u)/‖u‖ on M̄. For ℓ1 it is the root of the number of non-zeros.
-    misfit : array-like
+    tolerance : array-like, default=0.0
+        τ, the slack in that condition.
+    misfit : array-like, default=0.0
         m = r(θ* on M⊥), which is 0 if θ* lies in M.
+
+    Returns
+    -------
+    float or ndarray
+        A distance between parameters, which is neither a risk nor a deviation.
+
+    See Also
+    --------
+    rlm_excess_risk : Bound the expected excess risk of a regularised minimiser.
+
+    References
+    ----------
+    The theorem of Negahban, Ravikumar, Wainwright and Yu on decomposable regularisers.
 
     Examples
     --------

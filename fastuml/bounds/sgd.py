@@ -13,10 +13,34 @@ from fastuml.bounds._arguments import Values, formula, whole_size
 
 @formula
 def sgd_bound(n_steps: ArrayLike, lipschitz: ArrayLike, weight_norm: ArrayLike) -> Values:
-    """Bound E f(w̄) minus the least f over ‖w‖ ≤ W: ρW/√T.
+    """Bound the expected suboptimality of SGD on a convex function.
 
-    Assumes convex f, a start at 0, T unbiased subgradients of norm at most ρ, the constant step
-    `sgd_step_size`, and that w̄ is the **average** iterate.
+    E f(w̄) exceeds the least f over ‖w‖ ≤ W by at most ρW/√T. Assumes convex f, a start at 0, T
+    unbiased subgradients of norm at most ρ, the constant step `sgd_step_size`, and that w̄ is the
+    **average** iterate.
+
+    Parameters
+    ----------
+    n_steps : array-like
+        T, the number of steps.
+    lipschitz : array-like
+        ρ, the Lipschitz constant of the loss.
+    weight_norm : array-like
+        W, a limit on the norm of the weights.
+
+    Returns
+    -------
+    float or ndarray
+        An excess of the objective, in expectation.
+
+    See Also
+    --------
+    sgd_step_size : Compute the constant step that the bound for SGD requires.
+    sgd_iterations : Compute how many steps bring the bound for SGD down to ε.
+
+    References
+    ----------
+    The convergence of SGD for convex Lipschitz functions.
 
     Examples
     --------
@@ -29,7 +53,31 @@ def sgd_bound(n_steps: ArrayLike, lipschitz: ArrayLike, weight_norm: ArrayLike) 
 
 @formula
 def sgd_step_size(n_steps: ArrayLike, lipschitz: ArrayLike, weight_norm: ArrayLike) -> Values:
-    """The constant step W/(ρ√T) that `sgd_bound` requires.
+    """Compute the constant step that the bound for SGD requires.
+
+    It is W/(ρ√T).
+
+    Parameters
+    ----------
+    n_steps : array-like
+        T, the number of steps.
+    lipschitz : array-like
+        ρ, the Lipschitz constant of the loss.
+    weight_norm : array-like
+        W, a limit on the norm of the weights.
+
+    Returns
+    -------
+    float or ndarray
+        A step size.
+
+    See Also
+    --------
+    sgd_bound : Bound the expected suboptimality of SGD on a convex function.
+
+    References
+    ----------
+    The convergence of SGD for convex Lipschitz functions.
 
     Examples
     --------
@@ -42,7 +90,31 @@ def sgd_step_size(n_steps: ArrayLike, lipschitz: ArrayLike, weight_norm: ArrayLi
 
 @formula
 def sgd_iterations(epsilon: ArrayLike, lipschitz: ArrayLike, weight_norm: ArrayLike) -> Values:
-    """Steps that bring `sgd_bound` down to ε, under its assumptions: ⌈(ρW/ε)²⌉.
+    """Compute how many steps bring the bound for SGD down to ε.
+
+    They number ⌈(ρW/ε)²⌉, under the assumptions of `sgd_bound`.
+
+    Parameters
+    ----------
+    epsilon : array-like
+        ε, the precision.
+    lipschitz : array-like
+        ρ, the Lipschitz constant of the loss.
+    weight_norm : array-like
+        W, a limit on the norm of the weights.
+
+    Returns
+    -------
+    float or ndarray
+        A number of steps.
+
+    See Also
+    --------
+    sgd_bound : Bound the expected suboptimality of SGD on a convex function.
+
+    References
+    ----------
+    The convergence of SGD for convex Lipschitz functions.
 
     Examples
     --------
@@ -58,10 +130,33 @@ def sgd_iterations(epsilon: ArrayLike, lipschitz: ArrayLike, weight_norm: ArrayL
 def sgd_strongly_convex(
     n_steps: ArrayLike, lipschitz: ArrayLike, strong_convexity: ArrayLike
 ) -> Values:
-    """Bound E f(w̄) − min f for a μ-strongly convex f: ρ²(1 + ln T)/(2μT).
+    """Bound the expected suboptimality of SGD on a strongly convex function.
 
-    Assumes steps 1/(μt), the average iterate w̄, and unbiased subgradients of norm at most ρ, the
-    penalty's part included. The penalty λ‖w‖² has μ = **2λ**, which is `alpha`.
+    For a μ-strongly convex f, E f(w̄) − min f is at most ρ²(1 + ln T)/(2μT). Assumes steps 1/(μt),
+    the average iterate w̄, and unbiased subgradients of norm at most ρ, the penalty's part
+    included. The penalty λ‖w‖² has μ = **2λ**, which is `alpha`.
+
+    Parameters
+    ----------
+    n_steps : array-like
+        T, the number of steps.
+    lipschitz : array-like
+        ρ, the Lipschitz constant of the loss.
+    strong_convexity : array-like
+        μ, the modulus of strong convexity.
+
+    Returns
+    -------
+    float or ndarray
+        An excess of the objective, in expectation.
+
+    See Also
+    --------
+    sgd_bound : Bound the expected suboptimality of SGD on a convex function.
+
+    References
+    ----------
+    The convergence of SGD for strongly convex functions.
 
     Examples
     --------

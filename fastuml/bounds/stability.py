@@ -16,10 +16,32 @@ from fastuml.bounds.finite import hoeffding
 
 @formula
 def rlm_stability(n: ArrayLike, lam: ArrayLike, lipschitz: ArrayLike) -> Values:
-    """How far replacing one training row can move any loss: β = 2ρ²/(λn). Also, E[R − R̂] ≤ β.
+    """Bound how far replacing one training row can move any loss.
 
-    Assumes the exact minimiser of R̂(w) + λ‖w‖² for a convex ρ-Lipschitz loss, with no free
-    intercept and λ fixed in advance.
+    The bound is β = 2ρ²/(λn). Also, E[R − R̂] ≤ β. Assumes the exact minimiser of R̂(w) + λ‖w‖² for
+    a convex ρ-Lipschitz loss, with no free intercept and λ fixed in advance.
+
+    Parameters
+    ----------
+    n : array-like
+        The number of independent rows.
+    lam : array-like
+        λ, the strength of the penalty λ‖w‖².
+    lipschitz : array-like
+        ρ, the Lipschitz constant of the loss.
+
+    Returns
+    -------
+    float or ndarray
+        A deviation, in expectation.
+
+    See Also
+    --------
+    rlm_bound : Bound the risk of a regularised minimiser by its stability.
+
+    References
+    ----------
+    The stability of Tikhonov regularisation.
 
     Examples
     --------
@@ -34,9 +56,34 @@ def rlm_stability(n: ArrayLike, lam: ArrayLike, lipschitz: ArrayLike) -> Values:
 def rlm_excess_risk(
     n: ArrayLike, lam: ArrayLike, lipschitz: ArrayLike, weight_norm: ArrayLike
 ) -> Values:
-    """Bound E[R] minus the least risk over ‖w‖ ≤ W: λW² + β. **In expectation only.**
+    """Bound the expected excess risk of a regularised minimiser.
 
+    E[R] exceeds the least risk over ‖w‖ ≤ W by at most λW² + β. This holds **in expectation only**.
     β is `rlm_stability`, whose assumptions apply.
+
+    Parameters
+    ----------
+    n : array-like
+        The number of independent rows.
+    lam : array-like
+        λ, the strength of the penalty λ‖w‖².
+    lipschitz : array-like
+        ρ, the Lipschitz constant of the loss.
+    weight_norm : array-like
+        W, a limit on the norm of the weights.
+
+    Returns
+    -------
+    float or ndarray
+        An excess risk, in expectation.
+
+    See Also
+    --------
+    rlm_lambda : Compute the penalty that minimises the bound on the excess risk.
+
+    References
+    ----------
+    The oracle inequality for regularised loss minimisation.
 
     Examples
     --------
@@ -49,7 +96,31 @@ def rlm_excess_risk(
 
 @formula
 def rlm_lambda(n: ArrayLike, lipschitz: ArrayLike, weight_norm: ArrayLike) -> Values:
-    """The λ = (ρ/W)·√(2/n) that minimises `rlm_excess_risk`, to ρW·√(8/n).
+    """Compute the penalty that minimises the bound on the excess risk.
+
+    It is λ = (ρ/W)·√(2/n), at which `rlm_excess_risk` is ρW·√(8/n).
+
+    Parameters
+    ----------
+    n : array-like
+        The number of independent rows.
+    lipschitz : array-like
+        ρ, the Lipschitz constant of the loss.
+    weight_norm : array-like
+        W, a limit on the norm of the weights.
+
+    Returns
+    -------
+    float or ndarray
+        A strength of the penalty.
+
+    See Also
+    --------
+    rlm_excess_risk : Bound the expected excess risk of a regularised minimiser.
+
+    References
+    ----------
+    The oracle inequality for regularised loss minimisation.
 
     Examples
     --------
@@ -70,11 +141,40 @@ def rlm_bound(
     *,
     loss_range: ArrayLike,
 ) -> Values:
-    """Bound the risk of the minimiser: risk + β + (2nβ + B)·√(ln(1/δ)/(2n)).
+    """Bound the risk of a regularised minimiser by its stability.
 
-    It holds with probability 1 − δ. β is `rlm_stability`, whose assumptions apply, and B must bound
-    the loss of every possible minimiser: C + ρ·√(C/λ) for the hinge with largest cost C. It needs a
-    strong penalty. At λ = `rlm_lambda` it stays above 2ρW·√ln(1/δ) for all n.
+    The bound is risk + β + (2nβ + B)·√(ln(1/δ)/(2n)). It holds with probability 1 − δ. β is
+    `rlm_stability`, whose assumptions apply, and B must bound the loss of every possible minimiser:
+    C + ρ·√(C/λ) for the hinge with largest cost C. It needs a strong penalty. At λ = `rlm_lambda`
+    it stays above 2ρW·√ln(1/δ) for all n.
+
+    Parameters
+    ----------
+    risk : array-like
+        R̂, the mean loss on the sample.
+    n : array-like
+        The number of independent rows.
+    lam : array-like
+        λ, the strength of the penalty λ‖w‖².
+    lipschitz : array-like
+        ρ, the Lipschitz constant of the loss.
+    delta : array-like, default=0.05
+        δ, the chance that the claim is false.
+    loss_range : array-like
+        B, the largest possible loss. The least is 0.
+
+    Returns
+    -------
+    float or ndarray
+        A bound on the risk.
+
+    See Also
+    --------
+    rlm_stability : Bound how far replacing one training row can move any loss.
+
+    References
+    ----------
+    The uniform stability theorem of Bousquet and Elisseeff.
 
     Examples
     --------

@@ -16,11 +16,11 @@ from fastuml._data.table import Cells, Schema, Table, as_rows, take_columns
 from fastuml._data.types import Array, Matrix, MatrixLike, VectorLike
 from fastuml.certificates._copies import find_originals
 from fastuml.certificates._leaks import refuse_shared_rows
-from fastuml.certificates._old_holdout import join_copies, join_duplicates, split_holdout  # noqa # TRANSITIONAL
 from fastuml.certificates._population import Pool, Population
 from fastuml.certificates._reading import Reading, read_cells, read_rows
 
 _STREAM = 0x5EED  # the rows may have been made or shuffled with the very same seed
+_MAX_UNIT_SHARE = 0.1
 _MANY_COPIES = 0.1  # of the training rows; so many would hide a leak from the usual test
 
 
@@ -33,7 +33,7 @@ class Holdout:
     trained, held : the two views. `held` has every row that must be predicted.
     cells : the X of each, as `read_cells` gives it
     indices : the held-out rows of which no copy is trained on
-    units : the group, or the set of copies, of every row of `trained.X`; None if all stand alone
+    units : for every row of `trained.X`, what its fold must keep whole; None if all stand alone
     identifiers : the codes of each repeated identifier, in every row of `trained.X`
     dates : likewise the days of each date column, unless the holdout is in time order
     times : likewise the time, as a number, if it is
@@ -116,10 +116,7 @@ def make_holdout(
     if not len(train):
         raise ValueError("Every row is held out, or is a copy of one that is. Lower test_size.")
     population = pool.population(held, None if is_drawn[held].all() else is_drawn[held])
-    every_unit = None
-    if joined is not None:
-        every_unit = np.zeros(count_rows(data.X), units.dtype)
-        every_unit[rows] = units
+    every_unit = _fold_units(pool, rows, train, count_rows(data.X))
     views = data.view(rows[train]), data.view(rows[held])
     holdout = Holdout(*views, (cells, cells), population, np.sort(rows[is_held]), every_unit)
     holdout = replace(holdout, times=times, distinct=_distinct(pool, rows, train))
@@ -152,10 +149,12 @@ def given_holdout(
     pool = replace(_pool(reading, [train, test], rows, group_duplicates), max_weight=max_weight)
     population = pool.population(np.arange(len(train), len(rows)))
     population = replace(population, is_checked=bool(reading.keys))
-    units = train.groups
-    if units is None and pool.originals is not None:
-        units = np.zeros(n_train, np.int32)
-        units[train_rows] = _data.factorize(pool.originals[: len(train)])[1]
+    units = _fold_units(
+        replace(pool, groups=None if train.groups is None else train.groups[train_rows]),
+        rows,
+        np.arange(len(train)),
+        n_train,
+    )
     trained_view = train if time is None else train.view(train_rows)
     holdout = Holdout(trained_view, test, cells, population, np.empty(0, np.intp), units)
     holdout = replace(holdout, times=times, distinct=_distinct(pool, rows, np.arange(len(train))))
@@ -258,6 +257,31 @@ def _read_time(time: Any, X: MatrixLike) -> tuple[Array, dict[Any, Array]]:
     if np.isnan(times).any():
         raise ValueError(f"time is missing at row {np.isnan(times).argmax()}.")
     return times, dates
+
+
+def _fold_units(pool: Pool, rows: Array, train: Array, n_rows: int) -> Array | None:
+    """What folds must keep whole: the training rows' groups, joined wherever they share a copy."""
+    links = [
+        _data.factorize(each[train])[1]
+        for each in (pool.groups, pool.originals)
+        if each is not None
+    ]
+    if not links:
+        return None
+    units = links[0]
+    if len(links) == 2:
+        from scipy.sparse.csgraph import connected_components
+
+        edges = np.ones(len(train)), (units, links[1] + len(train))
+        joined = connected_components(sparse.coo_array(edges, (2 * len(train),) * 2), False)[1][
+            units
+        ]
+        # A stock phrase chains most groups into one, which could not be divided into folds.
+        if np.bincount(joined).max() <= max(np.bincount(units).max(), _MAX_UNIT_SHARE * len(train)):
+            units = _data.factorize(joined)[1]
+    every_unit = np.zeros(n_rows, units.dtype)
+    every_unit[rows[train]] = units
+    return every_unit
 
 
 def _distinct(pool: Pool, rows: Array, train: Array) -> Array | None:

@@ -100,8 +100,7 @@ class Monitor(Versioned):
 
     References
     ----------
-    A. Podkopaev and A. Ramdas, "Tracking the risk of a deployed model and detecting harmful
-    distribution shifts", ICLR 2022.
+    The test follows Podkopaev and Ramdas (2022), and Shin, Ramdas and Rinaldo (2022).
 
     Examples
     --------
@@ -173,7 +172,9 @@ class Monitor(Versioned):
         if certificate is not None and certificate.met:
             self._claims = [Requirement(c.name, c.label, c.target) for c in certificate.claims]
         log_size = np.log(max(n_signs, 1))
-        self._sign_limits = bounds.kl_upper(baseline.rates, baseline.n, goal.delta, log_size=log_size)
+        self._sign_limits = bounds.kl_upper(
+            baseline.rates, baseline.n, goal.delta, log_size=log_size
+        )
         # A row may come twice, first without its label. So each way has tests of its own.
         self._watches = {
             "outcomes": Watch.start((self._limit is not None) + len(self._claims), alpha / 2),
@@ -280,7 +281,10 @@ class Monitor(Versioned):
                 counts, fails = goal.judge(claim, truths, choices)
             elif goal.labels is None:
                 low, high = np.moveaxis(self.model.predict_interval(X), -1, 0)
-                counts, fails = every, ((data.y < low) | (data.y > high)).reshape(len(every), -1).any(axis=1)
+                counts, fails = (
+                    every,
+                    ((data.y < low) | (data.y > high)).reshape(len(every), -1).any(axis=1),
+                )
             else:
                 is_label = data.labels[data.y][:, None] == np.asarray(self.model.classes_)
                 counts, fails = every, ~(self.model.predict_set(X) & is_label).any(axis=1)
@@ -309,9 +313,16 @@ class Monitor(Versioned):
             if claim is None:
                 assert self._limit is not None
                 cause, subject, name, is_cap = "cost", None, goal.measure, goal.measure != PROFIT
-                limit, mean = (x if is_cap else -x for x in (self._limit, mean + goal.possible.least))
+                limit, mean = (
+                    x if is_cap else -x for x in (self._limit, mean + goal.possible.least)
+                )
             else:
-                cause, subject, name, is_cap = claim.name, claim.label, str(claim), claim.name == "share"
+                cause, subject, name, is_cap = (
+                    claim.name,
+                    claim.label,
+                    str(claim),
+                    claim.name == "share",
+                )
                 limit, mean = claim.target, mean if is_cap else 1 - mean
             change = "risen above" if is_cap else "fallen below"
             message = f"The {name} has {change} {limit:.4g}. In this batch it is {mean:.4g}."

@@ -82,8 +82,7 @@ class Hedge(Ensemble):
 
     References
     ----------
-    S. de Rooij, T. van Erven, P. Grünwald and W. Koolen, "Follow the leader if you can, hedge if
-    you must", JMLR 15, 2014.
+    AdaHedge is due to de Rooij, van Erven, Grünwald and Koolen (2014).
 
     Examples
     --------
@@ -133,7 +132,9 @@ class Hedge(Ensemble):
         if learns:
             with rows_as_given(game.play, X, y, weights):
                 for rows in np.split(order, range(size, n_rows, size)):
-                    game.play(take_rows(X, rows), y[rows], None if weights is None else weights[rows])
+                    game.play(
+                        take_rows(X, rows), y[rows], None if weights is None else weights[rows]
+                    )
         else:
             game.charge(X, y, weights, size, order if shuffle else slice(None))
         return self._describe(game) | seed_draws(seed)

@@ -215,10 +215,12 @@ def test_the_best_algorithm_fails_below_the_necessary_size(rng):
     assert (8 * epsilon * unseen.mean(axis=1) / 2 > epsilon).mean() >= delta
 
 
-def test_the_moment_bound_of_pac_bayes_holds_for_small_samples():
-    for n in range(1, 9):
-        errors = np.arange(n + 1)
-        assert stats.binom.pmf(errors, n, errors / n).sum() <= 2 * math.sqrt(n)
+@pytest.mark.parametrize("n", range(1, 9))
+def test_pac_bayes_holds_below_the_eight_rows_for_which_it_is_usually_stated(n):
+    errors, risks = np.arange(n + 1), np.linspace(0.005, 0.995, 199)[:, None]
+    uppers = bounds.pac_bayes_kl(errors / n, n, 0, DELTA)
+    assert (stats.binom.pmf(errors, n, risks) * (uppers < risks)).sum(axis=1).max() <= DELTA
+    assert uppers[0] == pytest.approx(1 - (DELTA / (2 * math.sqrt(n))) ** (1 / n))
 
 
 def test_majority_votes(rng):

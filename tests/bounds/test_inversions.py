@@ -127,3 +127,22 @@ def test_cost_upper(rng, delta):
         upper = bounds.cost_upper(costs, counts - (np.arange(size) == size - 1), delta)
         assert reference.dirichlet_tail(costs, counts, upper) <= delta
         assert reference.dirichlet_tail(costs, counts, upper * (1 - 1e-7)) >= delta
+
+
+@pytest.mark.parametrize("n", [3, 40, 400])
+def test_gaffke_upper_is_the_quantile_of_the_weighted_dirichlet_mean(rng, n):
+    losses, weights = rng.beta(1, 4, n), rng.uniform(0.2, 2, n)
+    masses = rng.exponential(size=(20_000, n + 1)) * np.append(weights, 3)
+    means = masses @ np.append(losses, 1) / masses.sum(axis=1)
+    upper = bounds.gaffke_upper(5 * losses, 0.1, loss_range=5, weights=weights, max_weight=3)
+    assert np.mean(5 * means > upper) == pytest.approx(0.1, abs=0.007)
+    equal = bounds.gaffke_upper(losses, weights=np.ones(n))
+    assert equal == pytest.approx(bounds.cost_upper([*losses, 1], [1] * n + [0]), rel=1e-11)
+
+
+def test_the_series_for_many_small_terms_is_exact(rng):
+    """Nearly equal costs are summed as a series, and two costs give a binomial tail."""
+    losses = np.repeat([0.0, 1.0], [4500, 500]) + np.repeat(
+        [1e-12, -1e-12], [4500, 500]
+    ) * rng.random(5000)
+    assert bounds.gaffke_upper(losses) == pytest.approx(bounds.binomial_upper(500, 5000), rel=1e-10)

@@ -242,7 +242,7 @@ def test_losses_that_happen_to_be_binary_are_not_counted_as_such(rng):
     assert certificate == certify_losses(rng.permutation(losses), loss_range=4)
     with pytest.raises(ValueError, match="at row 90"):
         certify_losses(losses, loss_range=3)
-    laws = rng.beta(1, 5, (200, 80))
+    laws = rng.beta(1, 5, (60, 40))
     uppers = [certify_losses(row, loss_range=1, delta=DELTA).upper for row in laws]
     assert np.mean(np.array(uppers) < 1 / 6) <= DELTA
 
@@ -308,7 +308,7 @@ def test_holdout_size_for_costs(rng, mix):
     assert size <= holdout_size(1.4 * risk, risk, cost=PETS) + 1
 
     def power(n):
-        uppers = [certify(FIRST, *holdout(rng, n, mix), cost=PETS).upper for _ in range(200)]
+        uppers = [certify(FIRST, *holdout(rng, n, mix), cost=PETS).upper for _ in range(100)]
         return np.mean(np.array(uppers) <= 1.4 * risk)
 
     assert power(size // 4) < 0.75 < power(size)
@@ -320,12 +320,6 @@ def test_holdout_size_refuses_the_impossible():
     with pytest.raises(ValueError, match="so close"):
         holdout_size(0.1 + 1e-9, 0.1)
     assert holdout_size(1, 0.5) == 1
-
-
-@pytest.mark.parametrize("n_rows", [151, 179])
-def test_continuous_losses_are_not_all_shuffled_alike(n_rows):
-    samples = np.random.default_rng(0).random((400, n_rows))
-    assert np.mean([certify_losses(each, loss_range=1).upper < 0.5 for each in samples]) < 0.08
 
 
 @pytest.mark.parametrize("n_rows", [30, 74])

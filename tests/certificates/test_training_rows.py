@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
-from sklearn.ensemble import BaggingClassifier, VotingClassifier
+from sklearn.ensemble import BaggingClassifier, StackingClassifier, VotingClassifier
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.feature_selection import RFE, SelectKBest
 from sklearn.frozen import FrozenEstimator
@@ -81,6 +81,7 @@ def test_rows_of_earlier_batches_and_of_weight_zero(rng):
         lambda model: make_pipeline(make_pipeline(SelectKBest(k=3)), make_pipeline(model)),
         lambda model: GridSearchCV(make_pipeline(StandardScaler(), model), {}, cv=2),
         lambda model: CalibratedClassifierCV(model, cv=2),
+        lambda model: StackingClassifier([("only", model)], cv=2),
         lambda model: VotingClassifier([("only", model)]),
     ],
 )

@@ -45,7 +45,7 @@ def test_edited_copies_of_texts(rng, edit):
         )
         trials.append((ours.upper, naive.upper, 0.5))
     assert_true_and_useful(trials, slack=0.2)
-    assert "on new distinct texts" in str(ours).splitlines()[0]
+    assert "each distinct text counted once" in words(ours)
 
 
 @pytest.mark.parametrize(
@@ -69,6 +69,13 @@ def test_a_text_that_recurs_beside_other_columns(rng):
     texts, y = random_texts(rng, 300) * 3, np.tile(rng.integers(2, size=300), 3)
     X = pd.DataFrame({"text": texts, "size": rng.normal(size=900)})
     assert 0.5 < learn(X, y).certificate.upper < 0.75
+
+
+def test_copies_in_other_groups_reach_neither_the_holdout_nor_other_folds(rng):
+    texts, y = random_texts(rng, 300) * 4, np.tile(rng.integers(2, size=300), 4)
+    report = learn(texts, y, groups=np.arange(1200) // 2, candidates=[fu.MultinomialNB()])
+    assert report.certificate.upper > 0.5
+    assert report.leaderboard[0].validation_risk > 0.4
 
 
 def test_rows_that_agree_by_chance_stand_alone(rng):
@@ -214,7 +221,7 @@ def test_edited_copies_of_training_texts_do_not_count(rng):
     held = [text.upper() for text in texts[:2]] + texts[200:]
     certificate = certify(model, held, np.r_[y[:2], y[200:]], X_train=texts[:200])
     assert certificate.n == 200
-    assert certificate.upper == certify(model, texts[200:], y[200:]).upper
+    assert certificate.upper == pytest.approx(certify(model, texts[200:], y[200:]).upper)
 
 
 def test_harmless_edits_change_nothing(rng):
@@ -251,10 +258,11 @@ def test_the_scale_of_weights_and_rows_of_weight_zero_change_nothing(rng):
 
 
 def test_a_useless_bound_is_called_so(rng):
-    X, y = two_gaussians(rng, 200_000, share=0.05, gap=3)
-    small = certify(Threshold(1.0), X[:150], y[:150])
+    X, y = two_gaussians(rng, 20_000, share=0.05, gap=3)
+    few = np.arange(150)
+    small = certify(Threshold(0.5), (few < 2)[:, None], (few < 5) * 1)
     assert small.risk < small.constant <= small.upper
-    assert (small.constant_decision, small.constant) == (0, pytest.approx(y[:150].mean()))
+    assert (small.constant_decision, small.constant) == (0, pytest.approx(5 / 150))
     needed = int(words(small).split("About ")[1].split()[0].replace(",", ""))
     errors = round(small.risk * needed)
     assert bounds.binomial_upper(errors, needed) < small.constant

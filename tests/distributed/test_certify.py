@@ -13,6 +13,7 @@ from benchmarks import datasets
 from fastuml import distributed
 from fastuml.costs import cost_matrix
 from fastuml.naive_bayes import GaussianNB, MultinomialNB
+from fastuml.preprocessing import TableEncoder
 from fastuml.ridge import Ridge
 from fastuml.text import BagOfWords
 from fastuml.workflow import certify
@@ -33,6 +34,8 @@ def cut(X, size=300):
         {"cost": COST, "method": "gaffke", "delta": 0.01, "n_models": 5},
         {"cost": COST, "class_prior": [0.1, 0.1, 0.8]},
         {"groups": np.arange(1000) % 170},
+        {"sample_weight": np.arange(1000) % 4, "require": {"recall": {0: 0.3}}},
+        {"X_train": DATA.X},
         {"cost": cost_matrix([0, 1, 2], actions={"ask": 0.1})},
     ],
     ids=lambda options: "-".join(options),
@@ -44,6 +47,21 @@ def test_equals_the_local_certificate(options):
     expected = certify(model, X, y, **options)
     for held in (cut(X), cut(sparse.csr_array(X), 170), dd.from_pandas(pd.DataFrame(X), 3)):
         assert distributed.certify(model, held, y, **options) == expected
+
+
+@pytest.mark.parametrize("has_index", [False, True])
+def test_copies_in_other_blocks_count_once(has_index):
+    frame, held = (
+        pd.DataFrame(DATA.X).add_prefix("x"),
+        pd.DataFrame(DATA.X_test[:200]).add_prefix("x"),
+    )
+    held, y = pd.concat([held] * 3, ignore_index=True), np.tile(DATA.y_test[:200], 3)
+    if has_index:
+        frame, held = frame.reset_index(), held.reset_index()
+    model = make_pipeline(TableEncoder(), GaussianNB()).fit(frame, DATA.y)
+    ours = distributed.certify(model, dd.from_pandas(held, 7), y)
+    assert ours == certify(model, held, y)
+    assert (ours.n, ours.unit) == (200, "distinct row")
 
 
 def test_text_and_groups_from_a_bag(rng):

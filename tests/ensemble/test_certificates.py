@@ -9,6 +9,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import make_pipeline
 
 from fastuml import BagOfWords, GaussianNB, MulticlassSGD, MultinomialNB, bounds, certify
+from fastuml.costs import payoff_matrix
 from fastuml.ensemble import GibbsEnsemble
 from tests.ensemble.rules import Forecast, Guess, Memoriser, Rule
 from tests.reference import ensemble as reference
@@ -31,7 +32,7 @@ def check_coverage(rng, ensemble, truth, risk_of):
         rows = rng.integers(N_STATES, size=60)
         certificate = ensemble.fit(STATES[rows], truth[rows]).certificate_
         risk, worst = true_risk(ensemble, risk_of), certificate.loss_range
-        assert certificate.upper < worst
+        assert certificate.upper < min(worst, risk + 0.3 * worst)
         failures += risk > certificate.upper
         naive_failures += risk > worst * bounds.kl_upper(certificate.risk / worst, 60, DELTA)
     assert failures <= DELTA * TRIALS < naive_failures  # ignoring the choice of weights does fail
@@ -76,6 +77,7 @@ def test_rankers_fail_no_more_often_than_delta(rng, combine):
         scores = ensemble.predict(STATES, groups=np.arange(N_STATES) // 4)
         risk = ensemble.weights_ @ own_risks if combine == "draw" else risk_of(scores)
         failures += risk > ensemble.certificate_.upper
+        assert ensemble.certificate_.upper < risk + 0.25
         assert (ensemble.certificate_.n, ensemble.certificate_.unit) == (200, "group")
     assert failures <= DELTA * 30
 
@@ -206,3 +208,43 @@ def test_the_range_is_the_whole_declared_cost():
     certificate = ensemble.fit([[0], [1]] * 50, ["a", "b"] * 50).certificate_
     assert (certificate.risk, certificate.loss_range, certificate.method) == (0, 50, "PAC-Bayes kl")
     assert certificate.upper > 1
+
+
+@pytest.mark.parametrize("combine", ["draw", "vote"])
+def test_weights_choose_the_member_and_reach_the_certificate(rng, combine):
+    """One member errs on the few heavy rows, and the other on more of the light ones."""
+    weight, truth = np.where(np.arange(N_STATES) < 40, 9.0, 1.0), np.zeros(N_STATES, int)
+    truth[-1] = 1
+    members = [Rule(truth ^ (STATES[:, 0] < 40)), Rule(truth ^ (STATES[:, 0] >= 320))]
+    ensemble = GibbsEnsemble(members, combine=combine, prefit=True, delta=0.1)
+    slacks = []
+    for _ in range(30):
+        rows = rng.integers(N_STATES, size=3000)
+        ensemble.fit(STATES[rows], truth[rows], sample_weight=weight[rows])
+        risk = true_risk(ensemble, lambda said: np.average(said != truth, weights=weight))
+        slacks.append(ensemble.certificate_.upper - risk)
+    assert risk < 0.13  # the first member's is 0.5
+    assert 0 < np.quantile(slacks, 0.1) < max(slacks) < 0.1
+    assert ensemble.fit(STATES[rows], truth[rows]).risks_.argmin() == 0
+
+
+def test_weights_reach_the_members(rng):
+    X, y = rng.normal(size=(400, 2)), np.arange(400) % 2
+    weighted = GibbsEnsemble([GaussianNB()]).fit(X, y, sample_weight=np.where(y, 9, 1))
+    assert weighted.predict_proba(X)[:, 1].mean() == pytest.approx(0.9, abs=0.04)
+
+
+def test_a_payoff_is_certified_as_profit(rng):
+    payoff = payoff_matrix({0: {"lend": 10, "decline": 0}, 1: {"lend": -50, "decline": 0}})
+    y = rng.integers(2, size=2000)
+    X = rng.normal(size=(2000, 2)) + 3 * y[:, None]
+    ensemble = GibbsEnsemble([GaussianNB(), MulticlassSGD("logistic")], cost=payoff).fit(X, y)
+    held, certificate = ensemble.test_indices_, ensemble.certificate_
+    profits = np.where(ensemble.predict(X[held]) == "lend", 10 - 60 * y[held], 0)
+    assert certificate.risk == pytest.approx(-profits.mean())
+    assert 1.5 < certificate.profit < profits.mean() < -certificate.lower
+
+
+def test_members_that_cannot_be_checked_are_said_to_be_so():
+    ensemble = GibbsEnsemble([Rule([0, 1])], prefit=True).fit([[0], [1]] * 9, [0, 1] * 9)
+    assert "could not check" in " ".join(str(ensemble.certificate_).split())

@@ -178,3 +178,29 @@ def test_a_stream_needs_its_classes_and_keeps_its_eta(blobs):
         Hedge([GaussianNB()]).partial_fit(*blobs)
     with pytest.raises(ValueError, match="eta has changed"):
         Hedge([GaussianNB()]).fit(*blobs).set_params(eta=1).partial_fit(*blobs)
+
+
+@pytest.mark.parametrize("change", [{"cost": [[0, 1], [100, 0]]}, {"combine": "vote"}, {"eta": 1}])
+def test_the_rules_cannot_change_within_a_stream(change):
+    X, y = [[0], [1]], [0, 1]
+    hedge = Hedge([Rule([0, 0]), Rule([1, 1])]).partial_fit(X, y, classes=y).set_params(**change)
+    with pytest.raises(ValueError, match=f"{next(iter(change))} has changed"):
+        hedge.partial_fit(X, y)
+    assert hedge.n_rounds_ == 1
+    assert hedge.fit(X, y).partial_fit(X, y).n_rounds_ == 3
+
+
+def test_a_weight_counts_like_copies_within_a_round(rng):
+    members = [Rule(rng.integers(2, size=20)) for _ in range(3)]
+    weighted, copied = Hedge(members), Hedge(members)
+    for _ in range(10):
+        X, y, counts = (
+            rng.integers(20, size=(8, 1)),
+            rng.integers(2, size=8),
+            rng.integers(4, size=8),
+        )
+        weighted.partial_fit(X, y, [0, 1], sample_weight=counts)
+        copied.partial_fit(X.repeat(counts, axis=0), y.repeat(counts), [0, 1])
+    np.testing.assert_allclose(weighted.weights_, copied.weights_)
+    assert weighted.regret_ == pytest.approx(copied.regret_)
+    assert weighted.regret_ <= weighted.regret_bound_
