@@ -201,7 +201,7 @@ def test_no_fold_splits_a_sequence(rng):
     assert cross_validate(tagger, sequences, labels).validation_risk == 0
     search = RiskSearchCV(tagger, {"alpha": [1e-3, 1e-2]}, max_train_rows=10).fit(sequences, labels)
     assert search.cv_results_["train_risk"].max() == 0
-    assert search.predict(sequences[:1])[0].tolist() == labels[0]
+    assert search.predict(sequences[:1]) == labels[:1]
 
     flat = np.array(
         [[token["start"] == k for k in "ab"] for own in sequences for token in own], float
