@@ -16,6 +16,7 @@ from fastuml._data.rows import count_rows
 from fastuml._data.types import Array, MatrixLike, VectorLike
 
 _SEED = 0
+_MAX_PLACED_GROUPS = 1000
 
 
 @dataclass(frozen=True)
@@ -170,7 +171,10 @@ def _shuffle(n_folds: int, rows: Array, codes: Array | None, members: Array | No
 
 
 def _place_groups(n_folds: int, members: Array, classes: Array) -> Array:
-    """Each group's fold. The largest goes first, to the fold with least of its rarest class."""
+    """Each group's fold. The largest goes first, to the fold with least of its rarest class.
+
+    The smallest of very many groups cannot unbalance the folds, so they are dealt out like rows.
+    """
     sizes = np.bincount(members)
     if len(sizes) < n_folds:
         raise ValueError(f"cv={n_folds} needs as many groups, but there are {len(sizes)}.")
@@ -180,7 +184,9 @@ def _place_groups(n_folds: int, members: Array, classes: Array) -> Array:
     loads = [[0] * n_folds for _ in rarity]
     totals = [0] * n_folds
     fold_of = np.empty(len(sizes), np.intp)
-    for group in (-sizes).argsort(kind="stable").tolist():
+    placed, dealt = np.split((-sizes).argsort(kind="stable"), [_MAX_PLACED_GROUPS])
+    fold_of[dealt[rarest[dealt].argsort(kind="stable")]] = np.arange(len(dealt)) % n_folds
+    for group in placed.tolist():
         load, size = loads[rarest[group]], int(sizes[group])
         fold_of[group] = fold = min(zip(load, totals, range(n_folds), strict=True))[2]
         load[fold] += size

@@ -238,11 +238,14 @@ def conclude(
     richer: Evidence,
     stops_early: bool,
     target: float | None = None,
+    *,
+    has_signal: bool = False,
 ) -> Diagnosis:
     """The verdict, and what to do next.
 
     A model that `stops_early` fits its training rows closely by design, and no longer than that
-    pays. Its gap is therefore a fault only if more rows would lower its risk.
+    pays. Its gap is therefore a fault only if more rows would lower its risk. `has_signal` says
+    that its probabilities clearly beat the frequencies of the classes.
     """
     risk, gap = whole.validation_risk, whole.validation_risk - whole.train_risk
     baseline, scale = loss.baseline(), scale_of(loss, whole)
@@ -256,6 +259,7 @@ def conclude(
     has_gap = is_clear and is_material and bool(more_data.helps or not stops_early)
     has_gap &= gap > (_LARGE_GAP if richer.helps else _MIN_GAP) * scale
     gap_misses_target = target is not None and whole.train_risk <= target and not richer.helps
+    is_like_constant = reach is not None and scale > _BARELY_BETTER * reach
 
     better_columns = "look for new columns: the present ones, or noise, seem to be the limit."
     if target is not None and risk <= target:
@@ -271,7 +275,13 @@ def conclude(
         verdict, advice = "underfit", "use the richer model."
     elif target is not None:
         verdict, advice = "underfit", better_columns
-    elif reach is not None and scale > _BARELY_BETTER * reach:
+    elif is_like_constant and has_signal:
+        verdict = "good"
+        advice = (
+            "check the costs. The model tells the classes apart, but at these costs one constant "
+            "decision does nearly as well. If missing a rare class costs more, say so with cost."
+        )
+    elif is_like_constant:
         verdict, advice = "underfit", f"{better_columns} A constant answer does nearly as well."
     elif more_data.helps:
         verdict, advice = "good", "use the model, and refit it when there are more rows."

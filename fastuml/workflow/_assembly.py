@@ -11,7 +11,7 @@ from fastuml._core.threads import count_threads, ordered_map
 from fastuml._data import check_real, describe_columns
 from fastuml._data.dataset import Dataset
 from fastuml._data.fingerprint import take_fingerprint
-from fastuml._data.folds import arrival_order, split_dataset
+from fastuml._data.folds import split_dataset, stable_order
 from fastuml._data.rows import take_rows
 from fastuml._data.table import Table
 from fastuml._data.types import Array, Matrix, MatrixLike
@@ -104,7 +104,8 @@ def _weigh_columns(state: State, search: Search) -> State:
     is_wide = search.inputs.is_text or (reader.schema is None and blend.trees is None)
     if can_explain(blend) and not is_wide:
         codes = None if data.labels is None else data.y
-        rows = arrival_order(len(data), codes, None)[: max(_EXPLAINED_ROWS, len(blend.offsets))]
+        spaced = np.arange(0, len(data), max(1, len(data) // _EXPLAINED_ROWS))
+        rows = spaced if codes is None else np.union1d(spaced, _some_of_each_class(codes))
         directions, which = np.ones((1, 1)), np.zeros(len(rows), int)
         if data.labels is not None:
             directions, which = (
@@ -119,6 +120,13 @@ def _weigh_columns(state: State, search: Search) -> State:
         if reader.preprocess is None:
             importances = abs(terms).sum(axis=0) / (abs(terms).sum() or 1)
     return {"feature_importances_": importances, "_class_evidence": evidence}
+
+
+def _some_of_each_class(codes: Array) -> Array:
+    counts = np.bincount(codes)
+    places = np.linspace(0, 1, -(-_EXPLAINED_ROWS // (2 * len(counts))), endpoint=False)
+    starts = (counts.cumsum() - counts)[:, None]
+    return np.asarray(stable_order(codes)[starts + (counts[:, None] * places).astype(int)].ravel())
 
 
 def _fit_trees(search: Search) -> Any:

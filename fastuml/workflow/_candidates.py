@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from inspect import signature
 from numbers import Real
 from typing import Any, Literal
@@ -26,6 +27,7 @@ _SAMPLED_CELLS = 1 << 17
 _MAX_DECOMPOSED = 2000  # rows or features; beyond, each ridge penalty needs a solve of its own
 _MIN_WIDE_FEATURES = 50
 _MAX_WIDE_ROWS_PER_FEATURE = 10
+_MAX_PENALISED_ROWS_PER_FEATURE = 300  # with more, no penalty is better than another
 _MIN_MANY_TEXTS = 1000
 
 
@@ -48,41 +50,64 @@ class Candidate:
 
 def linear_candidates(features: Dataset, is_text: bool, seed: int) -> Iterator[Candidate]:
     """Linear and naive Bayes models, over grids that follow the scale of the features."""
-    variance, width = _measure(features)
-    n_rows, n_features = len(features), features.n_features
-    is_sparse = sparse.issparse(features.X)
-    is_wide = n_features >= max(_MIN_WIDE_FEATURES, n_rows / _MAX_WIDE_ROWS_PER_FEATURE)
-    is_wide &= not is_sparse
-    # The size of the largest correlation of a useless column with a residual of variance one.
-    noise = float(np.sqrt(2 * variance * np.log(max(n_features, 2)) / n_rows))
     if features.labels is None:
-        is_large = is_sparse and min(n_rows, n_features) > _MAX_DECOMPOSED
-        strengths = np.geomspace(1000, 1, 4) if is_large else np.geomspace(1e4, 1e-3, 8)
-        yield from _grid("Ridge", Ridge, "alpha", strengths * variance)
-        if is_wide and features.y.ndim == 1:
-            yield from _grid("Lasso", Lasso, "alpha", noise * features.y.std() * np.r_[1, 0.4, 0.15])
-        return
-
-    def logistic(penalty: str) -> Any:
-        return lambda alpha: MulticlassSGD("logistic", alpha=alpha, penalty=penalty, random_state=seed)
-
-    if is_text:
+        yield from _regressors(features)
+    elif is_text:
         yield text_candidate(features, seed, "linear")
         yield from _grid("ComplementNB", ComplementNB, "alpha", [0.3])
         yield from _grid("MultinomialNB", MultinomialNB, "alpha", [0.02])
-        return
+    else:
+        yield from _classifiers(features, seed)
+
+
+def _regressors(features: Dataset) -> Iterator[Candidate]:
+    variance, _ = _measure(features)
+    is_large = sparse.issparse(features.X) and min(features.X.shape) > _MAX_DECOMPOSED
+    strengths = np.geomspace(1000, 1, 4) if is_large else np.geomspace(1e4, 1e-3, 8)
+    yield from _grid("Ridge", Ridge, "alpha", strengths * variance)
+    if _is_wide(features) and features.y.ndim == 1:
+        noise = _noise_level(features, variance, features.y.var())
+        yield from _grid("Lasso", Lasso, "alpha", noise * np.r_[1, 0.4, 0.15])
+
+
+def _classifiers(features: Dataset, seed: int) -> Iterator[Candidate]:
+    (variance, width), n_rows = _measure(features), len(features)
+    light = variance / n_rows
+
+    def logistic(alpha: float, penalty: str = "l2") -> MulticlassSGD:
+        # The stronger the penalty, the sooner SGD settles.
+        epochs = int(np.clip((300 if alpha > 5 * light else 600) / np.sqrt(n_rows), 3, 40))
+        return MulticlassSGD(
+            "logistic", alpha=alpha, penalty=penalty, epochs=epochs, random_state=seed
+        )
+
     # With the signal spread over all of a row's features, the best penalty grows with their number.
     strengths = [each for each in (0.3, 10, 100, 1000) if each <= max(10, 5 * width)]
-    yield from _grid("logistic SGD", logistic("l2"), "alpha", np.array(strengths) * variance / n_rows)
-    if is_wide:
+    if n_rows > _MAX_PENALISED_ROWS_PER_FEATURE * features.n_features:
+        strengths = strengths[:1]
+    yield from _grid("logistic SGD", logistic, "alpha", light * np.array(strengths))
+    if _is_wide(features):
         shares = np.bincount(features.y) / n_rows
-        deviation = np.sqrt(np.max(shares * (1 - shares)))
-        yield from _grid("sparse logistic SGD", logistic("l1"), "alpha", noise * deviation * np.r_[0.9, 0.4])
-    if not is_sparse:
+        noise = _noise_level(features, variance, np.max(shares * (1 - shares)))
+        lasso = partial(logistic, penalty="l1")
+        yield from _grid("sparse logistic SGD", lasso, "alpha", noise * np.r_[0.9, 0.4])
+    if not sparse.issparse(features.X):
         yield from _grid("GaussianNB", GaussianNB, "var_smoothing", [0.03])
     elif features.X.data.min(initial=0) >= 0:
-        yield from _grid("MultinomialNB", MultinomialNB, "alpha", np.sqrt(variance) * np.r_[1, 0.03])
+        yield from _grid("MultinomialNB", MultinomialNB, "alpha", variance**0.5 * np.r_[1, 0.03])
         yield text_candidate(features, seed, "linear")
+
+
+def _is_wide(features: Dataset) -> bool:
+    least = max(_MIN_WIDE_FEATURES, len(features) / _MAX_WIDE_ROWS_PER_FEATURE)
+    return features.n_features >= least and not sparse.issparse(features.X)
+
+
+def _noise_level(features: Dataset, variance: float, target_variance: float) -> float:
+    """The largest covariance with the target that useless features reach: the lasso's own scale."""
+    return float(
+        np.sqrt(2 * variance * target_variance * np.log(features.n_features) / len(features))
+    )
 
 
 def text_candidate(features: Dataset, seed: int, kind: Any = "text") -> Candidate:
@@ -91,7 +116,9 @@ def text_candidate(features: Dataset, seed: int, kind: Any = "text") -> Candidat
     if features.labels is None:
         return Candidate(f"Ridge{suffix}", Ridge(1.0), kind)
     epochs: Any = 4 if len(features) >= _MIN_MANY_TEXTS else "auto"
-    return Candidate(f"hinge SGD{suffix}", MulticlassSGD("hinge", epochs=epochs, random_state=seed), kind)
+    return Candidate(
+        f"hinge SGD{suffix}", MulticlassSGD("hinge", epochs=epochs, random_state=seed), kind
+    )
 
 
 def tree_candidate(data: Dataset, seed: int, n_jobs: int | None) -> Candidate:
@@ -163,7 +190,9 @@ def _title(model: Any, setting: Mapping[str, Any]) -> str:
     changed = {
         name: value
         for name, value in model.get_params(deep=False).items()
-        if name in shown and isinstance(value, str | Real) and repr(value) != repr(defaults[name].default)
+        if name in shown
+        and isinstance(value, str | Real)
+        and repr(value) != repr(defaults[name].default)
     }
     return _name(type(model).__name__, changed)
 

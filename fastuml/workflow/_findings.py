@@ -63,7 +63,11 @@ def diagnose_winner(search: Search) -> Diagnosis:
     scale = scale_of(loss, winner.risk)
     curve, more_data = _try_half_the_rows(search, scale)
     has_trees = search.trees in winner.members
-    return conclude(loss, winner.risk, curve, more_data, _try_trees(search, scale), has_trees)
+    richer, log_loss, found = _try_trees(search, scale), search.judge.log_loss, winner.surrogate
+    has_signal = log_loss is not None and (
+        found.validation_risk + 2 * found.standard_error < (log_loss.baseline() or 0)
+    )
+    return conclude(loss, winner.risk, curve, more_data, richer, has_trees, has_signal=has_signal)
 
 
 def _try_half_the_rows(search: Search, scale: float) -> tuple[Curve, Evidence]:
@@ -72,7 +76,10 @@ def _try_half_the_rows(search: Search, scale: float) -> tuple[Curve, Evidence]:
     member = winner.members[search.shares(winner).argmax()]
     n_folds = min(count_folds_for(search.scorer.engine), winner.n_folds)
     n_folds = n_folds if member.kind in ("linear", "text") else min(n_folds, _MAX_PROBED_FOLDS)
-    whole, n_rows = search.judge(search.scorer, [member], n_folds), round(folds.train_sizes[:n_folds].mean())
+    whole, n_rows = (
+        search.judge(search.scorer, [member], n_folds),
+        round(folds.train_sizes[:n_folds].mean()),
+    )
     alone = join_curve("training rows", [n_rows], [whole.risk])
     if search.is_late or n_rows < _MIN_HALVED_ROWS:
         reason = "time_budget was used up" if search.is_late else "there are too few rows to halve"
@@ -85,6 +92,8 @@ def _try_half_the_rows(search: Search, scale: float) -> tuple[Curve, Evidence]:
     half = search.judge(scorer, [member], n_folds)
     curve = join_curve("training rows", [n_rows // 2, n_rows], [half.risk, whole.risk])
     change = f"going from {n_rows // 2:,} to {n_rows:,} training rows"
+    if len(winner.members) > 1:
+        change += f" for the {member.name.partition(',')[0]}"
     return curve, _weigh(search, change, half, whole, scale)
 
 
@@ -105,13 +114,17 @@ def _try_trees(search: Search, scale: float) -> Evidence:
     return _weigh(search, "changing to boosted trees", winner, probe, scale)
 
 
-def _weigh(search: Search, change: str, before: Standing, after: Standing, scale: float) -> Evidence:
+def _weigh(
+    search: Search, change: str, before: Standing, after: Standing, scale: float
+) -> Evidence:
     n_folds = min(before.n_folds, after.n_folds)
     risks, surrogates = (
         [_first(search, getattr(each, name), n_folds) for each in (before, after)]
         for name in ("risk", "surrogate")
     )
     gain, error, _ = surrogates[0].compare(surrogates[1])
+    if n_folds < search.winner.n_folds:  # so the figures are not those of the leaderboard
+        change += f", on {n_folds} of the folds,"
     return weigh(change, risks[0], risks[1], scale, is_clear=gain > 2 * error)
 
 
