@@ -177,6 +177,23 @@ class FeatureCountNB(SmoothedNB):
         """The part of the scores that comes from the prior."""
         return self.class_log_prior_
 
+    def _sparse_coef(self) -> tuple[Array, Array]:
+        """Gains (classes, features) and slopes (classes,), for a model with a positive `alpha`.
+
+        ``gains + slopes[:, None]`` is `coef_`, up to a term that classes share. A gain is zero
+        unless the word occurs in the class, so a model that holds these is small to store.
+        """
+        table = self.feature_count_
+        words, classes = np.nonzero((table > 0).T)
+        starts = np.searchsorted(words, np.arange(table.shape[1] + 1))
+        counts = CellCounts(starts, classes, table[classes, words], self.class_count_)
+        terms = self._path_terms(
+            counts, np.array([self._settings["alpha"]]), self._intercept()[:, None]
+        )
+        gains = np.zeros(table.shape, np.float32, order="F")
+        gains[classes, words] = terms.gains[terms.lines, 0]
+        return gains, terms.slopes[:, 0]
+
     def _suits_path(self) -> bool:
         settings = self._settings
         is_smoothed_evenly = isinstance(settings["alpha"], float) and not may_be_zero(settings)

@@ -20,7 +20,8 @@ from fastuml.text import BagOfWords, EmptyVocabularyError, count_words
 
 _MAX_SHORT_TEXT = 400  # characters on average; beyond, pairs of words cost far more than they add
 _MAX_SMALL_CORPUS = 4_000_000  # characters; beyond, so do n-grams of several lengths
-_MIN_PRUNED_DOCUMENTS = 100  # from here up, terms that one document alone has are left out
+# From these sizes up, n-grams and words that one document alone has are left out.
+_MIN_DOCUMENTS_TO_PRUNE_NGRAMS, _MIN_CHARACTERS_TO_PRUNE_WORDS = 100, 200_000
 _MAX_TERMS = 1 << 18  # of each kind
 _PAIR_WEIGHT = 0.5  # pairs are rare, so at full weight they would drown the words
 _SHARES = {"word": 2, "char_wb": 3}  # of a row's squared length
@@ -116,12 +117,19 @@ class TextFeatures(Versioned):
 def _choose_vectorizers(documents: Sequence[str]) -> tuple[BagOfWords, BagOfWords]:
     n_characters = sum(map(len, documents))
     is_short = n_characters <= _MAX_SHORT_TEXT * len(documents)
-    min_df = 2 if len(documents) >= _MIN_PRUNED_DOCUMENTS else 1
-    lengths = (2, 4) if is_short and n_characters <= _MAX_SMALL_CORPUS else (4, 4)
-    return (
-        BagOfWords(ngram_range=(1, 2 if is_short else 1), min_df=min_df, max_features=_MAX_TERMS),
-        BagOfWords(analyzer="char_wb", ngram_range=lengths, min_df=min_df, max_features=_MAX_TERMS),
+    is_small = n_characters <= _MAX_SMALL_CORPUS
+    words = BagOfWords(
+        ngram_range=(1, 2 if is_short else 1),
+        min_df=2 if n_characters >= _MIN_CHARACTERS_TO_PRUNE_WORDS else 1,
+        max_features=_MAX_TERMS,
     )
+    characters = BagOfWords(
+        analyzer="char_wb",
+        ngram_range=(2, 4) if is_short and is_small else (4, 4),
+        min_df=2 if len(documents) >= _MIN_DOCUMENTS_TO_PRUNE_NGRAMS else 1,
+        max_features=_MAX_TERMS,
+    )
+    return words, characters
 
 
 def _weigh_terms(vectorizer: BagOfWords, counts: Matrix) -> Array:

@@ -48,3 +48,12 @@ def test_wide_sparse_rows(model, alphas, counts, rng):
     X, y, weights = counts
     X = sparse.hstack([X, sparse.random_array((300, 9000), density=0.002, rng=rng)], "csr")
     assert_equal_to_refits([clone(model).set_params(alpha=a) for a in alphas], X, y, weights)
+
+
+@pytest.mark.parametrize("Model", [BernoulliNB, ComplementNB, MultinomialNB])
+def test_sparse_weights_differ_from_the_dense_by_what_classes_share(Model, counts):
+    X, y, _ = counts
+    model = Model(alpha=0.3).fit(X[:12], y[:12])
+    gains, slopes = model._sparse_coef()
+    assert_array_equal(gains != 0, model.feature_count_ > 0)
+    assert_allclose(np.ptp(gains + slopes[:, None] - model.coef_, axis=0), 0, atol=1e-6)

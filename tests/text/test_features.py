@@ -17,9 +17,7 @@ DOCUMENTS = ["My card, my card!", "", "top up my card", "今天下雨 😀", "a 
 def test_the_values_follow_the_documented_formula():
     documents = corpora.documents(150, 12)
     features, X = TextFeatures.learn(documents)
-    words = TfidfVectorizer(
-        token_pattern=r"\w+", ngram_range=(1, 2), min_df=2, sublinear_tf=True, norm=None
-    )
+    words = TfidfVectorizer(token_pattern=r"\w+", ngram_range=(1, 2), sublinear_tf=True, norm=None)
     characters = TfidfVectorizer(
         analyzer="char_wb", ngram_range=(2, 4), min_df=2, sublinear_tf=True
     )
@@ -33,7 +31,7 @@ def test_the_values_follow_the_documented_formula():
 
 
 def test_texts_with_no_word_in_common_keep_their_characters():
-    features, _ = TextFeatures.learn([f"name{i}" for i in range(200)])
+    features, _ = TextFeatures.learn([f"customer{i:05}" for i in range(20_000)])
     assert [vectorizer.analyzer for vectorizer in features.vectorizers] == ["char_wb"]
     assert TextFeatures.learn(["", " "]) is None
 
