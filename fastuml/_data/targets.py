@@ -2,7 +2,6 @@
 
 import re
 from decimal import Decimal
-from types import SimpleNamespace
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -28,10 +27,6 @@ def check_quantities(y: VectorLike, n_rows: int) -> Array:
         raise ValueError(f"y must be (rows,) or (rows, targets), but has shape {values.shape}.")
     check_length(values, n_rows, "y")
     return values
-
-
-def check_targets(y: VectorLike, n_rows: int) -> Any:  # TRANSITIONAL: use check_quantities
-    return SimpleNamespace(values=check_quantities(y, n_rows), is_vector=False)
 
 
 def resolve_task(task: Any, y: VectorLike, *, estimator: Any = None, cost: CostLike = None) -> str:

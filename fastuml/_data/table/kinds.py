@@ -39,10 +39,6 @@ def may_be_code(name: Any) -> bool:
     return isinstance(name, str) and any(pattern.search(name.strip()) for pattern in _NAMES)
 
 
-def infer_kind(column: Column, *, alone: bool = False) -> str:  # TRANSITIONAL: use Schema
-    return fit_field(column, 0, None, alone=alone, reads_text=True).kind
-
-
 def fit_field(
     column: Column, position: int, kind: str | None, *, alone: bool, reads_text: bool
 ) -> Field:
