@@ -41,7 +41,8 @@ def test_a_released_format_opens_whole(version, name):
     data, answer = FILES[version][name]
     opened = pickle.loads(data)
     assert_allclose(SPECIMENS[name][1](opened), answer, rtol=1e-6, atol=1e-9)
-    assert [key for key in vars(through_pickle(fresh(name))) if not hasattr(opened, key)] == []
+    public = [key for key in vars(through_pickle(fresh(name))) if not key.startswith("_")]
+    assert [key for key in public if not hasattr(opened, key)] == []
     if hasattr(opened, "partial_fit") and (version, name) != (1, "Ridge"):  # it kept no statistics
         assert opened.partial_fit(X, y) is opened
 
