@@ -16,11 +16,19 @@ from fastuml._core.derived import Deriving, derived
 from fastuml._core.estimator import Classifier, State
 from fastuml._core.statistics import StatisticsEstimator
 from fastuml._core.storage import require_array
-from fastuml._data import check_integer, check_numbers, draw_seed, locate_labels, require_memory
-from fastuml._data.dataset import Dataset
-from fastuml._data.types import Array, CostLike, MatrixLike, Seed, VectorLike
+from fastuml._data import (
+    check_features,
+    check_integer,
+    check_numbers,
+    draw_seed,
+    locate_labels,
+    require_memory,
+)
+from fastuml._data.dataset import Dataset, Gate
+from fastuml._data.types import Array, CostLike, Matrix, MatrixLike, Seed, VectorLike
 from fastuml._kernels.gate import all_finite
 from fastuml.costs import fit_cost
+from fastuml.naive_bayes._blocks import require_finite_floats
 
 Settings: TypeAlias = dict[str, Any]
 """Checked parameters. "prior" holds the probability of each class, or None to count it."""
@@ -209,6 +217,31 @@ class NaiveBayes(Classifier, StatisticsEstimator[Statistics], Deriving):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
+
+
+class NumericNB(NaiveBayes):
+    """A model whose gate is `read_stored`, so that it must itself refuse NaN."""
+
+    def _check_values(self, X: Matrix, threshold: float | None) -> float:
+        """Refuse values that the model cannot count, and return the most that one adds."""
+        require_finite_floats(X)
+        return 1
+
+    def _check_query(self, X: MatrixLike, gate: Gate | None = None) -> Matrix:
+        features = super()._check_query(X, gate)
+        try:
+            self._check_values(features, self._settings.get("threshold"))
+        except ValueError:
+            check_features(X)  # if the cause is NaN, this names its column as the user does
+            raise
+        return features
+
+    def _check_and_fit(self, X: MatrixLike, *arguments: Any, **options: Any) -> Self:
+        try:
+            return super()._check_and_fit(X, *arguments, **options)
+        except ValueError:
+            check_features(X)
+            raise
 
 
 def require_tables(n_classes: int, n_columns: int, columns: str = "features") -> None:

@@ -10,8 +10,8 @@ from fastuml._data import check_flag, check_real
 from fastuml._data.types import Array, CostLike, Matrix, MatrixLike, Seed, VectorLike
 from fastuml._kernels import bayes
 from fastuml.naive_bayes._base import Settings, Statistics, log_prior
-from fastuml.naive_bayes._blocks import CELLS_PER_CALL, new_table
-from fastuml.naive_bayes._counting import require_finite_floats, require_range
+from fastuml.naive_bayes._blocks import CELLS_PER_CALL, new_table, require_finite_floats
+from fastuml.naive_bayes._counting import require_range
 from fastuml.naive_bayes._counts import FeatureCountNB
 from fastuml.naive_bayes._linear import LinearLikelihood, linear_likelihood, may_be_zero
 from fastuml.naive_bayes._smoothing import log_shares, word_weights

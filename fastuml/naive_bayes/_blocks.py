@@ -9,6 +9,7 @@ import numpy as np
 from fastuml._core.threads import chunks
 from fastuml._data import check_features
 from fastuml._data.dataset import Dataset
+from fastuml._data.numbers import is_pandas, require_finite, to_floats
 from fastuml._data.types import Array, Matrix, MatrixLike
 from fastuml._kernels.rows import Rows
 
@@ -30,15 +31,27 @@ def new_table(shape: tuple[int, ...], order: Literal["C", "F"], *, zeroed: bool 
     return memory[-memory.ctypes.data // 8 % page :][:size].reshape(shape, order=order)
 
 
-def check_stored(X: MatrixLike, *, allow_csc: bool = False) -> Matrix:
-    """`check_features`, but a large table keeps its order and its integers, and so is not copied.
+def read_stored(X: MatrixLike, *, allow_csc: bool = False) -> Matrix:
+    """`check_features`, but a large dense table is neither copied nor scanned for NaN.
 
-    Its reader converts a block at a time, in cache.
+    Its reader converts a block at a time, in cache. A scan would take nearly as long as a fit, so
+    the reader notices NaN in its own pass, and only then calls `require_finite_floats`.
     """
     X = np.asarray(X) if type(X) is np.memmap else X
-    if type(X) is np.ndarray and X.dtype.kind in "biu" and X.ndim == 2 and X.size > CELLS_IN_CACHE:
-        return X if X.dtype.isnative else check_features(X)
+    is_array = type(X) is np.ndarray and X.ndim == 2
+    is_frame = is_pandas(X, "DataFrame") and not hasattr(X, "sparse")
+    if (is_array or is_frame) and X.size > CELLS_IN_CACHE:
+        if is_frame or X.dtype.kind == "f":
+            return to_floats(X, "X", allow_fortran=True)
+        if X.dtype.kind in "biu" and X.dtype.isnative:
+            return X
     return check_features(X, allow_fortran=True, allow_csc=allow_csc)
+
+
+def require_finite_floats(X: Matrix) -> None:
+    """The scan that `read_stored` leaves out."""
+    if type(X) is np.ndarray and X.dtype.kind == "f" and X.size > CELLS_IN_CACHE:
+        require_finite(X, X, "X")
 
 
 def is_by_column(X: Matrix) -> bool:

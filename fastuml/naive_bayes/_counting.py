@@ -9,32 +9,19 @@ from scipy import sparse
 from fastuml._core.threads import chunks
 from fastuml._data import check_features
 from fastuml._data.dataset import Dataset
-from fastuml._data.numbers import is_pandas, refuse_cell, require_finite, to_floats
-from fastuml._data.types import Array, Matrix, MatrixLike
+from fastuml._data.numbers import refuse_cell
+from fastuml._data.types import Array, Matrix
 from fastuml._kernels import bayes
 from fastuml._kernels.rows import Rows
 from fastuml.naive_bayes._blocks import (
-    CELLS_IN_CACHE,
     CELLS_PER_CALL,
-    check_stored,
     is_by_column,
     labelled_blocks,
+    new_table,
+    require_finite_floats,
 )
 
 _MIN_WORK_PER_BATCH = 1 << 13  # a batch's fixed cost, in cells of a table
-
-
-def read_counts(X: MatrixLike) -> Matrix:
-    """`check_stored`, without the scan of a large dense table for NaN.
-
-    That would take nearly as long as counting, so `add_counts` reports it in its own pass, and
-    `require_range` finds it in the pass that it needs anyway.
-    """
-    is_floats = type(X) is np.ndarray and X.dtype.kind == "f" and X.ndim == 2
-    is_frame = is_pandas(X, "DataFrame") and not hasattr(X, "sparse")
-    if (is_floats or is_frame) and X.size > CELLS_IN_CACHE:
-        return to_floats(X, "X", allow_fortran=True)
-    return check_stored(X, allow_csc=True)
 
 
 def require_range(X: Matrix, highest: float, why: str) -> float:
@@ -55,12 +42,6 @@ def require_range(X: Matrix, highest: float, why: str) -> float:
             f"{'the negative value ' if most < 0 else ''}{most:g} ({why})",
         )
     return float(most)
-
-
-def require_finite_floats(X: Matrix) -> None:
-    """The scan that `read_counts` leaves out."""
-    if type(X) is np.ndarray and X.dtype.kind == "f":
-        require_finite(X, X, "X")
 
 
 def add_counts(data: Dataset, threshold: float | None, highest: float, table: Array) -> bool:
@@ -128,7 +109,9 @@ class DeferredCounts:
         return table
 
     def _add(self, table: Array | None, batches: Sequence[Dataset]) -> Array:
-        table = np.zeros(self.shape) if table is None else np.array(table, order="C")
+        total = new_table(self.shape, "C", zeroed=table is None)
+        if table is not None:
+            total[:] = table
         for batch in batches:
-            add_counts(batch, self.threshold, np.inf, table)
-        return table
+            add_counts(batch, self.threshold, np.inf, total)
+        return total

@@ -11,15 +11,14 @@ from fastuml._core.decisions import decide
 from fastuml._core.derived import derived
 from fastuml._core.estimator import State
 from fastuml._core.top_features import contrast_log_shares
-from fastuml._data.dataset import Dataset, Gate
+from fastuml._data.dataset import Dataset
 from fastuml._data.types import Array, Matrix, MatrixLike
-from fastuml.naive_bayes._base import Statistics, require_tables
-from fastuml.naive_bayes._blocks import check_stored, new_table
+from fastuml.naive_bayes._base import NumericNB, Statistics, require_tables
+from fastuml.naive_bayes._blocks import new_table, read_stored
 from fastuml.naive_bayes._counting import (
     DeferredCounts,
     add_counts,
     count_sparsely,
-    read_counts,
     require_range,
 )
 from fastuml.naive_bayes._linear import LinearLikelihood, may_be_zero
@@ -29,7 +28,11 @@ from fastuml.naive_bayes._smoothing_path import CellCounts, Terms, count_cells, 
 _MAX_USUAL_VALUE = 1e38  # it fits float32
 
 
-class FeatureCountNB(SmoothedNB):
+def _read_counts(X: MatrixLike) -> Matrix:
+    return read_stored(X, allow_csc=True)
+
+
+class FeatureCountNB(SmoothedNB, NumericNB):
     """A model whose statistics hold "feature_count", the sum of each class's rows.
 
     That is an array, but for `DeferredCounts` in a stream, `CellCounts` in a fold of sparse rows,
@@ -37,7 +40,7 @@ class FeatureCountNB(SmoothedNB):
     """
 
     _likelihood: LinearLikelihood
-    _check_features = staticmethod(read_counts)
+    _check_features = staticmethod(_read_counts)
 
     def _threshold(self) -> float | None:
         """A value counts as 1 above it and as 0 otherwise. With None it counts as itself."""
@@ -48,7 +51,6 @@ class FeatureCountNB(SmoothedNB):
         return _MAX_USUAL_VALUE
 
     def _check_values(self, X: Matrix, threshold: float | None) -> float:
-        """Refuse values that the model cannot count, and return the most that one adds."""
         return require_range(X, np.inf, f"{type(self).__name__} takes counts")
 
     def _path_terms(self, counts: CellCounts, alphas: Array, priors: Array) -> Terms:
@@ -57,22 +59,6 @@ class FeatureCountNB(SmoothedNB):
 
     def _family(self) -> Hashable:
         return self._threshold(), getattr(self, "absent_words", None), getattr(self, "norm", None)
-
-    def _check_query(self, X: MatrixLike, gate: Gate | None = None) -> Matrix:
-        features = super()._check_query(X, gate)
-        try:
-            self._check_values(features, self._settings.get("threshold"))
-        except ValueError:
-            check_stored(X)  # if the cause is NaN, this names its column as the user does
-            raise
-        return features
-
-    def _check_and_fit(self, X: MatrixLike, *arguments: Any, **options: Any) -> Self:
-        try:
-            return super()._check_and_fit(X, *arguments, **options)
-        except ValueError:
-            check_stored(X)
-            raise
 
     def _check_rows(self, data: Dataset) -> None:
         """Check every row, whether it counts or not, once for all folds."""

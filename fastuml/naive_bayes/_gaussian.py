@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from fastuml._kernels import bayes
 from fastuml._kernels.gate import all_finite
 from fastuml._kernels.rows import Rows
 from fastuml.naive_bayes._base import (
-    NaiveBayes,
+    NumericNB,
     Settings,
     Statistics,
     check_prior,
@@ -24,10 +25,11 @@ from fastuml.naive_bayes._blocks import (
     CELLS_IN_CACHE,
     CELLS_PER_CALL,
     by_row,
-    check_stored,
     is_by_row,
     labelled_blocks,
     map_rows,
+    read_stored,
+    require_finite_floats,
 )
 
 _MIN_SMOOTHING = np.finfo(np.float64).eps ** 2  # below it, a spread is only rounding
@@ -91,7 +93,7 @@ class GaussianLikelihood:
         return choices
 
 
-class GaussianNB(NaiveBayes):
+class GaussianNB(NumericNB):
     """Naive Bayes in which each feature is normal within each class.
 
     Means and variances come from one pass of Welford's update, in float64 whatever the input, so a
@@ -137,7 +139,7 @@ class GaussianNB(NaiveBayes):
     """
 
     _likelihood: GaussianLikelihood
-    _check_features = staticmethod(check_stored)
+    _check_features = staticmethod(read_stored)
 
     def __init__(
         self, *, priors: VectorLike = None, var_smoothing: float = 1e-9, cost: CostLike = None
@@ -159,6 +161,8 @@ class GaussianNB(NaiveBayes):
         stored = None if type(data.X) is np.ndarray else np.zeros(shape)
         for block in labelled_blocks(data):
             bayes.add_moments(*block, counts, means, squares, stored)
+        if data.subset is not None or not all_finite(squares):  # only rows that count are summed
+            data._features.remember("finite", partial(require_finite_floats, data.X))
         if stored is not None:
             means, squares = _pool(stored, means, squares, counts[:, None] - stored, 0, 0)
         return _checked(counts, means, squares)
