@@ -72,7 +72,7 @@ def fit_chunks(
     array([7., 2.])
     """
     *steps, last = split_estimator(estimator)
-    if not hasattr(last, "partial_fit"):
+    if not hasattr(model := clone(last), "partial_fit"):
         raise TypeError(
             f"{type(last).__name__} has no partial_fit, so it cannot learn from a stream. Fit it "
             "on a memory-mapped array, or see fastuml.distributed.fit."
@@ -94,7 +94,7 @@ def fit_chunks(
     if finds_classes:
         classes = _find_classes(chunks)
 
-    model, options = clone(last), {}
+    options = {}
     if classes is not None:
         options["classes"] = encode_labels(list(classes), name="classes")[0]
     for epoch in range(epochs):

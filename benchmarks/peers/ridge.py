@@ -1,4 +1,4 @@
-"""Ridge and RidgeCV against scikit-learn's."""
+"""Ridge, the lasso and their searches against scikit-learn's."""
 
 from functools import partial
 
@@ -8,7 +8,7 @@ from sklearn.model_selection import KFold
 
 from benchmarks import datasets, regression
 from benchmarks.peers.race import Race, races
-from fastuml.ridge import Ridge, RidgeCV
+from fastuml.ridge import LassoCV, Ridge, RidgeCV
 
 ALPHAS = np.geomspace(1e-3, 1e4, 50)
 
@@ -25,7 +25,7 @@ def fits(job, ours, theirs, X, y, target=None):
 @races
 def leave_one_out():
     models = RidgeCV(ALPHAS), linear_model.RidgeCV(ALPHAS)
-    yield fits("50 alphas, 10,000 × 775 pixels", *models, *regression.pixels(), 30)
+    yield fits("50 alphas, 10,000 × 775 pixels", *models, *regression.pixels(), 25)
 
 
 @races
@@ -42,7 +42,24 @@ def one_fit():
     models = Ridge(), linear_model.Ridge()
     for shape in [(500, 20), (10_000, 775)]:
         yield fits("One fit, {:,} × {:,}".format(*shape), *models, *regression.correlated(*shape))
-    yield fits("One fit, 10,000 × 775, float32", *models, *single_precision())
+    yield fits("One fit, 10,000 × 775, float32", *models, *single_precision(), 1)
+    X, y = regression.correlated(50_000, 100, dtype=np.float32)
+    yield fits("One fit, 50,000 × 100, float32", *models, X, y.astype(np.float32), 1)
+
+
+@races
+def lasso():
+    """Both sides solve 100 alphas on the same 5 folds, to the same duality gap, on two threads."""
+    words = datasets.word_counts(1_000, 5_000, 5, dtype=np.float64)
+    sets = {
+        "5,000 × 200": regression.correlated(5_000, 200),
+        "10,000 × 775 pixels": regression.pixels(),
+        "200 × 2,000": regression.correlated(200, 2_000),
+        "sparse 1,000 × 5,000": (words[0], words[1].astype(float)),
+    }
+    for name, (X, y) in sets.items():
+        models = LassoCV(cv=KFold(5)), linear_model.LassoCV(n_jobs=2, max_iter=10_000)
+        yield fits(f"`LassoCV`, {name}", *models, X, y, 5)
 
 
 def single_precision():

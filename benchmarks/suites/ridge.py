@@ -1,9 +1,9 @@
-"""Ridge and RidgeCV: time, peak memory and quality side by side."""
+"""Ridge and the lasso: time, peak memory and quality side by side."""
 
 import numpy as np
 
 from benchmarks import datasets, regression
-from fastuml.ridge import Ridge, RidgeCV
+from fastuml.ridge import LassoCV, Ridge, RidgeCV
 
 
 def words():
@@ -14,10 +14,16 @@ def words():
 SETS = {
     "small": lambda: regression.correlated(500, 20),
     "tall": lambda: regression.correlated(10_000, 775),
+    "float32": lambda: regression.correlated(10_000, 775, dtype=np.float32),
     "wide": lambda: regression.correlated(500, 10_000),
     "sparse": words,
 }
-MODELS = {"one fit": Ridge(), "leave-one-out": RidgeCV(), "five folds": RidgeCV(cv=5)}
+MODELS = {
+    "one fit": Ridge(),
+    "leave-one-out": RidgeCV(),
+    "five folds": RidgeCV(cv=5),
+    "lasso": LassoCV(eps=0.01),
+}
 
 
 class Fit:

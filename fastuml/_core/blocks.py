@@ -74,9 +74,9 @@ class Blocks:
         """
         if task != "classification":
             return self._with_reader(self._scan_targets(_count_rows), _Reader(gate, task))
-        counts, labels, totals = zip(*self._scan_targets(_count_labels), strict=True)
+        counts, parts, totals = zip(*self._scan_targets(_count_labels), strict=True)
         _require_rows(counts)
-        labels, codes = encode_labels(_join_labels([each for each in labels if len(each)]))
+        labels, codes = encode_labels(_join_labels([each for each in parts if len(each)]))
         sums = np.bincount(codes, np.concatenate(totals))
         whole = check_dataset(np.empty((len(sums), 0)), labels, task, sums)
         whole = whole.with_class_weight(class_weight)

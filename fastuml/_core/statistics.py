@@ -13,6 +13,7 @@ from functools import partial, reduce
 from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
+from sklearn.utils.metaestimators import available_if
 
 from fastuml._core.blocks import Blocks
 from fastuml._core.estimator import Estimator, State
@@ -68,7 +69,7 @@ class StatisticsEstimator(Estimator, Generic[S]):
             has_classes = piece.labels is not None
             return self._summarise(replace(piece, keeps_labels=True) if has_classes else piece)
 
-        key = type(self), family
+        key: Any = type(self), family
         parts = (piece.memo.remember(key, partial(summarise, piece)) for piece in data.pieces)
         return self._align(reduce(self._merge, parts), data.labels, _classes(data))
 
@@ -102,6 +103,15 @@ class StatisticsEstimator(Estimator, Generic[S]):
             statistics = self._merge(self._statistics_for(data.labels), statistics)
         return self._state(statistics, without_rows(data.n_features, data.labels, data.labels))
 
+    def _require_statistics(self) -> bool:
+        if vars(self).get("_statistics", ()) is None:
+            raise ValueError(
+                f"This {type(self).__name__} of {self.n_features_in_:,} features kept no "
+                "statistics, so no rows can be added to it. Use partial_fit from the first batch."
+            )
+        return True
+
+    @available_if(_require_statistics)
     def partial_fit(self, X: MatrixLike, y: VectorLike, sample_weight: VectorLike = None) -> Self:
         """Add rows, with the result of one `fit` on all the rows so far.
 
@@ -139,7 +149,7 @@ class StatisticsEstimator(Estimator, Generic[S]):
         models = [first, *(first._check_mergeable(other) for other in others)]
         classes = _all_classes(models)
         statistics = reduce(first._merge, (model._statistics_for(classes) for model in models))
-        fingerprints = [vars(model).get("_fingerprint") for model in models]
+        fingerprints: list[Any] = [vars(model).get("_fingerprint") for model in models]
         fingerprint = reduce(merge_fingerprints, fingerprints) if all(fingerprints) else None
         state = first._state(statistics, without_rows(first.n_features_in_, classes, classes))
         first._update_fit(**state, _fingerprint=fingerprint)  # `first` is a snapshot, not `self`
@@ -165,11 +175,7 @@ class StatisticsEstimator(Estimator, Generic[S]):
 
     def _statistics_for(self, classes: Array | None) -> S:
         """The stored statistics, laid out for `classes`, which include the fitted ones."""
-        if self._statistics is None:
-            raise ValueError(
-                f"This {type(self).__name__} of {self.n_features_in_:,} features kept no "
-                "statistics, so no rows can be added to it. Use partial_fit from the first batch."
-            )
+        self._require_statistics()
         return self._align(self._statistics, vars(self).get("classes_"), classes)
 
     def _align(self, statistics: S, present: Any, wanted: Any) -> S:

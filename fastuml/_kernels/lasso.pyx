@@ -12,6 +12,7 @@ include "lasso/problems.pxi"
 include "lasso/acceleration.pxi"
 
 cdef int MAX_ROOT_STEPS = 50
+cdef int COLUMNS_PER_PLAIN_EPOCH = 200
 cdef double ROUNDING = 1e-14  # of the objective, relative to ‖y‖²
 
 
@@ -58,14 +59,16 @@ cdef class Descent:
                     predict(penalties, coefs, k)
                 self.penalty, allowed = penalties[k], min(budget, max_epochs - epochs[k])
                 self.problem.restart(&coefs[k, 0])
-                used = self.converge(goals[k], allowed, &gaps[k])
+                used = self.converge(goals[k], epochs[k], allowed, &gaps[k])
                 coefs[k, :] = self.problem.coef
                 epochs[k] += used
                 budget -= used
                 k += gaps[k] <= goals[k] or epochs[k] >= max_epochs
         return k
 
-    cdef Py_ssize_t converge(self, double goal, Py_ssize_t allowed, double* gap) noexcept nogil:
+    cdef Py_ssize_t converge(
+        self, double goal, Py_ssize_t earlier, Py_ssize_t allowed, double* gap
+    ) noexcept nogil:
         """Return the number of epochs, and write the last duality gap."""
         cdef Py_ssize_t used = 0
         gap[0] = self.duality_gap() if allowed <= 0 else INFINITY
@@ -73,15 +76,16 @@ cdef class Descent:
             if self.newton is None:
                 gap[0] = self.anderson_epoch(used, used + 1 == allowed)
             else:
-                gap[0] = self.newton_epoch(used, goal)
+                gap[0] = self.newton_epoch(earlier + used, goal)
             used += 1
         return used
 
     cdef double newton_epoch(self, Py_ssize_t used, double goal) noexcept nogil:
-        """The factor is built only once epochs alone have proved slow."""
+        """The factor is built only once epochs alone have proved slow, for its cost."""
         cdef double gap
+        cdef bint is_early = used < MEMORY + self.weights.shape[0] // COLUMNS_PER_PLAIN_EPOCH
         self.epoch()
-        if (gap := self.duality_gap()) <= goal or (self.newton.size == 0 and used < MEMORY):
+        if (gap := self.duality_gap()) <= goal or (self.newton.size == 0 and is_early):
             return gap
         self.move_if_better(self.newton.minimise(<GramProblem> self.problem, self.penalty))
         return self.duality_gap()

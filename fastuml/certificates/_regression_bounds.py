@@ -44,7 +44,7 @@ def read_regression_fit(model: Any, X: MatrixLike, y: VectorLike, loss_cap: Any)
     """Raise ValueError unless `model` predicts one target by ``coef_·x + intercept_``."""
     model = getattr(model, "best_estimator_", model)
     predicted, name = model.predict(X), type(model).__name__
-    if np.ndim(getattr(model, "coef_", None)) != 1:
+    if np.ndim(getattr(model, "coef_", 0)) != 1:
         raise ValueError(
             f"{name} is not a linear regressor of one target on features that were fixed before "
             "seeing the rows. Use certify."

@@ -65,7 +65,7 @@ def fit(estimator: Model, X: Any, y: Any, *, sample_weight: Any = None) -> Model
     if find_shuffles(X):  # each pass would shuffle anew, and rows would change their folds
         held = iter(pool.keep(*chain(*columns)))
         columns = [[next(held) for _ in column] for column in columns]
-    blocks = Blocks(pool, *columns)
+    blocks = Blocks(pool, columns[0], columns[1], columns[2])
     fitted = []
     for step in [*first, last]:
         ready = step

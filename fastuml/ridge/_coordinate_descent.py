@@ -24,6 +24,8 @@ from fastuml.ridge._statistics import Gram
 
 _PENALTIES_PER_CHECK = 12
 _MIN_GROWTH = 32  # groups that may join the working set at once
+_MIN_EPOCHS_PER_CALL = 11  # two cycles of extrapolation
+_MAX_SPARSE_GRAM = 600  # columns; a Gram matrix allows Newton steps, but fills in
 _ROUNDING = 1e-13  # of a correlation, relative to the lengths of its column and of y
 _WARM_UP_GAP, _MAX_WARM_UP = 1e-4, 20
 
@@ -95,7 +97,7 @@ class DenseColumns(Columns):
 
 
 class SparseColumns(DenseColumns):
-    """On thin rows, which are neither filled in nor multiplied out."""
+    """On thin rows, which are never filled in."""
 
     def __init__(self, design: Design, target: int) -> None:
         super().__init__(design, target)
@@ -115,6 +117,8 @@ class SparseColumns(DenseColumns):
         return self.design.project(self.y - (self.block @ coefs.T).T + shifts)
 
     def problem(self) -> lasso.Problem:
+        if len(self.chosen) <= _MAX_SPARSE_GRAM:
+            return super().problem()
         mean, squares = self.mean[self.chosen], self.squares[self.chosen]
         return lasso.SparseProblem(self.block, mean, self.design.weight, squares, self.y)
 
@@ -202,7 +206,7 @@ class _Solver:
         return coefs if self.groups.is_trivial else np.asarray(coefs @ self.rotation.T)
 
     def _descend(self, first: int, stop: int, max_epochs: int) -> None:
-        budget = max(8 * WORK_PER_CHUNK // self.coefs.shape[1] ** 2, 25)
+        budget = max(8 * WORK_PER_CHUNK // self.coefs.shape[1] ** 2, _MIN_EPOCHS_PER_CALL)
         limits = self.penalties[:stop], self.goals, max_epochs, budget
         while first < stop:
             raise_if_interrupted()
@@ -217,7 +221,7 @@ class _Solver:
         if not len(violated := np.flatnonzero(excess.max(axis=1) > 0)):
             return stop
         scores = excess.max(axis=0)
-        count = min(max(_MIN_GROWTH, len(self.working) // 2), np.count_nonzero(scores > 0))
+        count = min(max(_MIN_GROWTH, len(self.working) // 2), int((scores > 0).sum()))
         self._extend(_highest(scores, count))
         return first + int(violated[0])
 

@@ -4,6 +4,7 @@
 """
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from functools import cached_property, partial, reduce
 from numbers import Integral
 from typing import Any, Self, TypeVar
@@ -88,7 +89,7 @@ class LocalFolds:
         if cv is not None:
             self.folds = split_dataset(cv, data)
             self.tests = [data.view(rows) for rows in self.folds.tests]
-            self.data = data.view(data.subset, self.tests if self.folds.is_partition else ())
+            self.data = replace(data, pieces=self.tests if self.folds.is_partition else ())
         self.statistics = model._summarise_view(self.data)
 
     @cached_property

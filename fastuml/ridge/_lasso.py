@@ -112,21 +112,17 @@ class Lasso(PenalisedLeastSquares):
         return (family := super()._family()) and (family, groups, *self._check_limits())
 
     def _solve_path(self, statistics: Any, data: Dataset, alphas: Array) -> Iterator[Solutions]:
+        source: Any = statistics or Design.of(data, self._is_centred)
+        means = statistics.means if statistics else Means.of(source)
+        kind = GramColumns if statistics else SparseColumns if source.is_thin else DenseColumns
         groups, (tol, max_iter) = self._check_groups(data.n_features), self._check_limits()
-        source = statistics or Design.of(data, self._is_centred)
-        if statistics:
-            means, kind = statistics.means, GramColumns
-        else:
-            means, kind = Means.of(source), SparseColumns if source.is_thin else DenseColumns
         penalties = np.broadcast_to(means.weight * alphas, (len(alphas), len(means.y)))
         paths = [
             solve_path(kind(source, target), groups, own, tol, max_iter)
             for target, own in enumerate(penalties.T)
         ]
         if not all(path.has_converged for path in paths):
-            message = (
-                f"The lasso missed tol={tol:g} in max_iter={max_iter} passes. Raise one of them."
-            )
+            message = f"The lasso missed tol={tol:g} in max_iter={max_iter} passes. Raise either."
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
         for span in chunks(len(alphas), len(means.x) * len(means.y), CELLS_PER_PRODUCT):
             yield _gather(paths, span, means)

@@ -63,6 +63,15 @@ def test_the_gap_is_true(rng, name, grouped, tol):
     assert model.dual_gap_ <= tol * y.var()
 
 
+def test_a_large_working_set_of_sparse_columns(rng):
+    X = sparse.random_array((1500, 1300), density=0.01, format="csr", random_state=rng)
+    y, weights = rng.normal(size=1500), rng.uniform(0.5, 2, 1500)
+    alpha = 0.1 * largest_alpha(X, y)
+    coef = Lasso(alpha).fit(X, y, weights).coef_
+    assert np.count_nonzero(coef) > 600
+    assert reference.duality_gap(X.toarray(), y, coef, alpha, None, weights) < 2e-8
+
+
 def test_groups_equal_the_reference_and_are_dropped_whole(rng):
     levels = rng.integers(3, size=(100, 2))
     X = np.c_[np.eye(3)[levels[:, 0]], rng.normal(size=(100, 2)), np.eye(3)[levels[:, 1]]]

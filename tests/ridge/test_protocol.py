@@ -71,7 +71,7 @@ def test_models_whose_means_lie_far_apart(rng):
 def test_rows_that_cannot_be_added(rng):
     X, y = rng.normal(size=(20, 300)), rng.normal(size=20)
     with pytest.raises(ValueError, match="partial_fit from the first batch"):
-        Ridge().fit(X, y).partial_fit(X, y)
+        Ridge().partial_fit(X, y).merge(Ridge().fit(X, y))
     model = Ridge().partial_fit(X[:9], y[:9]).partial_fit(X[9:], y[9:])
     with pytest.raises(ValueError, match="1 target"):
         model.partial_fit(X, np.c_[y, y])

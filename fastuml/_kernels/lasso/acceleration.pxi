@@ -2,6 +2,7 @@
 
 cdef enum:
     MEMORY = 5  # epochs from one Anderson extrapolation to the next
+    MAX_APPENDED = 64  # columns in one Newton step, so that Ctrl-C need not wait for a whole factor
 
 # Added to the diagonal, in proportion. Along dependent columns, a step then ends at a sign change.
 cdef double DAMPING = 1e-12
@@ -54,15 +55,16 @@ cdef class Newton:
         return &self.coef[0]
 
     cdef void follow_support(self, GramProblem problem) noexcept nogil:
-        cdef Py_ssize_t i, j
+        cdef Py_ssize_t i, j, limit
         self.coef[:] = problem.coef
         for i in reversed(range(self.size)):
             if self.coef[self.support[i]] == 0:
                 self.remove(i)
         for i in range(self.size):
             self.coef[self.support[i]] = 0
+        limit = self.size + MAX_APPENDED
         for j in range(self.coef.shape[0]):
-            if self.coef[j] != 0:
+            if self.coef[j] != 0 and self.size < limit:
                 self.append(j, &problem.gram[j, 0])
 
     cdef void append(self, Py_ssize_t column, const double* products) noexcept nogil:
