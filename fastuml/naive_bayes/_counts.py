@@ -147,8 +147,13 @@ class FeatureCountNB(SmoothedNB, NumericNB):
             return
 
         def find_terms(group: slice) -> Terms:
-            alphas = pad([model._settings["alpha"] for model in models[group]])
-            return first._path_terms(counts, alphas, pad([m._intercept() for m in models[group]]))
+            """The latest are kept, as validation next asks the same models about other rows."""
+            if first._derived.get("path", [None])[0] != (key := list(map(id, models[group]))):
+                alphas = pad([model._settings["alpha"] for model in models[group]])
+                priors = pad([model._intercept() for model in models[group]])
+                first._derived["path"] = key, first._path_terms(counts, alphas, priors)
+            terms: Terms = first._derived["path"][1]
+            return terms
 
         has_costs = any(model._decision_cost is not None for model in models)
         rows = first._check_query(X), first._threshold(), method != "_scores" and not has_costs
