@@ -11,6 +11,7 @@ from fastuml._core.decisions import decide
 from fastuml._core.derived import derived
 from fastuml._core.estimator import State
 from fastuml._core.top_features import contrast_log_shares
+from fastuml._data import check_features
 from fastuml._data.dataset import Dataset
 from fastuml._data.types import Array, Matrix, MatrixLike
 from fastuml.naive_bayes._base import NumericNB, Statistics, require_tables
@@ -117,13 +118,10 @@ class FeatureCountNB(SmoothedNB, NumericNB):
 
     @classmethod
     def _fit_each(cls, models: Sequence[Self], data: Dataset) -> Iterator[Self]:
-        if (
-            data.subset is None
-            or getattr(data.X, "format", None) != "csr"
-            or not 0 < data.X.nnz < 2**31
-        ):
+        if data.subset is None or not (sparse.issparse(data.X) and 0 < data.X.nnz < 2**31):
             yield from super()._fit_each(models, data)
             return
+        data = data.through(check_features) if data.X.format == "csc" else data
         require_tables(len(data.classes), data.n_features)
         models[0]._check_rows(data)
         statistics = _statistics(data, None)
@@ -136,11 +134,8 @@ class FeatureCountNB(SmoothedNB, NumericNB):
     def _apply_each(cls, models: Sequence[Self], method: str, X: MatrixLike) -> Iterator[Array]:
         first, counts = models[0], models[0]._statistics["feature_count"]
         has_cells = isinstance(counts, CellCounts) and len(counts.values) > 0
-        if not (
-            has_cells
-            and getattr(X, "format", None) == "csr"
-            and all(m._suits_path() for m in models)
-        ):
+        is_csr = getattr(X, "format", None) == "csr"
+        if not (has_cells and is_csr and all(model._suits_path() for model in models)):
             for model in models:
                 yield getattr(model, method)(X)
                 model._derived.clear()  # one table of weights at a time
@@ -157,9 +152,8 @@ class FeatureCountNB(SmoothedNB, NumericNB):
 
         has_costs = any(model._decision_cost is not None for model in models)
         rows = first._check_query(X), first._threshold(), method != "_scores" and not has_costs
-        for model, out in zip(
-            models, score_path(counts, find_terms, len(models), *rows), strict=True
-        ):
+        outputs = score_path(counts, find_terms, len(models), *rows)
+        for model, out in zip(models, outputs, strict=True):
             if method != "_scores" and has_costs:
                 out = decide(out, model._decision_cost)
             yield model._outcomes[out] if method == "predict" else out
