@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from fastuml._core.estimator import State
 from fastuml._core.threads import count_threads
@@ -68,16 +67,10 @@ class Bagging:
         self.weights = None if weights is None else np.minimum(weights / np.median(weights), MAX_WEIGHT)
 
         n_levels = np.zeros(X.shape[1], np.intp) if n_levels is None else np.asarray(n_levels)
-        numeric = np.flatnonzero(n_levels == 0)
-        if sparse.issparse(X):
-            numeric = numeric[np.bincount(X.indices, minlength=X.shape[1])[numeric] > 0]
-        require_memory(len(numeric) * len(data), "A byte for each cell of X", "Use fewer columns.")
-        self.features = cut_columns(X, data.rows, numeric, self.n_threads)
+        self.features = cut_columns(X, data.rows, np.flatnonzero(n_levels == 0), self.n_threads)
+        require_memory(len(self.features) * len(data), "A byte for each cell", "Use fewer columns.")
         self.bins = bin_rows(self.features, X, data.subset, self.n_threads)
         self.has_gaps = self.bins.min(axis=1) == 0
-        if not (varies := (self.features.sizes > 1) | self.has_gaps).all():
-            self.features, self.bins = self.features.select(varies), self.bins[varies]
-            self.has_gaps = self.has_gaps[varies]
         self.categories = None
         if len(columns := np.flatnonzero(n_levels)):
             codes = X.T[columns] if data.subset is None else X[data.rows, columns[:, None]]

@@ -115,7 +115,7 @@ def boost(
         raise_if_interrupted()
         if deadline is not None and perf_counter() > deadline:
             break
-    kept = slice(best * per_round)
+    kept = slice(min(done, round(best * (1 + P['extra']))) * per_round)
     width = 1 + (splits[kept, :, LEAF] >= 0).sum(axis=1).max(initial=1)
     by_leaf = (array[kept, :width].copy() for array in (values, cover, gains))
     return Boosted(splits[kept, : width - 1].copy(), *by_leaf, losses[: done + 1] / totals)
@@ -130,8 +130,10 @@ def _best_round(losses: Array, trees_per_round: int) -> int:
 def _draw_features(out: Array, usefulness: Array, rng: np.random.Generator) -> None:
     """Draw each tree's features, favouring those that have lowered the loss so far."""
     odds = 1 + P["adapt"] * usefulness / (usefulness.mean() or 1)
-    order = (rng.standard_exponential((len(out), len(odds))) / odds).argsort()
-    out[:] = order.take(np.arange(out.shape[1]), axis=1, mode="wrap")
+    waits = rng.standard_exponential((len(out), len(odds))) / odds
+    n_drawn = min(out.shape[1], len(odds))
+    drawn = np.sort(waits.argpartition(n_drawn - 1)[:, :n_drawn])
+    out[:] = drawn.take(np.arange(out.shape[1]), axis=1, mode="wrap")
 
 
 def _draw_sketches(out: Array, rng: np.random.Generator) -> None:

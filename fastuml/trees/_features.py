@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from fastuml._core.storage import Versioned, require_array
 from fastuml._core.threads import chunks, ordered_map
@@ -14,6 +13,7 @@ from fastuml._data.types import Array, Matrix
 from fastuml._kernels.trees import BLOCK, MAX_CUTS, Binner, find_cuts
 
 MAX_ROWS_FOR_CUTS = 1 << 15
+MIN_NONZERO_ROWS = 10
 CELLS_PER_CHUNK = 1 << 17
 
 
@@ -103,21 +103,32 @@ def empty_bins(n_features: int, n_rows: int) -> Array:
 
 
 def cut_columns(X: Matrix, rows: Array, columns: Array, n_threads: int) -> Features:
-    """A numeric feature for each of `columns`, with cuts from an even sample of `rows`."""
+    """A numeric feature for each of `columns` that varies, with cuts from a sample of `rows`.
+
+    A column that is zero in all but a few rows is left out, as most columns of sparse data are.
+    """
     step = -(-len(rows) // MAX_ROWS_FOR_CUTS)
-    if step > 1:  # one from each run of rows, but not in step with any period of the data
-        rows = rows[_spread(len(rows), step)]
-    is_sparse = sparse.issparse(X)
-    sample = X[rows].tocsc() if is_sparse else X
+    min_filled = max(1, min(MIN_NONZERO_ROWS, len(rows) // 500) // step)
+    if step > 1:  # one row of every `step`, at random so as to follow no period of the data
+        starts = np.arange(0, len(rows) - step + 1, step)
+        rows = rows[starts + np.random.default_rng(0).integers(step, size=len(starts))]
+    if not isinstance(X, np.ndarray):
+        sample = X[rows].tocsc()
+        columns = columns[np.diff(sample.indptr)[columns] >= min_filled]
 
     def cut(part: slice) -> Features:
         chosen = columns[part]
-        lines = sample[:, chosen].toarray().T if is_sparse else _take_columns(X, rows, chosen)
-        lines = np.ascontiguousarray(lines)
+        if isinstance(X, np.ndarray):
+            lines = np.ascontiguousarray(_take_columns(X, rows, chosen))
+        else:
+            lines = sample[:, chosen].toarray(order="F").T
         lines.sort()
         cuts, n_cuts = np.full((len(lines), MAX_CUTS + 1), np.inf), np.empty(len(lines), np.int32)
         find_cuts(lines, cuts, n_cuts)
-        return Features.of(chosen, False, n_cuts + 1, cuts[np.arange(MAX_CUTS + 1) <= n_cuts[:, None]])
+        varies = (n_cuts > 0) | (np.isnan(lines[:, -1]) & ~np.isnan(lines[:, 0]))
+        n_filled = (lines[:, :min_filled] != 0).sum(axis=1) + (lines[:, -min_filled:] != 0).sum(axis=1)
+        tables = cuts[np.arange(MAX_CUTS + 1) <= n_cuts[:, None]]
+        return Features.of(chosen, False, n_cuts + 1, tables).select(varies & (n_filled >= min_filled))
 
     parts = list(chunks(len(columns), len(rows), CELLS_PER_CHUNK)) or [slice(0)]
     return Features.join(ordered_map(cut, parts, n_threads))
@@ -128,11 +139,6 @@ def _take_columns(X: Array, rows: Array, columns: Array) -> Array:
     first, last = columns[[0, -1]] if len(columns) else (0, 0)
     span = X[:, first : last + 1]
     return (span if len(rows) == len(X) else span[rows]).T[columns - first]  # type: ignore[no-any-return]
-
-
-def _spread(n: int, step: int) -> Array:
-    starts = np.arange(0, n - step + 1, step)
-    return starts + np.random.default_rng(0).integers(step, size=len(starts))
 
 
 def bin_rows(features: Features, X: Matrix, rows: Array | None, n_threads: int) -> Array:

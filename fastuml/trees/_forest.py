@@ -44,7 +44,11 @@ class Forest(Versioned):
     scale: float
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in super().__getstate__().items() if name != "kernel"}
+        state = {name: value for name, value in super().__getstate__().items() if name != "kernel"}
+        return state | {"values": _as_stored(self.values)}
+
+    def _check_loaded(self) -> None:
+        self.values = self.values.astype(np.float32)
 
     @cached_property
     def kernel(self) -> Trees:
@@ -68,7 +72,7 @@ class Forest(Versioned):
         for forest in forests:
             trees, width = slice(first_tree, first_tree + len(forest.cover)), forest.cover.shape[1]
             splits[trees, : width - 1], cover[trees, :width] = forest.splits, forest.cover
-            values[trees, :width] = forest.values * (forest.scale / scale / len(forests))
+            values[trees, :width] = _as_stored(forest.values * (forest.scale / scale / len(forests)))
             numbers = splits[trees, :, FEATURE]
             numbers += (numbers >= n_shared) * first_feature
             first_tree, first_feature = trees.stop, first_feature + len(forest.features)
@@ -130,3 +134,8 @@ class Forest(Versioned):
             raise ValueError("splits names a leaf that does not exist.")
         used = self.splits[..., FEATURE][leaves >= 0]
         require_array(used, "splits", (None,), within=(0, len(self.features)))
+
+
+def _as_stored(values: Array) -> Array:
+    """The values of several classes are most of a model's size, and three digits of each suffice."""
+    return values.astype(np.float16) if values.shape[-1] > 1 else values

@@ -7,7 +7,7 @@ from scipy import sparse
 
 from fastuml._data import check_features, check_length
 from fastuml._data.numbers import to_array
-from fastuml._data.table import Cells, Schema, Table
+from fastuml._data.table import Cells, Field, Schema, Table
 from fastuml._data.types import Array, Matrix, MatrixLike, VectorLike
 
 _CYCLES = (1, 7, 365.2425)  # in days
@@ -29,12 +29,17 @@ def check_table(X: MatrixLike) -> Any:
 def tree_matrix(cells: Cells) -> Array:
     """The numbers of `cells`, their category codes, then where each date falls in its cycles.
 
-    Texts are skipped.
+    Texts are skipped. A date far outside the training span becomes a gap, or the last few days of
+    training would decide all the future.
     """
     cycles = [cells.numbers[:, j] % days for j, days in _cycles(cells.schema)]
-    if not cells.codes.shape[1] and not cycles:
+    if not cells.codes.shape[1] and not _dates(cells.schema):
         return cells.numbers
-    return np.vstack([cells.numbers.T, cells.codes.T, *cycles]).T
+    lines = np.vstack([cells.numbers.T, cells.codes.T, *cycles])
+    for j, field in _dates(cells.schema):
+        margin = (field.high - field.low) / 4
+        lines[j, (lines[j] < field.low - margin) | (lines[j] > field.high + margin)] = np.nan
+    return lines.T
 
 
 def tree_columns(schema: Schema) -> tuple[Array, Array]:
@@ -46,8 +51,11 @@ def tree_columns(schema: Schema) -> tuple[Array, Array]:
 
 def _cycles(schema: Schema) -> list[tuple[int, float]]:
     """Each date column's position among the numbers, with each cycle that it has run through."""
-    dates = [(j, field) for j, field in enumerate(schema.numbers) if field.kind == "date"]
-    return [(j, days) for j, field in dates for days in _CYCLES if field.high - field.low > days]
+    return [(j, days) for j, f in _dates(schema) for days in _CYCLES if f.high - f.low > days]
+
+
+def _dates(schema: Schema) -> list[tuple[int, Field]]:
+    return [(j, field) for j, field in enumerate(schema.numbers) if field.kind == "date"]
 
 
 def sum_by_field(values: Array, schema: Schema | None) -> Array:

@@ -11,8 +11,8 @@ from fastuml.trees._targets import Targets
 
 P: dict[str, Any] = dict(
     n_common=100, smooth=10, axes=3, lr=0.1, lr_many=0.2, l2=0.2, l2n=4.0, minh=0.01, minrows=10, max_step=1.2,
-    share=0.6, share_pow=0.25, bins=32, cols=3.0, maxcols=0.8, patience=20, tol=2e-4, adapt=3.0, apow=2, l2_reg=10.0,
-    jitter=1, first=12, slope=0.5, cap=0.6, maxl=128, w2=3e5, w4=3e6, lr_big=0.0,
+    share=0.6, share_pow=0.25, bins=0.25, minb=12, regb=2, own=4, cols=3.0, maxcols=0.8, patience=20, tol=2e-4, adapt=3.0, apow=2, l2_reg=10.0,
+    wide=0.15, manyl=48, extra=0.0, first=12, slope=0.5, cap=0.6, maxl=128, w2=3e5, w4=3e6, lr_big=0.0,
 )
 
 
@@ -34,7 +34,7 @@ def make_plan(
         rate = p["lr_many"] if n_outputs >= 9 else p["lr"]
     rate = check_real(rate, "learning_rate", above=0, at_most=1)
     if is_auto(leaves):
-        leaves = int(min(max(p["cap"] * math.sqrt(n_rows), 6), p["maxl"]))
+        leaves = int(min(max(p["cap"] * math.sqrt(n_rows), 6), p["maxl"] if n_outputs < 9 else p["manyl"]))
         first_leaves = p["first"]
     else:
         leaves = first_leaves = check_integer(leaves, "max_leaves", at_least=2)
@@ -54,6 +54,7 @@ def make_plan(
     )
     per_round = math.gcd(per_round, max_trees)
     classes = targets.is_classes
+    bins = int(min(max(math.sqrt(n_rows) * p["bins"], p["minb"]), 64) * (1 if classes else p["regb"]))
     kernel = {
         "loss": targets.loss,
         "quantile": targets.quantile,
@@ -62,9 +63,9 @@ def make_plan(
         "l2": p["l2"] if classes else p["l2_reg"],
         "l2_per_dispersion": p["l2n"] * classes,
         "min_curvature": p["minh"] if classes else max(p["minrows"], 2 / min(targets.quantile, 1 - targets.quantile)),
-        "sample_size": n_rows * p["share"] * min(1, (4000 / n_rows) ** p["share_pow"]),
-        "max_bins": int(p["bins"]),
-        "jitter": p["jitter"],
+        "sample_size": n_rows * min(0.9, p["share"] * min(1, (4000 / n_rows) ** p["share_pow"]) * max(1, n_features / 50) ** p["wide"]),
+        "max_bins": bins,
+        "max_own_bins": min(256, int(p["own"] * bins)),
         "first_leaves": int(first_leaves),
         "leaves_per_tree": p["slope"],
         "trees_per_round": per_round,

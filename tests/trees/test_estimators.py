@@ -75,6 +75,12 @@ class TestInput:
         X, y = pd.DataFrame({"when": when}), (when.day_of_week > 4) + 2.0 * (when.hour < 6)
         assert regressor().fit(X[:3000], y[:3000]).score(X[3000:], y[3000:]) > 0.99
 
+    def test_the_last_days_do_not_decide_the_far_future(self, rng):
+        days = pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(180, size=3000), "D")
+        model = regressor().fit(pd.DataFrame({"day": days}), days > "2020-06-20")
+        later = pd.DataFrame({"day": pd.to_datetime(["2020-07-05", "2020-11-01"])})
+        np.testing.assert_allclose(model.predict(later), [1, 0], atol=0.05)
+
     def test_sparse_equals_dense(self, rng):
         X = rng.normal(size=(600, 9)) * (rng.random((600, 9)) < 0.3)
         y, X[::9, 1], X[:, 4] = X[:, :3].argmax(axis=1), np.nan, 0

@@ -7,34 +7,40 @@ def find_cuts(const real[:, ::1] ordered, double[:, ::1] cuts, int32_t[::1] n_cu
     Few distinct values get a bin each. Otherwise bins hold about equal numbers of rows, and the
     rows of a value that fills a bin by itself do not count against the other bins.
     """
-    cdef Py_ssize_t line, i, n, n_distinct, count, run, held
-    cdef const real* x
-    cdef double cut, per_bin, left
+    cdef Py_ssize_t line, run, n_runs, count, held, start
+    cdef Py_ssize_t[::1] starts = np.empty(ordered.shape[1] + 1, np.intp)
+    cdef double cut, per_bin, spare
     with nogil:
         for line in range(ordered.shape[0]):
-            x, n = &ordered[line, 0], ordered.shape[1]
-            while n and isnan(x[n - 1]):
-                n -= 1
-            n_distinct = 1
-            for i in range(1, n):
-                n_distinct += x[i] != x[i - 1]
-            per_bin, left, run = <double> n / MAX_CUTS, n, 0
-            for i in range(1, n + 1):
-                run += 1
-                if i == n or x[i] != x[i - 1]:
-                    left -= max(run - per_bin, 0)
-                    run = 0
-            per_bin = 0 if n_distinct <= MAX_CUTS + 1 else left / MAX_CUTS
+            n_runs = _find_runs(&ordered[line, 0], ordered.shape[1], &starts[0])
+            per_bin, spare = <double> starts[n_runs] / MAX_CUTS, 0
+            for run in range(n_runs):
+                spare += max(starts[run + 1] - starts[run] - per_bin, 0)
+            per_bin -= spare / MAX_CUTS
             count = held = 0
-            for i in range(1, n):
-                held += 1
-                if x[i] != x[i - 1] and count < MAX_CUTS:
-                    n_distinct -= 1
-                    if held >= per_bin or n_distinct <= MAX_CUTS - count:
-                        cut = 0.5 * x[i - 1] + 0.5 * x[i]
-                        cuts[line, count] = cut if cut < x[i] else x[i - 1]
-                        count, held = count + 1, 0
+            for run in range(1, n_runs):
+                start = starts[run]
+                if count < MAX_CUTS and (start - held >= per_bin or n_runs - run <= MAX_CUTS - count):
+                    cut = 0.5 * ordered[line, start - 1] + 0.5 * ordered[line, start]
+                    cuts[line, count] = cut if cut < ordered[line, start] else ordered[line, start - 1]
+                    count, held = count + 1, start
             n_cuts[line] = count
+
+
+cdef Py_ssize_t _find_runs(const real* x, Py_ssize_t n, Py_ssize_t* starts) noexcept nogil:
+    """Count the runs of equal values, before any NaN, and write where each starts and the last ends."""
+    cdef Py_ssize_t i = 1, n_runs = 1
+    while n and isnan(x[n - 1]):
+        n -= 1
+    starts[0] = 0
+    while i < n:
+        if i + 32 < n and x[i + 32] == x[i - 1]:
+            i += 32
+        starts[n_runs] = i
+        n_runs += x[i] != x[i - 1]
+        i += 1
+    starts[n_runs] = n
+    return n_runs
 
 
 @cython.final

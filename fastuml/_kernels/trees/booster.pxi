@@ -10,7 +10,7 @@ cdef struct Settings:
     float min_curvature  # of a leaf
     double sample_size  # rows for each tree, on average
     int max_bins  # that one tree tells apart in a feature
-    int jitter
+    int max_own_bins  # the same, or more, for a feature of `own_bins`
     int first_leaves  # the most leaves of the first tree
     float leaves_per_tree  # how that limit rises, up to the size of the arrays
     int trees_per_round

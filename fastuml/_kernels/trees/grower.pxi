@@ -52,7 +52,7 @@ cdef class Grower:
         self.sketch = np.empty((2 * self.n_words, self.capacity), np.float32)
         self.statistics = np.empty(self.capacity * self.n_words, np.int64)
         self.bins = np.empty(self.capacity * self.n_columns, np.uint8)
-        n_candidates = 2 * self.n_columns * min(self.settings.max_bins + 2, 256) + 16
+        n_candidates = 2 * self.n_columns * min(self.settings.max_own_bins + 2, 256) + 16
         self.left = np.empty(booster.values.shape[1] * self.n_words * n_candidates, np.int64)
 
     def grow(self, Py_ssize_t tree):
@@ -217,7 +217,9 @@ cdef class Grower:
             source, bins = self.booster._bins(column.feature), &self.bins[j * count]
             _gather(source, rows, count, bins)
             column.n_bins, shift = self.booster.n_bins[column.feature], 0
-            max_bins = self.settings.max_bins >> self._draw() % self.settings.jitter
+            max_bins = self.settings.max_bins
+            if column.feature >= self.booster.shared_bins.shape[0]:
+                max_bins = self.settings.max_own_bins
             while column.n_bins > max_bins << shift:
                 shift += 1
             column.shift, column.offset = shift, self._draw() % (1 << shift)
