@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterator, Sequence
 from functools import partial
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.base import MultiOutputMixin
@@ -22,6 +22,7 @@ from fastuml.ridge._design import MAX_THIN_ORDER, Design, is_thin
 from fastuml.ridge._statistics import Gram, Means
 
 CELLS_PER_PRODUCT = 1 << 23
+_MAX_KEPT_FEATURES = 256
 
 
 class Solutions(NamedTuple):
@@ -90,9 +91,6 @@ class LinearRegressor(MultiOutputMixin, Regressor):
 class PenalisedLeastSquares(LinearRegressor, StatisticsEstimator[Any]):
     """A subclass supplies `_solve_path`. The statistics are None where the rows serve better."""
 
-    # `fit` keeps the features² statistics up to this width, so that more rows can be added.
-    _MAX_KEPT_FEATURES: ClassVar[int]
-
     alpha: Any
 
     def _solve_path(self, statistics: Any, data: Dataset, alphas: Array) -> Iterator[Solutions]:
@@ -110,14 +108,19 @@ class PenalisedLeastSquares(LinearRegressor, StatisticsEstimator[Any]):
     def _merge(self, first: Any, second: Any) -> Any:
         return first.merge(second)
 
-    def _summarise_view(self, data: Dataset) -> Any:
+    def _keeps_statistics(self, n_rows: int, n_features: int) -> bool:
+        """Whether `fit` stores the features² statistics, so that more rows can be added."""
+        return n_features <= _MAX_KEPT_FEATURES
+
+    def _merges_pieces(self, data: Dataset) -> bool:
         is_large_and_thin = is_thin(data.X) and data.n_features > MAX_THIN_ORDER
-        if not data.pieces or data.n_features >= len(data) or is_large_and_thin:
-            return None
-        return super()._summarise_view(data).gram()
+        return bool(data.pieces) and data.n_features < len(data) and not is_large_and_thin
+
+    def _summarise_view(self, data: Dataset) -> Any:
+        return super()._summarise_view(data).gram() if self._merges_pieces(data) else None
 
     def _fit(self, data: Dataset, **options: Any) -> State:
-        if data.n_features > self._MAX_KEPT_FEATURES:
+        if not self._keeps_statistics(len(data), data.n_features):
             return self._state(None, data)
         return self._state(self._summarise_batch(data), data)
 
@@ -130,7 +133,7 @@ class PenalisedLeastSquares(LinearRegressor, StatisticsEstimator[Any]):
 
     def _fit_blocks(self, blocks: Blocks) -> State:
         state = super()._fit_blocks(blocks)
-        is_kept = state["n_features_in_"] <= self._MAX_KEPT_FEATURES
+        is_kept = self._keeps_statistics(state["_fingerprint"]["n_rows"], state["n_features_in_"])
         return state if is_kept else state | {"_statistics": None}
 
     def _solve(self, statistics: Any, data: Dataset) -> State:

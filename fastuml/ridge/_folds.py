@@ -13,7 +13,7 @@ import numpy as np
 
 from fastuml._core.blocks import Blocks, Deferred, Description
 from fastuml._core.estimator import State
-from fastuml._core.statistics import without_rows
+from fastuml._core.statistics import MAX_MERGED_FOLDS, without_rows
 from fastuml._core.threads import ordered_map
 from fastuml._data.dataset import Dataset
 from fastuml._data.folds import draw_folds, split_dataset
@@ -84,12 +84,16 @@ class PathSearch(LinearRegressor):
 class LocalFolds:
     """`statistics` and `data` are what `model._solve_path` needs for all the rows."""
 
-    def __init__(self, model: PenalisedLeastSquares, data: Dataset, cv: Any) -> None:
+    def __init__(
+        self, model: PenalisedLeastSquares, data: Dataset, cv: Any, n_threads: int = 1
+    ) -> None:
         self.model, self.data, self.n_rows = model, data, len(data)
         if cv is not None:
             self.folds = split_dataset(cv, data)
             self.tests = [data.view(rows) for rows in self.folds.tests]
             self.data = replace(data, pieces=self.tests if self.folds.is_partition else ())
+        if model._merges_pieces(self.data) and len(self.tests) <= MAX_MERGED_FOLDS:
+            ordered_map(model._summarise, self.tests, n_threads)  # each piece remembers its own
         self.statistics = model._summarise_view(self.data)
 
     @cached_property

@@ -27,6 +27,7 @@ from fastuml.ridge._folds import BlockFolds, LocalFolds, PathSearch
 from fastuml.ridge._statistics import Means
 
 _TOL = 1e-8
+_MAX_GRAM_FEATURES = 1000
 
 
 class Lasso(PenalisedLeastSquares):
@@ -72,8 +73,9 @@ class Lasso(PenalisedLeastSquares):
 
     Notes
     -----
-    `merge` and `partial_fit` need statistics of size features². `fit` keeps those for up to 1,000
-    features. A wider model has them if it was fitted by `partial_fit` from the start.
+    `merge` and `partial_fit` need statistics of size features². `fit` keeps those for up to 256
+    features, or up to 1,000 if there are as many rows. A wider model has them if it was fitted by
+    `partial_fit` from the start.
 
     References
     ----------
@@ -88,8 +90,6 @@ class Lasso(PenalisedLeastSquares):
     >>> model.coef_.round()
     array([  0.,   0., 368.,   6.,   0.,   0.,   0.,   0., 308.,   0.])
     """
-
-    _MAX_KEPT_FEATURES = 1000
 
     def __init__(
         self,
@@ -110,6 +110,10 @@ class Lasso(PenalisedLeastSquares):
         numbers = self._number_groups()
         groups = None if numbers is None else numbers.tobytes()
         return (family := super()._family()) and (family, groups, *self._check_limits())
+
+    def _keeps_statistics(self, n_rows: int, n_features: int) -> bool:
+        is_small = super()._keeps_statistics(n_rows, n_features)
+        return is_small or n_features <= min(n_rows, _MAX_GRAM_FEATURES)
 
     def _solve_path(self, statistics: Any, data: Dataset, alphas: Array) -> Iterator[Solutions]:
         source: Any = statistics or Design.of(data, self._is_centred)
@@ -238,10 +242,14 @@ class LassoCV(PathSearch):
         shared = "feature_groups", "fit_intercept", "tol", "max_iter"
         return Lasso(**{name: getattr(self, name) for name in shared})
 
+    # BLAS threads spin after each call, on the cores that the folds need.
+    @single_threaded_blas()
+    def _fit(self, data: Dataset, **options: Any) -> State:
+        return self._search(LocalFolds(self._model(), data, self._cv, count_threads(self.n_jobs)))
+
     def _search(self, folds: LocalFolds | BlockFolds) -> State:
         n_threads, alphas = count_threads(self.n_jobs), self._find_alphas(folds)
-        with single_threaded_blas():
-            errors = folds.held_out_errors(alphas, n_threads)
+        errors = folds.held_out_errors(alphas, n_threads)
         risks = folds.pool(errors).mean(axis=1)
         best, final = float(alphas[risks.argmin()]), self._model()
         final.alpha, final.tol = best, min(self.tol, _TOL)

@@ -75,8 +75,6 @@ class Ridge(PenalisedLeastSquares):
     array([21.])
     """
 
-    _MAX_KEPT_FEATURES = 256
-
     def __init__(self, alpha: Any = 1.0, *, fit_intercept: bool = True) -> None:
         self.alpha = alpha
         self.fit_intercept = fit_intercept
@@ -127,7 +125,7 @@ class Ridge(PenalisedLeastSquares):
         alpha, centred = self._check_settings()
         design = Design.of(data, centred)
         gram = single_precision_gram(design)
-        is_kept = data.n_features <= self._MAX_KEPT_FEATURES
+        is_kept = self._keeps_statistics(len(data), data.n_features)
         if (coef := refine(design, gram.copy("F") if is_kept else gram, alpha)) is None:
             return super()._fit(data)
         statistics = consistent_gram(design, gram, coef, alpha) if is_kept else None
