@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from benchmarks import datasets, regression
+from fastuml._data import describe_columns
 from fastuml.naive_bayes import GaussianNB, MultinomialNB
 from fastuml.selection import ForwardSelector, LookupTableClassifier
-from fastuml.selection._problem import choose_scorer
 
 BLOBS = datasets.blobs(5_000, 200, 5, np.float64)
 CASES = {
@@ -21,5 +21,7 @@ CASES = {
 @pytest.mark.parametrize("case", CASES)
 def test_step(benchmark, case):
     model, (X, y) = CASES[case]
-    scorer, _ = choose_scorer(ForwardSelector(model)._judging(), X, y, None, None, 10, False)
-    assert benchmark(scorer.adding, np.arange(5), np.arange(5, X.shape[1])).min() > 0
+    selector = ForwardSelector(model, 10)
+    plan = selector._plan(describe_columns(X, X.shape[1]), len(y))
+    scorer = selector._config().scorer(selector._check_dataset(X, y), plan)[0]
+    assert benchmark(scorer.scan_columns, np.arange(5), np.arange(5, X.shape[1]), 1).min() > 0

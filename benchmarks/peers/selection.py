@@ -42,8 +42,8 @@ def both_ways(name, model, X, y, target):
 @races
 def least_squares():
     X, y, *_ = datasets.table("communities")
-    yield sequential("least squares", LinearRegression(), X, y, 5, "forward", 300)
-    yield sequential("least squares", LinearRegression(), X, y, 98, "backward", 300)
+    yield sequential("least squares", LinearRegression(), X, y, 5, "forward", 1000)
+    yield sequential("least squares", LinearRegression(), X, y, 98, "backward", 1000)
 
 
 @races
@@ -83,7 +83,7 @@ def fifty_columns(name, X, y):
 
     ours = partial(ForwardSelector(n_features=50, criterion="train").fit, X, y)
     job = f"Forward to 50 of 775, 10,000 rows, training error, {name}"
-    yield Race(job, "fastcan", ours, partial(fastcan.FastCan(50, verbose=0).fit, X, y), 10, error)
+    yield Race(job, "fastcan", ours, partial(fastcan.FastCan(50, verbose=0).fit, X, y), 15, error)
     theirs = abess.LinearRegression(support_size=[50], thread=2)
     yield Race(job, "abess", ours, partial(theirs.fit, X, y), 2, error)
 
@@ -92,3 +92,16 @@ def fifty_columns(name, X, y):
 def training_error():
     yield from fifty_columns("pixels", *regression.pixels())
     yield from fifty_columns("ten factors", *regression.correlated(10_000, 775))
+
+
+@races
+def growth():
+    """Twice the columns should take about twice the time."""
+    wide, narrow = (regression.correlated(5_000, n_columns) for n_columns in (2_000, 1_000))
+    yield Race(
+        "Forward with the default size rule, 5,000 × 2,000",
+        "The same on 5,000 × 1,000",
+        partial(ForwardSelector().fit, *wide),
+        partial(ForwardSelector().fit, *narrow),
+        quality=lambda selector: f"{selector.n_features_to_select_} columns",
+    )

@@ -31,6 +31,8 @@ JOBS = {
     "lookahead": (tall, ForwardSelector(n_features=10, lookahead=2)),
     "leave-one-out": (tall, ForwardSelector(n_features=10, criterion="loo")),
     "wide": (lambda: regression.correlated(2_000, 50_000), ForwardSelector(n_features=10)),
+    "auto, 1,000 columns": (lambda: regression.correlated(5_000, 1_000), ForwardSelector()),
+    "auto, 2,000 columns": (lambda: regression.correlated(5_000, 2_000), ForwardSelector()),
     "indicators": (blobs, BackwardSelector(n_features=10)),
     "gaussian": (blobs, BackwardSelector(GaussianNB(), 10)),
     "table": (signs, ForwardSelector(LookupTableClassifier(), 8)),

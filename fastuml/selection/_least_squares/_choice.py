@@ -113,7 +113,7 @@ class SummaryScorer(SubsetScorer):
 
 
 class _DecisionScorer(SummaryScorer):
-    """For classes, where columns move in groups: the summaries fit, and the rows are then decided."""
+    """For classes, where columns move in groups: the summaries fit, and the rows are decided."""
 
     def risk(self, subset: Array) -> float:
         return float(self.scan_groups(subset, [subset[:0]], 1)[0])
