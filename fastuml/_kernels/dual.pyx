@@ -78,7 +78,7 @@ cdef class Hinge:
         mean of that many has moved with q. `is_active[t]` is cleared if row `order[t]` has all its
         mass on one class, which leads the others by `margin`, and is set otherwise.
         """
-        cdef Py_ssize_t t, k, row, later, count, width = BLOCK * self.n_blocks
+        cdef Py_ssize_t t, k, row, later, width = BLOCK * self.n_blocks
         cdef double loss = 0, gap = 0, share, curvature
         cdef real* hinges = <real*> self.scratch
         cdef real* q

@@ -135,7 +135,8 @@ class Program:
             entries = np.ones(len(rows)), (rows, np.arange(len(rows)))
             sums = sparse.csr_array(entries, (len(self.rows), len(rows)))[several]
             lines = sparse.vstack([lines, sums])
-            lower, upper = np.r_[lower, np.full(len(several), -np.inf)], np.r_[upper, prices[several]]
+            lower = np.append(lower, np.full(len(several), -np.inf))
+            upper = np.append(upper, prices[several])
         # The dual simplex gains from upper limits, many of which it can flip in one step.
         method, maxima = ("ipm", np.inf) if prices is None else ("simplex", prices[rows])
         solution, status = _highs(method, -self.cost[rows, rivals], maxima, lines, lower, upper)
@@ -191,7 +192,8 @@ def _highs(
     """
     import highspy
 
-    highs, lines, size = highspy.Highs(), sparse.csc_array(lines), len(objective)
+    highs: Any = highspy.Highs()  # type: ignore[no-untyped-call]
+    lines, size = sparse.csc_array(lines), len(objective)
     # Presolve finds nothing to remove from these programs.
     for name, value in {"output_flag": False, "presolve": "off", "solver": method}.items():
         highs.setOptionValue(name, value)

@@ -120,6 +120,8 @@ class Selector(SelectorMixin, Estimator):
             checked = check_features(table, allow_fortran=True)
             is_plain = isinstance(table, np.ndarray) and table.dtype.kind in "biuf"
             table = table if is_plain else checked
+        if not len(columns) and not sparse.issparse(table):
+            return np.empty((table.shape[0], 0))  # a frame without columns forgets its rows
         return take_columns(table, columns)
 
     def subset_at(self, step: int) -> Array:

@@ -30,15 +30,18 @@ class Plan:
 
     @classmethod
     def of(cls, selector: Any, features: Features, n_rows: int) -> "Plan":
-        rule, shrinks, total = check_choice(selector.rule, "rule", RULES), selector._shrinks, len(features)
+        rule = check_choice(selector.rule, "rule", RULES)
+        shrinks, total = selector._shrinks, len(features)
         if not is_auto(wanted := selector.n_features):
             if rule == "min" or selector.max_features is not None:
-                raise ValueError(f"rule and max_features apply to n_features='auto', not {wanted!r}.")
+                raise ValueError(
+                    f"rule and max_features apply to n_features='auto', not {wanted!r}."
+                )
             size = _count_moving(wanted, "n_features", features)
             plan = cls(features, shrinks, total - size if shrinks else size, None, size)
         elif selector.max_features is not None:
-            most = min(check_integer(selector.max_features, "max_features"), total + features.n_kept)
-            size = _count_moving(most, "max_features", features)
+            limit = check_integer(selector.max_features, "max_features")
+            size = _count_moving(min(limit, total + features.n_kept), "max_features", features)
             plan = cls(features, shrinks, total if shrinks else size, rule, size)
         elif selector._is_adaptive and not shrinks and total >= n_rows > 2:
             # Among so many, some column always helps by chance, until the rows are interpolated.

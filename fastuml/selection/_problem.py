@@ -119,5 +119,6 @@ class Problem:
     def _count_classes(self, parts: list[Array]) -> Array:
         rows, n_classes = np.concatenate(parts), len(self.data.classes)
         cells = np.repeat(np.arange(len(parts)) * n_classes, list(map(len, parts)))
-        counts = np.bincount(cells + self.data.codes[rows], self.weights[rows], cells[-1] + n_classes)
+        cells += self.data.codes[rows]
+        counts = np.bincount(cells, self.weights[rows], len(parts) * n_classes)
         return counts.reshape(-1, n_classes)

@@ -38,10 +38,10 @@ class SubsetScorer:
         """`scan_groups`, by way of `scan_columns` for the groups of one column."""
         risks, is_single = np.empty(len(groups)), np.array([len(group) == 1 for group in groups])
         if len(singles := np.flatnonzero(is_single)):
-            columns = np.concatenate([groups[position] for position in singles])
+            columns = np.concatenate([groups[position] for position in singles.tolist()])
             risks[singles] = self.scan_columns(subset, columns, sign)
         if len(others := np.flatnonzero(~is_single)):
-            risks[others] = self.scan_groups(subset, [groups[i] for i in others], sign)
+            risks[others] = self.scan_groups(subset, [groups[i] for i in others.tolist()], sign)
         return risks
 
 

@@ -119,7 +119,8 @@ class Search:
 
     def _scan(self, moves: Array, candidates: Array, *, undo: bool = False) -> Array:
         """The risk after making, or undoing, the move of each of `candidates`."""
-        features, subset, sign = self.features, self.subset(moves), 1 if self.shrinks == undo else -1
+        features, subset = self.features, self.subset(moves)
+        sign = 1 if self.shrinks == undo else -1
         if not features.groups:
             return self.scorer.scan_columns(subset, features.firsts[candidates], sign)
         return self.scorer.scan(subset, list(map(features.members, candidates.tolist())), sign)

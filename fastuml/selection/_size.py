@@ -2,7 +2,7 @@
 
 The best of m useless candidates lowers a validated risk by chance alone, and the more there are,
 the more it does. So each feature is charged that much: for the squared error 2·risk·log(m)/n, which
-is the risk inflation criterion of Foster and George (1994), and for classes log(m)/n mistakes,
+is the risk inflation criterion of Foster and George (1994), and for the error rate log(m)/n,
 which is the price of a choice among m hypotheses in structural risk minimisation.
 """
 
@@ -60,12 +60,14 @@ class SizeRule:
         """The size of least charged risk, among `risks` that start from no feature."""
         if self.name != "min" and self.chance != ChanceGain():
             n_tried = self.n_candidates - np.arange(len(risks) - 1)
-            gains = (self.chance.fixed + self.chance.relative * risks[1:]) * np.log(_CAUTION * n_tried)
+            gains = (self.chance.fixed + self.chance.relative * risks[1:]) * np.log(
+                _CAUTION * n_tried
+            )
             risks = risks + np.append(0, gains.cumsum())
         return int(cheapest(np.clip(risks, -1e300, 1e300)))
 
     def choose(self, risks: Array, standard_errors: Array) -> int:
-        """`best` or, if that is smaller, the first size within a standard error of the least risk.
+        """The smaller of `best` and the first size within a standard error of the least risk.
 
         On many rows a count of mistakes varies from subset to subset by more than the charge, so
         "auto" applies the second limit to classes.

@@ -54,7 +54,9 @@ class TableScorer(TermScorer):
             scratch = slots, cell_keys, cells, np.empty((n_rows, votes.shape[1] + 1))
             by_row.append(np.empty(bounds[-1]))
             outputs = by_row[-1], totals
-            greedy.table_losses(self.codes, keys, columns, sign, *part, self.tie, *scratch, *outputs)
+            greedy.table_losses(
+                self.codes, keys, columns, sign, *part, self.tie, *scratch, *outputs
+            )
         return totals, np.concatenate(by_row)
 
 

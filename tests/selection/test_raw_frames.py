@@ -3,10 +3,13 @@
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
+from fastuml import certify, cross_validate
+from fastuml.naive_bayes import GaussianNB
 from fastuml.preprocessing import TableEncoder
 from fastuml.ridge import Ridge
 from fastuml.selection import ForwardSelector
@@ -65,3 +68,28 @@ def test_a_text_is_one_column(rng, table):
     ]
     X = table[0][USEFUL].assign(note=notes)
     assert ForwardSelector().fit(X, is_glad).get_feature_names_out().tolist() == ["note"]
+
+
+@pytest.mark.parametrize("container", [pd.DataFrame, pl.from_pandas, pa.Table.from_pandas])
+def test_any_frame_with_weights_and_groups(table, rng, container):
+    (X, y), weights = table, rng.integers(3, size=600)
+    selector = ForwardSelector().fit(container(X), y, weights, groups=np.arange(600) // 3)
+    assert selector.get_feature_names_out().tolist()[:2] == USEFUL
+    kept = selector.transform(container(X.drop(columns="ticket")))
+    assert kept.shape == (600, selector.n_features_to_select_)
+
+
+def test_no_chosen_column_leaves_every_row(table):
+    assert ForwardSelector().fit_transform(table[0], np.full(600, 0.5)).shape == (600, 0)
+
+
+def test_it_validates_and_certifies_as_a_step_of_a_model(table):
+    X, y = table[0], table[1] > 1
+    model = make_pipeline(ForwardSelector(), TableEncoder(), GaussianNB())
+    assert cross_validate(model, X, y).validation_risk < 0.2
+    model.fit(X[:300], y[:300])
+    assert certify(model, X[300:], y[300:]).upper < 0.3
+    assert certify(model, X[USEFUL][300:], y[300:]).upper < 0.3
+    for rows in (X, X[USEFUL]):
+        with pytest.raises(ValueError, match="fitted on"):
+            certify(model, rows[:300], y[:300])

@@ -26,7 +26,7 @@ def test_it_answers_as_it_did_and_can_be_stored_and_fitted_again(name):
         assert np.asarray(answer).tolist() == CASES[name]["answer"]
         assert [copy.subset_at(step).tolist() for step in range(len(subsets))] == subsets
     names = set(vars(model))
-    assert set(vars(model.fit(X, y))) >= names - {"_derived"}
+    assert set(vars(model.fit(X, y))) >= names - {"_derived", "_reads_raw_rows"}
 
 
 @pytest.mark.parametrize("name", ["table", "svm", "lp"])

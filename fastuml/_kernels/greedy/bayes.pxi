@@ -39,7 +39,8 @@ cdef class BayesFold:
     def place(self, pattern_of, scores, lengths, margins, decisions, pattern_costs, mass):
         """Each row's pattern; each pattern's scores and so on; the summed masses, then shifts."""
         self.pattern_of, self.scores, self.lengths = pattern_of, scores, lengths
-        self.margins, self.decisions, self.pattern_costs, self.mass = margins, decisions, pattern_costs, mass
+        self.margins, self.decisions, self.mass = margins, decisions, mass
+        self.pattern_costs = pattern_costs
 
     def accumulate(self, const Py_ssize_t[::1] columns, double[:, ::1] sums, double[::1] lengths):
         """Add these columns' terms to each row's `sums`, and values to `lengths`."""
@@ -162,7 +163,8 @@ cdef class BayesFold:
                 for c in range(self.n_classes):
                     trial[c] = scores[c] + length * delta[c]
                 redecided[pattern] = self._decide(trial)
-                change += self.pattern_costs[pattern, redecided[pattern]] - self.pattern_costs[pattern, before]
+                change += self.pattern_costs[pattern, redecided[pattern]]
+                change -= self.pattern_costs[pattern, before]
             pattern += 1
         count[0] = pattern
         return change

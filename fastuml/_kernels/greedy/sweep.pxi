@@ -1,4 +1,4 @@
-# The sweep operator, on each fold's Gram matrix of the training rows, G, and of the test rows, T.
+# The sweep operator, on each fold's Gram matrices: G of the training rows, and T of the test rows.
 # The targets are their last columns. Sweeping column k, with d = G[k, k] and τ = T[k, k], takes
 #     c = G[k] / d      h = T[k] - τc / 2      G -= d·ccᵀ      T -= chᵀ + hcᵀ
 # and then rescales row and column k. Only `history` (moves, folds, 2, columns) is kept: c and h,

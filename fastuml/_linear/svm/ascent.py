@@ -44,7 +44,7 @@ _PASSES_PER_ITERATION = 3
 _ROWS_PER_CALL = 100  # what Python spends on a sweep, in rows
 _MAX_REPEATS = 3
 _MIN_WORK_FOR_REPLICAS = 1e7
-_MIN_WORK_FOR_THREADS = 3e6
+_WEIGHTS_PER_CHUNK = 1 << 16
 _GAP_LAG = 0.85  # the gap after a sweep, over the gap that it met on its way
 
 
@@ -153,7 +153,7 @@ class Ascent:
                 loss, gap = loss + sums[0], gap + sums[1]
             return loss, gap
 
-        n_threads = self._count_threads(len(order) * point.work_per_row)
+        n_threads = point.count_threads(len(order))
         losses, gaps = zip(*ordered_map(sweep_part, range(n_replicas), n_threads), strict=True)
         return order[is_active.view(bool)], sum(losses), max(sum(gaps), 0.0)
 
@@ -175,14 +175,14 @@ class Ascent:
         by_feature = not self.coef.flags.c_contiguous
         arrays = [each.T if by_feature else each for each in (first, second, self.coef)]
 
-        def move_part(lines: slice) -> list[float]:
+        def move_part(lines: slice) -> tuple[float, float, float]:
             own = lines if by_feature else slice(None)
-            parts = (each[lines] for each in arrays)
-            return dual.extrapolate(*parts, momentum[own], factors[own], by_feature)
+            a, b, anchor = (each[lines] for each in arrays)
+            return dual.extrapolate(a, b, anchor, momentum[own], factors[own], by_feature)
 
-        parts = list(chunks(len(arrays[0]), arrays[0].shape[1], 1 << 18))
+        parts = list(chunks(len(arrays[0]), arrays[0].shape[1], _WEIGHTS_PER_CHUNK))
         sums = ordered_map(move_part, parts, point.n_threads)
-        penalty, residual, travel = map(sum, zip(*sums, strict=True))
+        penalty, residual, travel = np.sum(sums, axis=0).tolist()
         if gain:
             mean = (one + other) / 2
             move, self.intercept = mean - self.intercept, mean
@@ -199,15 +199,12 @@ class Ascent:
         curvature = point.alphas + self._proximal
         gain = _INTERCEPT_GAIN * geometry.mean_squared_norm(curvature)
         self._gain = point.fit_intercept * max(gain, _MIN_GAIN * point.loss_scale)
-        scale = (1 / np.sqrt(curvature)).astype(point.dtype)
+        scale: Array = (1 / np.sqrt(curvature)).astype(point.dtype)
         self._cursors = [point.cursor(point.dtype, scale) for _ in self._replicas]
         self._momentum: Array = (self._proximal / curvature).astype(point.dtype)
         self._factors = np.empty((len(scale), 3))
         self._factors[:, 0], self._factors[:, 2] = point.alphas / 2, geometry.mean_square
         self._factors[:, 1] = self._proximal * (self._proximal / (2 * point.alphas))
-
-    def _count_threads(self, work: float) -> int:
-        return self._point.n_threads if work >= _MIN_WORK_FOR_THREADS else 1
 
     def _new_model(self) -> tuple[Array, Array]:
         """Sparse rows are quickest if each feature's weights fill whole vectors."""

@@ -11,7 +11,8 @@ D(q) ≤ P(W, b) whenever each q_i is a distribution over the classes and, if b 
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import NamedTuple
+from operator import call
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -56,37 +57,41 @@ class DualPoint:
         self.duals = aligned_zeros(n_rows * width, dtype).reshape(n_rows, width)
         weights = np.ones(n_rows) if data.weights is None else data.weights
         shares = weights / weights[self.rows].sum()
+        # Each has its own scratch memory, and at most three work at a time.
         self.kernels = [Hinge(data.codes, shares, margins, self.n_classes) for _ in range(3)]
         self.work_per_row = width * (data.X.size / n_rows + 50)
+
+    def count_threads(self, n_rows: int) -> int:
+        """How many threads a pass over so many rows repays."""
+        return self.n_threads if n_rows * self.work_per_row >= _MIN_WORK_FOR_THREADS else 1
 
     def use_double(self) -> None:
         self.dtype, self.duals = np.float64, self.duals.astype(np.float64)
 
     def cursor(self, dtype: type, scale: Array | None = None) -> Rows:
         """The centred rows in `dtype`."""
-        centre = None if self.centre is None else np.asarray(self.centre, dtype)
+        centre: Array | None = None if self.centre is None else np.asarray(self.centre, dtype)
         return Rows(self.X, dtype is np.float32, centre, scale)
 
     def bounds(self, coef: Array, intercept: Array) -> Bounds:
         """P at this float64 model of the centred rows, and D near q, afresh in double precision."""
-        halves = np.array_split(self.rows, 2)
-        losses = (partial(self._loss, i + 1, half, coef, intercept) for i, half in enumerate(halves))
-        jobs: list[Callable[[], float]] = [self._lower_bound, *losses]
-        jobs.append(lambda: _squared_norm(coef, self.alphas / 2))
-        is_large = self.work_per_row * len(self.rows) >= _MIN_WORK_FOR_THREADS
-        lower, *upper = ordered_map(lambda job: job(), jobs, self.n_threads if is_large else 1)
-        return Bounds(sum(upper), lower, self._support)
+        halves = zip(self.kernels[1:], np.array_split(self.rows, 2), strict=True)
+        losses = (partial(self._loss, kernel, half, coef, intercept) for kernel, half in halves)
+        penalty = partial(_squared_norm, coef, self.alphas / 2)
+        jobs: list[Callable[[], Any]] = [self._lower_bound, *losses, penalty]
+        (lower, support), *upper = ordered_map(call, jobs, self.count_threads(len(self.rows)))
+        return Bounds(sum(upper), lower, support)
 
     def weighted_sum(self) -> Array:
         """V, computed afresh in double precision."""
         return self._collect(self.rows, *np.zeros((2, self.n_classes)))[1]
 
-    def _loss(self, worker: int, rows: Array, coef: Array, intercept: Array) -> float:
+    def _loss(self, kernel: Hinge, rows: Array, coef: Array, intercept: Array) -> float:
         model = self.cursor(np.float64), Weights(coef, intercept)
-        return sum(self.kernels[worker].loss(part, *model) for part in self._cut(rows))
+        return sum(kernel.loss(part, *model) for part in self._cut(rows))
 
-    def _lower_bound(self) -> float:
-        """D at a balanced point near q.
+    def _lower_bound(self) -> tuple[float, Array]:
+        """D at a balanced point near q, and the support rows.
 
         A class that takes in more mass than its own rows give away has all that it takes cut in
         proportion. The classes that fall short share the freed mass by how far they do.
@@ -94,13 +99,13 @@ class DualPoint:
         inflow, outflow, cut, portion = np.zeros((4, self.n_classes))
         masses = np.empty(len(self.rows))
         self.kernels[0].count_flows(self.rows, self.duals, inflow, outflow, masses)
-        self._support = self.rows[masses > 0]
+        support = self.rows[masses > 0]
         excess = (inflow - outflow) * self.fit_intercept
         if excess.min() < 0 < excess.max():
             np.divide(excess, inflow, out=cut, where=excess > 0)
             portion = np.minimum(excess, 0) / np.minimum(excess, 0).sum()
-        linear, V = self._collect(self._support, cut, portion)
-        return linear - _squared_norm(V, 0.5 / self.alphas)
+        linear, V = self._collect(support, cut, portion)
+        return linear - _squared_norm(V, 0.5 / self.alphas), support
 
     def _collect(self, rows: Array, cut: Array, portion: Array) -> tuple[float, Array]:
         V = new_coef(self.X, self.n_classes, np.float64)

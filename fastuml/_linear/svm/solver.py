@@ -27,7 +27,7 @@ _MAX_SINGLE_ITERATIONS = 50  # a problem that takes more is ill-conditioned; rou
 
 @dataclass(frozen=True)
 class Settings:
-    """Stop at a relative gap of `tol`, or after `max_iter` iterations. An `alpha` of None is auto."""
+    """The checked parameters of `MulticlassSVM`. An `alpha` of None stands for "auto"."""
 
     alpha: float | None
     tol: float
@@ -45,8 +45,8 @@ def fit_svm(data: Dataset, margins: Margins, settings: Settings) -> dict[str, An
         _require_memory(data, used.n_features)
         state = _solve(used, margins, settings)
         if columns is not None:
-            state["penalty_factor_"] = widen(state["penalty_factor_"], columns, width, np.ones(width))
-            state["_feature_deviations"] = widen(state["_feature_deviations"], columns, width)
+            for name, empty in [("penalty_factor_", 1.0), ("_feature_deviations", 0.0)]:
+                state[name] = widen(state[name], columns, width, np.full(width, empty))
         return state
 
     _require_memory(data, n_used=0)  # even finding the columns in use takes memory

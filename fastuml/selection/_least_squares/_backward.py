@@ -75,7 +75,7 @@ class BackwardUpdater:
             return Moves(directions, -weights / pivots[:, None], -1 / pivots)
         # As alpha → 0, the projection on the null space over alpha outgrows H, where it is not 0.
         null = self.null[positions]
-        is_dependent = null.any(axis=1)
+        is_dependent = np.asarray(null.any(axis=1))
         directions = np.where(is_dependent[:, None], null @ self.null_rows, directions)
         pivots = np.where(is_dependent, np.square(null).sum(axis=1), pivots)
         return Moves(directions, -weights / pivots[:, None], ~is_dependent * (-1 / pivots))

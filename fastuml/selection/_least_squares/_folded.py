@@ -144,7 +144,8 @@ class FoldedDesign:
     def _scan(self, fold: int, fit: Fit, moves: Moves) -> tuple[Array, Array]:
         totals, by_row = np.empty(len(moves.gains)), np.empty(fit.residuals.shape[1])
         state = fit.residuals, fit.one_minus_leverage, fit.errors, FULL_LEVERAGE
-        greedy.rank_one_losses(*moves, *state, *self._fold_costs[fold], by_row, totals)
+        (directions, steps, gains), costs = moves, self._fold_costs[fold]
+        greedy.rank_one_losses(directions, steps, gains, *state, *costs, by_row, totals)
         return totals, by_row
 
 

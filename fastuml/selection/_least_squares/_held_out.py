@@ -59,8 +59,8 @@ class Fits:
         n_folds, n_fits, n_targets, n_columns = self.values.shape
         sums = np.zeros((6, n_fits, n_folds))
         for fold, test in enumerate(tests):
-            runs = [test[run] for run in chunks(len(test), n_fits * n_targets + n_columns, _CELLS_PER_CHUNK)]
-            for rows in runs if data.groups is None else [test]:
+            runs = chunks(len(test), n_fits * n_targets + n_columns, _CELLS_PER_CHUNK)
+            for rows in [test[run] for run in runs] if data.groups is None else [test]:
                 losses = self._losses(data, fold, rows, costs)
                 weights = np.ones(len(rows)) if data.weights is None else data.weights[rows]
                 if data.weights is not None:
@@ -78,7 +78,10 @@ class Fits:
         """(fits, rows). A classifier's targets are the costs of the outcomes, less the first's."""
         _, n_fits, n_targets, n_columns = self.values.shape
         X, means = data.X, self.means[fold]
-        block = X[rows][:, self.columns].toarray() if sparse.issparse(X) else X[rows[:, None], self.columns]
+        if sparse.issparse(X):
+            block = X[rows][:, self.columns].toarray()
+        else:
+            block = X[rows[:, None], self.columns]
         values = self.values[fold].reshape(n_fits * n_targets, n_columns)
         fitted = (values @ (block - means[:n_columns]).T).reshape(n_fits, n_targets, -1)
         if costs is None:
@@ -90,7 +93,7 @@ class Fits:
 
 
 def tie_breakers(costs: Array) -> Array:
-    """What to add to the fitted cost of each outcome but the first, so that earlier ones win ties."""
+    """What to add to the fitted cost of each later outcome, so that earlier ones win ties."""
     return np.asarray(TIE * np.ptp(costs) * np.arange(1, costs.shape[1]))
 
 

@@ -90,7 +90,7 @@ class QRScorer(SubsetScorer):
 
     def _risk_of(self, fits: list[Fit]) -> float:
         total = sum(self.folded.row_losses(fold, fit).sum() for fold, fit in enumerate(fits))
-        return float(self._risks(total, fits[0].freedom))
+        return float(self._risks(np.asarray(total), fits[0].freedom))
 
     def _risks(self, losses: Array, freedom: Array | float) -> Array:
         risks = losses / (self.weight * self.n_averaged)

@@ -67,7 +67,7 @@ class SweepScorer(SubsetScorer):
             return self.fallback.risk(subset)
         error = self.error / (self.weight * self.n_targets)
         if self.criterion not in ("aic", "bic"):
-            return error
+            return float(error)
         return float(information_criterion(self.criterion, error, self._freedom(), self.weight))
 
     def coefficients(self, subset: Array) -> Coefficients:
