@@ -93,8 +93,8 @@ def number_objects(items, int32_t[::1] codes):
     cdef uint64_t addresses[1024]
     cdef int32_t address_codes[1024]
     cdef uint64_t address
+    cdef object nan = float("nan")
     memset(addresses, 0, sizeof(addresses))
-    nan = float("nan")
     for i in range(min(codes.shape[0], len(objects))):
         item = objects[i]
         address = <size_t> <void*> item

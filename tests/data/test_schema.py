@@ -92,6 +92,11 @@ def test_a_row_is_read_alike_alone_in_any_batch_and_in_any_container(container, 
         assert_allclose(model.predict(encoder.transform(cells)), model.predict(features)[rows])
 
 
+def test_separate_nan_objects_are_one_cell():
+    cells = np.array([*(float("nan") for _ in range(N)), "a", "a"], object)
+    assert len(Table(cells).column(0).cells) == 2
+
+
 def test_one_dict_is_read_as_in_a_frame(rng):
     columns = random_columns(rng)
     del columns["vector"]
