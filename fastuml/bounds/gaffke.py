@@ -66,7 +66,8 @@ def cost_upper(
     if not counts.any():
         raise ValueError("counts must hold at least one row.")
     values, codes = np.unique(costs.ravel(), return_inverse=True)
-    return _from_counts(values, np.bincount(codes, counts.ravel()), log_level(delta, log_size))
+    merged = np.bincount(codes, counts.ravel()).astype(np.float64)
+    return _from_counts(values, merged, log_level(delta, log_size))
 
 
 @formula
@@ -137,14 +138,14 @@ def gaffke_upper(
     # Complex numbers sort by both parts, and so give the distinct pairs.
     pairs = np.append((losses - least) / (top - least) + 1j * weights / largest, 1 + 1j)
     pairs, counts = np.unique(pairs, return_counts=True)
-    share = _dirichlet_roots(pairs.real, pairs.imag, 1.0 * counts, level)
+    share = _dirichlet_roots(pairs.real, pairs.imag, counts.astype(np.float64), level)
     return np.minimum((least + (top - least) * share) * OUTWARD, top)
 
 
 def _from_counts(values: Floats, counts: Floats, level: Floats) -> Floats:
     """The bound from ascending `values`, of which the last is the largest that is possible."""
     n, at_worst = counts.sum(), counts[-1]
-    counts = np.append(counts[:-1], at_worst + 1)
+    counts = np.append(counts[:-1], at_worst + 1.0)
     values, counts = values[counts > 0], counts[counts > 0]
     least, worst = values[0], values[-1]
     if len(values) <= 2:

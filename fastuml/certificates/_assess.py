@@ -103,7 +103,9 @@ def assess_regressor(
         scores = (np.maximum(low - targets, targets - high) / spread).reshape(len(held), -1)
         scores = np.nan_to_num(scores.max(axis=1), nan=np.inf, posinf=np.inf)
         threshold, claim = conformal_threshold(goal, population.samples, scores)
-        certificate = replace(certificate or _certify_misses(goal, holdout, scores > threshold), claims=(claim,))
+        certificate = replace(
+            certificate or _certify_misses(goal, holdout, scores > threshold), claims=(claim,)
+        )
     risk = float(np.average(errors, weights=held.pick(held.weights)))
     baseline = _baseline(goal, holdout, certificate, None)
     return Assessment(certificate, risk, predicted, baseline, threshold=threshold)

@@ -69,13 +69,17 @@ class Signs(Versioned):
             signs += [("gaps", name, f"have no value in the column {name!r}") for name in names]
             signs += [("range", n, f"have {n!r} below {x:.4g}") for n, x, *_ in columns]
             signs += [("range", n, f"have {n!r} above {x:.4g}") for n, _, x, *_ in columns]
-            signs += [("range", n, f"have {n!r} from {a:.4g} to {b:.4g}") for n, *_, a, b in columns]
+            signs += [
+                ("range", n, f"have {n!r} from {a:.4g} to {b:.4g}") for n, *_, a, b in columns
+            ]
         if schema:
             names, texts = ([f.name for f in part] for part in (schema.categories, schema.texts))
             signs += [("gaps", name, f"have no value in the column {name!r}") for name in names]
             signs += [("categories", name, f"have an unknown {name!r}") for name in names]
             signs += [("gaps", name, f"have no text in the column {name!r}") for name in texts]
-        return signs + [("decisions", name, f"get the decision {name!r}") for name in self.decisions]
+        return signs + [
+            ("decisions", name, f"get the decision {name!r}") for name in self.decisions
+        ]
 
 
 @dataclass(frozen=True, eq=False)

@@ -114,7 +114,7 @@ class Certificate(Versioned):
     claims : tuple of Claim, default=()
         The requirements, and the coverage, that were tested.
     constant : float, optional
-        The mean loss of the best constant decision on the same rows.
+        The mean loss, on the same rows, of the best constant decision that meets the requirements.
     constant_decision : label, optional
         That decision.
     is_checked : bool, default=True
@@ -217,7 +217,7 @@ class Certificate(Versioned):
         elif self.measure == MISS_RATE:
             if not self.met:
                 return "There is no certificate, and so the intervals are infinite."
-            subject, limit = "coverage of the intervals", f"at least {self.claims[0].target:g}"
+            subject, limit = "intervals' coverage", f"at least {self.claims[0].target:g}"
         else:
             subject, limit = self.measure, f"at most {rounded_up(self.upper)}"
         subject = f"{subject} {self.population}".strip()

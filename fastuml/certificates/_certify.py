@@ -212,7 +212,7 @@ def find_goal(
     **options: Any,
 ) -> tuple[Goal, dict[Any, float] | None]:
     """The goal for the labels of a holdout and of the models, and any checked `class_prior`."""
-    labels, decisions = present, {}
+    labels, decisions = present, dict[Any, None]()
     for model, predicted in zip(models, predictions, strict=True):
         made = present[:0]
         if not hasattr(model, "classes_") or options.get("require"):

@@ -95,7 +95,10 @@ class Comparison(Versioned):
     def __str__(self) -> str:
         better, worse = ("higher", "lower") if self.measure == PROFIT else ("lower", "higher")
         if self.is_better:
-            verdict, gap = "The new model is better.", f"at least {rounded_down(-self.upper)} {better}"
+            verdict, gap = (
+                "The new model is better.",
+                f"at least {rounded_down(-self.upper)} {better}",
+            )
         elif self.lower > 0:
             verdict, gap = "The new model is worse.", f"at least {rounded_down(self.lower)} {worse}"
         else:

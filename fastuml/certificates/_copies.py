@@ -1,7 +1,7 @@
 """Find the rows that are copies of each other.
 
-Two rows are copies if they agree in all that the model reads, or in one whole text, and are too
-detailed to agree by chance: were the columns independent, fewer than one such pair would be
+Two rows are copies if they agree in all that the model reads, or in the words of one text, and are
+too detailed to agree by chance: were the columns independent, fewer than one such pair would be
 expected among the rows of their class.
 """
 

@@ -82,7 +82,9 @@ class Goal(Versioned):
 
     def among(self, labels: Array) -> Self:
         """This goal for a model that only knows `labels`."""
-        return replace(self, labels=labels, cost=None if self.cost is None else self.cost.select(labels))
+        return replace(
+            self, labels=labels, cost=None if self.cost is None else self.cost.select(labels)
+        )
 
     def encode(self, data: Dataset, predicted: VectorLike) -> tuple[Array, Array]:
         """Each row's position among the labels, and its decision's among the outcomes.
@@ -193,7 +195,9 @@ def check_goal(
         _data.check_choice(method, "method", METHODS),
     )
     for requirement in goal.requirements:
-        kind, known = ("decision", goal.outcomes) if requirement.name == "share" else ("label", goal.classes)
+        kind, known = (
+            ("decision", goal.outcomes) if requirement.name == "share" else ("label", goal.classes)
+        )
         if requirement.name != "accuracy" and requirement.label not in known:
             raise ValueError(
                 f"require asks for the {requirement}, but there is no such {kind}. The {kind}s are "
@@ -251,10 +255,14 @@ def _parse_requirements(require: Any) -> tuple[Requirement, ...]:
     for name, given in require.items():
         _data.check_choice(name, "Each key of require", _PROPORTIONS)
         if hasattr(given, "items") == (name == "accuracy"):
-            form = {"accuracy": "a number", "share": "{decision: number}"}.get(name, "{label: number}")
+            form = {"accuracy": "a number", "share": "{decision: number}"}.get(
+                name, "{label: number}"
+            )
             raise ValueError(f"require[{name!r}] must be {form}, not {given!r}.")
         for label, target in [(None, given)] if name == "accuracy" else given.items():
             label = label.item() if isinstance(label, np.generic) else label
             argument = f"The required {name_proportion(name, label)}"
-            found.append(Requirement(name, label, _data.check_real(target, argument, above=0, below=1)))
+            found.append(
+                Requirement(name, label, _data.check_real(target, argument, above=0, below=1))
+            )
     return tuple(found)

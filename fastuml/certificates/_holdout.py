@@ -16,7 +16,7 @@ from fastuml._data.table import Cells, Schema, Table, as_rows, take_columns
 from fastuml._data.types import Array, Matrix, MatrixLike, VectorLike
 from fastuml.certificates._copies import find_originals
 from fastuml.certificates._leaks import refuse_shared_rows
-from fastuml.certificates._population import Pool, Population
+from fastuml.certificates._population import Pool, Population, describe_spans
 from fastuml.certificates._reading import Reading, read_cells, read_rows
 
 _STREAM = 0x5EED  # the rows may have been made or shuffled with the very same seed
@@ -298,14 +298,21 @@ def _qualify(
     population, identifiers, n_rows = holdout.population, {}, count_rows(holdout.trained.X)
     if not len(held):
         return holdout
-    if is_in_time and not is_given:
-        population = population.given("like the latest ones")
-    for name, codes in () if is_in_time else reading.identifiers.items():
-        is_known = (codes[held] >= 0) & np.isin(codes[held], codes[holdout.train])
-        if is_known.mean() > 0.5:
-            population = population.given(f"whose {name!r} occurred in training", is_known)
+    if is_in_time:
+        spans = "" if is_given else describe_spans({n: d[held] for n, d in reading.dates.items()})
+        latest = "like the latest ones" + f" ({spans})" * bool(spans)
+        return replace(holdout, population=population.given(latest))
+    is_known = np.ones(len(held), bool)
+    for name, codes in reading.identifiers.items():
+        is_trained = np.bincount(codes[holdout.train] + 2, minlength=codes.max() + 3)[2:] > 0
+        is_seen = np.append(is_trained, [False, False])[codes[held]]  # gaps and unseen values
+        if (is_known & is_seen).mean() > 0.5:
+            is_known &= is_seen
             identifiers[name] = codes[:n_rows]
-    seen = held if is_in_time or is_given else np.concatenate([holdout.train, held])
+    if identifiers:
+        names = " and ".join(map(repr, identifiers))
+        population = population.given(f"whose {names} occurred in training", is_known)
+    seen = held if is_given else np.concatenate([holdout.train, held])
     population = population.dated({name: days[seen] for name, days in reading.dates.items()})
-    dates = {} if is_in_time else {name: days[:n_rows] for name, days in reading.dates.items()}
+    dates = {name: days[:n_rows] for name, days in reading.dates.items()}
     return replace(holdout, population=population, identifiers=identifiers, dates=dates)

@@ -26,8 +26,10 @@ from fastuml.certificates._mean import (
 from fastuml.certificates._population import Population
 from fastuml.decision import check_distribution
 
-Constant = Callable[[Array], tuple[Any, float]]
-"""From each row's share of the mean to the best constant decision, and its mean loss."""
+Constant = Callable[[Array], tuple[Any, float] | None]
+"""From each row's share of the mean to the best constant decision, and its mean loss, if any
+meets the requirements.
+"""
 
 
 def certify_mean(
@@ -109,12 +111,10 @@ def state_bound(
         per_row = float(shares @ losses) * (-1 if goal.measure == PROFIT else 1)
         note = f"Per row, the measured figure is {per_row:.4g}, which is not certified."
         certificate = replace(certificate, notes=(note, *certificate.notes))
-    if constant is None:
+    if constant is None or (best := constant(sample.row_shares(len(losses)))) is None:
         return certificate
-    decision, cost = constant(sample.row_shares(len(losses)))
+    decision, cost = best
     certificate = replace(certificate, constant=cost, constant_decision=decision)
-    if goal.requirements:  # which a constant decision would not meet
-        return certificate
     return _judge_usefulness(certificate, sample.average(losses)[0], goal.possible, level)
 
 
@@ -139,12 +139,19 @@ def describe(
 
 
 def best_constant(goal: Goal, truths: Array, amounts: Array | None) -> Constant:
-    def constant(shares: Array) -> tuple[Any, float]:
+    def constant(shares: Array) -> tuple[Any, float] | None:
         totals = np.bincount(truths, shares, len(goal.classes))
         costs = totals.sum() - totals if goal.cost is None else totals @ goal.cost.fixed_losses
         if amounts is not None:
             scaled = np.bincount(truths, shares * amounts, len(totals))
             costs = costs + scaled @ goal.cost.rate.fixed_losses  # type: ignore[union-attr]
+        for requirement in goal.requirements:
+            counts, fails = goal.judge(requirement, *np.ogrid[: len(totals), : len(costs)])
+            costs = np.where(
+                totals @ fails < requirement.allowed * (totals @ counts), costs, np.inf
+            )
+        if costs.min() == np.inf:
+            return None
         return goal.outcomes[costs.argmin()], round(float(costs.min()), 12) + 0.0
 
     return constant

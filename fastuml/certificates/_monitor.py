@@ -352,7 +352,7 @@ class Monitor(Versioned):
 
 def _numbers(X: MatrixLike) -> Array:
     cells = X.toarray() if hasattr(X, "toarray") else np.asarray(X, np.float64)
-    return cells.reshape(len(cells), -1)  # type: ignore[no-any-return]
+    return cells.reshape(len(cells), -1)
 
 
 def _towards_limits(

@@ -44,11 +44,17 @@ class Population:
         return replace(self, conditions=(*self.conditions, condition))
 
     def dated(self, dates: dict[Any, Array]) -> Self:
-        for name, days in dates.items():
-            if not np.isnan(days).all():
-                span = np.floor([np.nanmin(days), np.nanmax(days)]).astype(int).astype("M8[D]")
-                self = self.given(f"with {name!r} from {span[0]} to {span[1]}")
-        return self
+        spans = describe_spans(dates)
+        return self.given(f"with {spans}") if spans else self
+
+
+def describe_spans(dates: dict[Any, Array]) -> str:
+    spans = []
+    for name, days in dates.items():
+        if not np.isnan(days).all():
+            ends = np.floor([np.nanmin(days), np.nanmax(days)]).astype(int).astype("M8[D]")
+            spans.append(f"{name!r} from {ends[0]} to {ends[1]}")
+    return " and ".join(spans)
 
 
 @dataclass(frozen=True)
@@ -78,15 +84,19 @@ class Pool:
             if self.max_weight is not None:
                 largest = check_real(self.max_weight, "max_weight", at_least=largest)
             qualifier = "weighted by sample_weight"
-            plain = replace(plain, weights=self.weights[held], max_weight=largest, qualifier=qualifier)
+            plain = replace(
+                plain, weights=self.weights[held], max_weight=largest, qualifier=qualifier
+            )
             notes.append(f"The bound assumes that no row weighs more than {largest:g}.")
         elif self.max_weight is not None:
             raise ValueError("max_weight is a limit on sample_weight, which was not given.")
-        if self.originals is None or not (n_copies := np.count_nonzero(self.originals[held] != held)):
+        if self.originals is None or not (
+            n_copies := np.count_nonzero(self.originals[held] != held)
+        ):
             return Population([plain], plain, notes=tuple(notes))
         notes.append(
-            f"The holdout has repeats of other {self.noun}s ({n_copies:,}), which may be copies. So "
-            f"this is the higher of the bounds with them and with each distinct {self.noun} counted "
+            f"Some held-out {self.noun}s ({n_copies:,}) repeat others, and may be copies. So this "
+            f"is the higher of the bounds with them and with each distinct {self.noun} counted "
             "once. If new rows will repeat just as these do, pass group_duplicates=False."
         )
         return Population([*self._distinct(plain, held), plain], plain, notes=tuple(notes))
@@ -98,7 +108,9 @@ class Pool:
             return [plain.where(originals == held)]
         is_held = np.zeros(len(self.originals), bool)
         is_held[held if plain.mask is None else held[plain.mask]] = True
-        distinct = replace(plain, unit=f"distinct {self.noun}", mask=is_held[originals], units=originals)
+        distinct = replace(
+            plain, unit=f"distinct {self.noun}", mask=is_held[originals], units=originals
+        )
         if self.classes is None:
             return [distinct]
         # Oversampling changes the mix of classes, and a claim about these rows is read as for that.
@@ -114,6 +126,8 @@ class Pool:
 def _copies_per_row(classes: Array, originals: Array, held: Array) -> Array:
     """For each class, its rows over its distinct rows; zero if none of it is held out."""
     n_classes = int(classes.max()) + 1
-    n_distinct = np.bincount(np.unique(originals * n_classes + classes) % n_classes, None, n_classes)
+    n_distinct = np.bincount(
+        np.unique(originals * n_classes + classes) % n_classes, None, n_classes
+    )
     is_held = np.bincount(classes[held], minlength=n_classes) > 0
     return np.asarray(is_held * np.bincount(classes) / n_distinct.clip(min=1))

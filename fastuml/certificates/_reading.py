@@ -15,7 +15,8 @@ from fastuml._data.table import Cells, Schema
 from fastuml._data.types import Array, Matrix, MatrixLike
 from fastuml.text import BagOfWords
 
-_MAX_PLAIN_CATEGORIES = 50  # a column with more may stand for individuals, whom a model memorises
+_COMMON_WORD_SHARE = 0.05
+_MAX_PLAIN_CATEGORIES = 60  # a column with more may stand for individuals, whom a model memorises
 _NAMES_AN_IDENTIFIER = re.compile(r"(^|[\W_])(?i:id)($|[\W_])|[a-z]I[dD]$")
 _PROBED_ROWS = 64
 _ODD = np.uint64(0x9E3779B97F4A7C15)
@@ -41,7 +42,7 @@ class Reading:
 
     Attributes
     ----------
-    keys : the whole row and, beside other columns, each text
+    keys : the whole row, and then each text and its rare words
     dates : for each date column, every row's days since 1970
     identifiers : for each column that might identify individuals, every row's code
     """
@@ -81,12 +82,13 @@ def read_rows(*tables: Cells | Matrix | None) -> Reading:
         _stack([each.numbers for each in cells]),
         _stack([each.codes for each in cells]),
     )
-    texts = [_words([each.texts[j] for each in cells]) for j in range(len(schema.texts))]
+    pairs = [_words([each.texts[j] for each in cells]) for j in range(len(schema.texts))]
+    texts, rare_words = [pair[0] for pair in pairs], [pair[1] for pair in pairs]
     # Gaps and unseen values have negative codes, and a zero would not count as a detail.
     blocks = _without_serial_numbers(numbers), (codes + 3).astype(np.float32)
     parts = [matrix_key(block) for block in blocks if block.shape[1]] + texts
     return Reading(
-        parts if len(parts) < 2 else [_join(parts), *texts],
+        (parts if len(parts) < 2 else [_join(parts), *texts]) + rare_words,
         {f.name: numbers[:, j] for j, f in enumerate(schema.numbers) if f.kind == "date"},
         {f.name: codes[:, j] for j, f in enumerate(schema.categories) if _may_identify(f)},
         "text" if texts and len(parts) == 1 else "row",
@@ -126,17 +128,27 @@ def _stack(blocks: Sequence[Any]) -> Any:
     return np.concatenate(blocks)
 
 
-def _words(columns: list[Any]) -> Key:
-    """The words of each text, less those of one row only, from which a model learns nothing."""
+def _words(columns: list[Any]) -> tuple[Key, Key]:
+    """The words of each text, less those of one row only, from which a model learns nothing.
+
+    The second key also leaves out common words, so that it sees through an added "Fwd:".
+    """
     documents = [document for column in columns for document in column.documents]
     starts = np.cumsum([0, *(len(column.documents) for column in columns)])
     codes = np.concatenate([c.codes + start for c, start in zip(columns, starts, strict=False)])
     counts = BagOfWords().fit_transform([*documents, "_"])  # so that the vocabulary is not empty
     rows_of_document = np.bincount(codes, minlength=counts.shape[0])
     rows_of_word = np.bincount(counts.indices, rows_of_document.repeat(np.diff(counts.indptr)))
-    counts.data[rows_of_word[counts.indices] < 2] = 0
-    counts.eliminate_zeros()
-    return Key(hash_rows(counts)[codes], lambda rows: counts[codes[rows]], is_text=True)
+    frequencies = rows_of_word[counts.indices]
+
+    def key(is_kept: Array, is_text: bool) -> Key:
+        kept = counts.copy()
+        kept.data *= is_kept
+        kept.eliminate_zeros()
+        return Key(hash_rows(kept)[codes], lambda rows: kept[codes[rows]], is_text)
+
+    is_shared, is_rare = frequencies > 1, frequencies <= _COMMON_WORD_SHARE * len(codes)
+    return key(is_shared, True), key(is_shared & is_rare, False)
 
 
 def _join(parts: list[Key]) -> Key:

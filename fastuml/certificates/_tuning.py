@@ -91,13 +91,13 @@ class _Search:
             self.choices[movers],
             steps[:, movers].argmin(axis=0),
         )
-        totals = (
+        n, n_failed = (
             total + np.cumsum((table[truths, new] - table[truths, old]) * self.weights[movers])
             for total, table in [(self.n[k], self.counts[k]), (self.n_failed[k], self.fails[k])]
         )
         steps = first_steps[movers].clip(min=0)
         following = np.append(steps[1:], 2 * steps[-1] + 1e-6 * (self.costs.max() or 1))
-        margins = _margins(*totals, self.allowed[k])
+        margins = _margins(n, n_failed, self.allowed[k])
         margins[following <= steps * (1 + 1e-7)] = -np.inf  # tied rows can only move together
         last = margins.clip(max=margin).argmax()
         if margins[last] <= self.margins[k]:

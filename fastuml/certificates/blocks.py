@@ -120,7 +120,7 @@ def _summarise(
         parse_cost(cost, np.empty(0)).amounts(X) if is_labelled(cost) else None,
         None if numbers is None else hash_rows(numbers),
         [] if numbers is None else serial_columns(numbers),
-        [key and key.hashes for key in read_for_parts(model, X)],
+        [None if key is None else key.hashes for key in read_for_parts(model, X)],
     )
 
 

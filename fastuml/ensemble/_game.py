@@ -72,7 +72,14 @@ class Game:
             self.members[j].partial_fit(X, y, **options)
         self.fresh = []
 
-    def charge(self, X: MatrixLike, y: Array, row_weights: Array | None, size: int, order: Any = slice(None)) -> None:
+    def charge(
+        self,
+        X: MatrixLike,
+        y: Array,
+        row_weights: Array | None,
+        size: int,
+        order: Any = slice(None),
+    ) -> None:
         """Play the rows in `order`, `size` to a round, with the members as they stand."""
         unweighted = self.task.judge(y[order], None)
 

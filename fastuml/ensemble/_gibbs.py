@@ -11,10 +11,12 @@ from fastuml import _data
 from fastuml._core.estimator import State
 from fastuml._core.threads import count_threads, ordered_map
 from fastuml._data.dataset import Dataset
+from fastuml._data.labels import to_label_array
 from fastuml._data.parameters import is_auto
 from fastuml._data.table import as_rows
 from fastuml._data.types import Array, CostLike, MatrixLike, Seed, VectorLike
 from fastuml.certificates import (
+    Bound,
     Certificate,
     Level,
     Population,
@@ -172,7 +174,7 @@ class GibbsEnsemble(Ensemble):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def fit(
+    def fit(  # type: ignore[override]  # `groups` was released as the third argument
         self,
         X: MatrixLike,
         y: VectorLike,
@@ -222,11 +224,11 @@ class GibbsEnsemble(Ensemble):
         evidence = Evidence(task, predictions, y, groups, population.samples, prior, delta)
         choose = choose_draw if combine == "draw" else choose_committee
         choice = choose(evidence, None if beta is None else beta * task.worst)
-        certificate, least = self._certify(choice, evidence, population, held)
+        certificate, risks = self._certify(choice, evidence, population, held)
         return self._describe_members(members, task, combine) | {
             **seed_draws(seed),
             "weights_": choice.weights,
-            "risks_": least + evidence.risks * task.worst,
+            "risks_": risks,
             "beta_": choice.beta / task.worst,
             "kl_": choice.kl,
             "test_indices_": indices,
@@ -376,7 +378,7 @@ class GibbsEnsemble(Ensemble):
         members = self._copy_members(seed)
         if _data.check_flag(self.prefit, "prefit"):
             if self.test_size is not None:
-                raise ValueError("With prefit=True every row certifies, so test_size does not apply.")
+                raise ValueError("With prefit=True all rows certify, so test_size does not apply.")
             for name, member in self._members().items():
                 if not is_fitted(member):
                     raise ValueError(f"prefit=True, but {name!r} is not fitted.")
@@ -393,27 +395,38 @@ class GibbsEnsemble(Ensemble):
 
     def _certify(
         self, choice: Choice, evidence: Evidence, population: Population, held: Dataset
-    ) -> tuple[Certificate, float]:
-        """The certificate in the user's units, and the least loss, from which the task counts."""
-        task, is_draw, constant = evidence.task, self._combine() == "draw", None
+    ) -> tuple[Certificate, Array]:
+        """The certificate, and the members' risks, in the units of the user's loss."""
+        task, combine, constant = evidence.task, self._combine(), None
         if isinstance(task, Votes):
             goal = check_goal(task.labels, cost=self.cost, delta=self.delta)
-            constant = best_constant(goal, _data.locate_labels(held.take_y(), goal.labels), None)
+            truths = _data.locate_labels(held.take_y(), to_label_array(goal.classes))
+            constant = best_constant(goal, truths, None)
         else:
             goal = check_goal(None, loss_cap=task.worst, delta=self.delta)
-        least = goal.possible.least
-        scaled = choice.weights @ evidence.losses if is_draw else evidence.pooled_losses(choice.weights)
-        risk, upper, lower, losses = (
-            least + task.worst * each for each in (*choice.bound[:2], choice.lower, scaled)
+
+        def in_units(scaled: Any) -> Any:
+            return goal.possible.least + task.worst * scaled
+
+        risk, upper, n, method = choice.bound
+        is_draw, is_ranker = combine == "draw", isinstance(task, Rankings)
+        weights = choice.weights
+        certificate = state_bound(
+            goal,
+            population,
+            choice.sample,
+            Bound(in_units(risk), in_units(upper), n, method),
+            in_units(choice.lower),
+            in_units(weights @ evidence.losses if is_draw else evidence.pooled_losses(weights)),
+            Level(self.delta, choice.kl),
+            constant,
         )
-        bound, level = choice.bound._replace(risk=risk, upper=upper), Level(self.delta, choice.kl)
-        certificate = state_bound(goal, population, choice.sample, bound, lower, losses, level, constant)
-        is_ranker = isinstance(task, Rankings)
-        return replace(
+        certificate = replace(
             certificate,
             measure=f"expected {self.loss} loss" if is_ranker else certificate.measure,
-            predictor=_PREDICTORS[self._combine()].format(unit="query" if is_ranker else "row"),
-        ), least
+            predictor=_PREDICTORS[combine].format(unit="query" if is_ranker else "row"),
+        )
+        return certificate, in_units(evidence.risks)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

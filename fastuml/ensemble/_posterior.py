@@ -9,6 +9,7 @@ a posterior that is sure of one committee is −ln(its prior) away. For such pos
 Occam's bound, which needs no ln(2√n) and may use the exact binomial tail.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -98,7 +99,8 @@ class Evidence:
         if sample.weights is None:
             return bounds.kl_upper(means, n, delta, log_size=log_size), "PAC-Bayes kl"
         # The risk is the mean of weight × loss over the mean weight. Each gets half of δ.
-        mass = min(np.mean(sample.average(sample.weights)[1]) / sample.max_weight, 1)
+        unit_weights = replace(sample, weights=None).average(sample.weights)[0]
+        mass = min(unit_weights.mean() / sample.max_weight, 1)
         upper = bounds.kl_upper(means * mass, n, delta / 2, log_size=log_size)
         return np.minimum(upper / bounds.kl_lower(mass, n, delta / 2), 1), "PAC-Bayes weighted kl"
 

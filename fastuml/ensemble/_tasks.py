@@ -1,7 +1,7 @@
 """How members' predictions are read and pooled, and what they cost.
 
-A pooled prediction has the form of a member's. Fitting and predicting go through the same three steps,
-so the loss that is certified is that of the very predictions that users get.
+A pooled prediction has the form of a member's. Fitting and predicting take the same three steps, so
+the loss that is certified is that of the very predictions that users get.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -47,7 +47,9 @@ class Task:
 
         BLAS would round the sum differently from one batch to the next, and so move ties.
         """
-        terms = (weight * prediction for weight, prediction in zip(weights.T, predictions, strict=True))
+        terms = (
+            weight * prediction for weight, prediction in zip(weights.T, predictions, strict=True)
+        )
         total = next(terms)
         for term in terms:
             total += term
@@ -196,11 +198,13 @@ def restore(stored: dict[str, Any]) -> Task:
     return _KINDS[fields.pop("kind")](**fields)
 
 
-def classification(members: Sequence[Any], labels: Array, cost: CostLike, combine: str, *, regrets: bool = False) -> Votes:
+def classification(
+    members: Sequence[Any], labels: Array, cost: CostLike, combine: str, *, regrets: bool = False
+) -> Votes:
     """The task of classifiers, for rows whose `labels` they need not all know.
 
     Decisions are made among the members' own classes, if any, and so do not depend on those rows.
-    A payoff's losses are measured from the least of all or, with `regrets`, from that of each class.
+    A payoff's losses count from the least of all or, with `regrets`, from that of each class.
     """
     named = [np.asarray(getattr(member, "classes_", labels)) for member in members] or [labels]
     own = {label for classes in named for label in classes.tolist()}
@@ -212,7 +216,9 @@ def classification(members: Sequence[Any], labels: Array, cost: CostLike, combin
     columns = _data.locate_labels(decided.outcomes, matrix.outcomes)
     whole, own_rows = declared.values, matrix.values
     if declared.is_payoff and not regrets:
-        whole, own_rows = (each.fixed_losses - declared.loss_limits[0] for each in (declared, matrix))
+        whole, own_rows = (
+            each.fixed_losses - declared.loss_limits[0] for each in (declared, matrix)
+        )
     worst = 1.0 if cost is None else float(whole.max())
     if not worst:
         raise ValueError("Every cost is 0, so no member is better than another.")

@@ -227,7 +227,7 @@ def test_intervals_and_requirements_from_learn(rng):
     report = learn(X[:3000], y[:3000])
     low, high = report.model.predict_interval(X[3000:]).T
     assert 0.89 < np.mean((low <= y[3000:]) & (y[3000:] <= high)) < 0.95
-    assert "coverage of the intervals on new rows is at least 0.9." in words(report.certificate)
+    assert "intervals' coverage on new rows is at least 0.9." in words(report.certificate)
 
     X, y = two_gaussians(rng, 24_000, share=0.2)
     report = learn(X[:4000], y[:4000], require={"recall": {1: 0.85}})
@@ -240,3 +240,15 @@ def test_too_few_rows_for_an_interval(rng):
     assert not certificate.met
     assert "takes 29 such held-out rows" in words(certificate)
     assert "With 95% confidence" not in words(certificate)
+
+
+def test_only_constants_that_meet_the_requirements_are_rivals(rng):
+    X, y = two_gaussians(rng, 500)
+    cost = cost_matrix([0, 1], actions={"ask": 0.01})
+
+    def rival(require):
+        return certify(Threshold(), X, y, cost=cost, require=require).constant_decision
+
+    assert rival(None) == "ask"
+    assert rival({"share": {"ask": 0.1}, "recall": {1: 0.5}}) == 1
+    assert rival({"recall": {0: 0.5, 1: 0.5}}) is None
