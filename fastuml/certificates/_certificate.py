@@ -233,7 +233,8 @@ class Certificate(Versioned):
         if not self.is_checked:
             lines.append("fastuml could not check that the model was fitted on other rows.")
         lines.append(
-            f"It assumes that {self.unit}s are independent, and that future ones are like the holdout's."
+            f"It assumes that {self.unit}s are independent, and that future ones are like the "
+            "holdout's."
         )
         if self.class_prior is not None:
             lines.append("Only the mix of classes may differ.")

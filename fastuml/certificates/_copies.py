@@ -11,6 +11,7 @@ from scipy import sparse
 from fastuml._data.types import Array, Matrix
 from fastuml.certificates._reading import Key
 
+_NEGLIGIBLE = 0.1  # of √rows, the scale of a standard error, in every class
 _SAMPLED_ROWS = 1000  # they give the frequency of each value
 _CELLS_PER_BLOCK = 1 << 20
 _MIN_NONZERO_SHARE = 0.1  # in a sparser column, such as a word's, a zero is no detail
@@ -19,7 +20,7 @@ _MIN_NONZERO_SHARE = 0.1  # in a sparser column, such as a word's, a zero is no 
 def find_originals(keys: list[Key], rows: Array, classes: Array | None) -> Array | None:
     """For each of `rows`, the first place among them of a row that it copies, or else its own.
 
-    None means that there are no copies. `classes` cover every row.
+    None means that too few are copies to move a bound. `classes` cover every row.
     """
     originals = places = np.arange(len(rows))
     for key in keys:
@@ -36,7 +37,10 @@ def find_originals(keys: list[Key], rows: Array, classes: Array | None) -> Array
         detail = surprisal(key, rows[firsts[repeated]], rows[firsts])
         is_copy[repeated] = detail > np.log(len(rows) / 2 * n_rivals) + 1e-9
         originals = np.where(is_copy[codes], np.minimum(originals, firsts[codes]), originals)
-    if originals is places or np.array_equal(originals, places):
+    if originals is places:
+        return None
+    codes = np.zeros(len(rows), np.intp) if classes is None else classes[rows]
+    if (np.bincount(codes, originals != places) <= _NEGLIGIBLE * np.bincount(codes) ** 0.5).all():
         return None
     while not np.array_equal(earlier := originals[originals], originals):
         originals = earlier

@@ -95,9 +95,8 @@ class Pool:
         ):
             return Population([plain], plain, notes=tuple(notes))
         notes.append(
-            f"Some held-out {self.noun}s ({n_copies:,}) repeat others, and may be copies. So this "
-            f"is the higher of the bounds with them and with each distinct {self.noun} counted "
-            "once. If new rows will repeat just as these do, pass group_duplicates=False."
+            f"{n_copies:,} of {len(held):,} held-out {self.noun}s repeat others, so this is the "
+            f"higher of the bounds with them and with each distinct {self.noun} counted once."
         )
         return Population([*self._distinct(plain, held), plain], plain, notes=tuple(notes))
 

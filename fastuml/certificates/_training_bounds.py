@@ -104,12 +104,13 @@ class TrainingBounds(Versioned):
         useful = any(
             bound.upper is not None and not bound.vacuous for bound in self.bounds.values()
         )
+        rows = self.unit.replace("row", "training rows")
         lines = [
             f"With {confidence(self.delta)} confidence, the expected cost on new rows is at most "
             f"{rounded_up(self.upper)}."
             if useful
             else "Every bound that applies is vacuous. Use certify on held-out rows.",
-            f"The mean cost on the {self.n:,} {self.unit.replace('row', 'training rows')} is {self.risk:.4g}.",
+            f"The mean cost on the {self.n:,} {rows} is {self.risk:.4g}.",
         ]
         for name, (upper, vacuous, note) in self.bounds.items():
             value = (

@@ -76,7 +76,7 @@ class _Search:
         self._count()
 
     def tighten(self, k: int, margin: float) -> bool:
-        """Raise multiplier k just enough to reach `margin`, or as near as it gets. False if idle."""
+        """Raise multiplier k just enough to reach `margin`, or to get nearest. False if idle."""
         slopes, rows = self.slopes[k], np.arange(len(self.truths))
         gains = slopes[self.choices, rows] - slopes
         prices = self.costs - self.costs[self.choices, rows]

@@ -218,8 +218,8 @@ def test_another_librarys_model_on_its_own_rows(rng):
 def test_edited_copies_of_training_texts_do_not_count(rng):
     texts, y = random_texts(rng, 400), rng.integers(2, size=400)
     model = make_pipeline(fu.BagOfWords(), fu.MultinomialNB()).fit(texts[:200], y[:200])
-    held = [text.upper() for text in texts[:2]] + texts[200:]
-    certificate = certify(model, held, np.r_[y[:2], y[200:]], X_train=texts[:200])
+    held = [text.upper() for text in texts[:6]] + texts[200:]
+    certificate = certify(model, held, np.r_[y[:6], y[200:]], X_train=texts[:200])
     assert certificate.n == 200
     assert certificate.upper == pytest.approx(certify(model, texts[200:], y[200:]).upper)
 

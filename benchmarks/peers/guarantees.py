@@ -1,0 +1,151 @@
+"""Requirements, intervals and the monitor against MAPIE, at the same guarantee."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from lightgbm import LGBMClassifier, LGBMRegressor
+from mapie.exchangeability_testing import RiskMonitoring
+from mapie.regression import ConformalizedQuantileRegressor, SplitConformalRegressor
+from mapie.risk_control import BinaryClassificationController
+from scipy import special
+
+from benchmarks import tables
+from benchmarks.peers.race import Race, races
+from fastuml import bounds, certify, learn
+from fastuml.certificates import Monitor
+
+DELTA = 0.05
+
+
+class Known:
+    """The Bayes classifier of `_gaussians`, which takes next to no time."""
+
+    classes_ = np.array([0, 1])
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        return (X[:, 0] > 0).astype(int)
+
+    def predict_proba(self, X: np.ndarray) -> np.ndarray:
+        return special.expit(np.outer(X[:, 0], [-2, 2]))
+
+
+def _gaussians(n: int, seed: int, share: float = 0.5) -> tuple[np.ndarray, np.ndarray]:
+    rng = np.random.default_rng(seed)
+    y = (rng.random(n) < share).astype(int)
+    X = rng.normal(size=(n, 10))
+    X[:, 0] += 2 * y - 1
+    return X, y
+
+
+def _controller(predict_proba: Any, target: float, **options: Any) -> Any:
+    return BinaryClassificationController(predict_proba, "recall", target, 1 - DELTA, **options)
+
+
+@races
+def requirements() -> Iterator[Race]:
+    (X, y), (X_new, y_new) = _gaussians(10_000, 0, 0.2), _gaussians(100_000, 1, 0.2)
+
+    def theirs() -> Any:
+        model = LGBMClassifier(n_jobs=2, verbose=-1).fit(X[:8000], y[:8000])
+        return _controller(model.predict_proba, 0.9).calibrate(X[8000:], y[8000:])
+
+    def quality(model: Any) -> str:
+        flagged = model.predict(X_new) == 1
+        return f"recall {flagged[y_new == 1].mean():.3f}, precision {y_new[flagged].mean():.3f}"
+
+    yield Race(
+        "`learn(require=)`, 90% recall, 10,000 × 10",
+        "LightGBM and MAPIE's `BinaryClassificationController`",
+        lambda: learn(X, y, require={"recall": {1: 0.9}}).model,
+        theirs,
+        10,
+        quality,
+    )
+    model, at_half = Known(), {"list_predict_params": np.array([0.5])}
+    yield Race(
+        "`certify(require=)`, 100,000 rows",
+        "MAPIE's `BinaryClassificationController`, at one threshold",
+        lambda: certify(model, X_new, y_new, require={"recall": {1: 0.8}}).met,
+        lambda: bool(_controller(model.predict_proba, 0.8, **at_half).calibrate(X_new, y_new).valid_predict_params.size),
+        10,
+        lambda is_met: "met" if is_met else "not met",
+    )
+
+
+def _intervals(name: str) -> Iterator[Race]:
+    X, y, X_new, y_new = tables.load(name)
+    levels = {name: X[name].astype("category").dtype for name in X.select_dtypes(exclude="number")}
+    coded, coded_new = (
+        each.assign(**{name: each[name].astype(kind).cat.codes for name, kind in levels.items()}).to_numpy(float)
+        for each in (X, X_new)
+    )
+    n_train = round(0.8 * len(y))
+    n = len(y) - n_train
+    # MAPIE promises coverage on average. This level promises it with probability 1 − δ, as ours.
+    misses = np.flatnonzero(bounds.binomial_upper(np.arange(n), n, DELTA) <= 0.1)[-1]
+    level = (n - misses - 0.5) / (n + 1)
+
+    def theirs(kind: Any, **options: Any) -> np.ndarray:
+        peer = kind(LGBMRegressor(n_jobs=2, verbose=-1, **options), level, prefit=False)
+        peer.fit(coded[:n_train], y[:n_train]).conformalize(coded[n_train:], y[n_train:])
+        return peer.predict_interval(coded_new)[1][:, :, 0]
+
+    def quality(ends: np.ndarray) -> str:
+        is_covered = (ends[:, 0] <= y_new) & (y_new <= ends[:, 1])
+        return f"coverage {is_covered.mean():.3f}, width {np.mean(ends[:, 1] - ends[:, 0]):.4g}"
+
+    for peer, job in [
+        ("split conformal", lambda: theirs(SplitConformalRegressor)),
+        ("quantile regression", lambda: theirs(ConformalizedQuantileRegressor, objective="quantile", alpha=0.5)),
+    ]:
+        yield Race(
+            f"`learn` and `predict_interval`, {name}",
+            f"LightGBM and MAPIE's {peer}",
+            lambda: learn(X, y, task="regression").model.predict_interval(X_new),
+            job,
+            10,
+            quality,
+        )
+
+
+@races
+def intervals() -> Iterator[Race]:
+    for name in ("wages", "houses"):
+        yield from _intervals(name)
+
+
+@races
+def monitor() -> Iterator[Race]:
+    """The error rate rises from 0.10 to 0.20 at row 5,000. Both watch for the same limit."""
+    model, rng, size = Known(), np.random.default_rng(0), 250
+
+    def draw(rates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        X = rng.normal(size=(len(rates), 1))
+        return X, model.predict(X) ^ (rng.random(len(rates)) < rates)
+
+    holdout, rates = draw(np.full(2000, 0.1)), np.repeat([0.1, 0.2], [5000, 10_000])
+    streams, limit = [draw(rates) for _ in range(3)], Monitor(model, *holdout).limit
+
+    def ours(X: np.ndarray, y: np.ndarray) -> Iterator[bool]:
+        watching = Monitor(model, *holdout)
+        for rows in np.split(np.arange(len(y)), len(y) // size):
+            yield bool(watching.update(X[rows], y[rows]).alarms)
+
+    def theirs(X: np.ndarray, y: np.ndarray) -> Iterator[bool]:
+        watching = RiskMonitoring("accuracy", 2 * DELTA, threshold=limit, warn=False)
+        for rows in np.split(np.arange(len(y)), len(y) // size):
+            yield bool(watching.update(y[rows], model.predict(X[rows])).harmful_shift_detected)
+
+    def delay(watch: Any) -> float:
+        firsts = [np.argmax([*watch(*stream), True]) for stream in streams]
+        return float(size * (np.median(firsts) + 1) - 5000)
+
+    yield Race(
+        "`Monitor`, three streams of 15,000 rows in batches of 250",
+        "MAPIE's `RiskMonitoring`",
+        lambda: delay(ours),
+        lambda: delay(theirs),
+        10,
+        lambda rows: f"alarm after {rows:,.0f} rows",
+    )
