@@ -4,8 +4,9 @@ import numpy as np
 
 from benchmarks import datasets
 from fastuml import bounds, decision
+from fastuml.certificates import Monitor, certify, compare, holdout_size, training_bounds
 from fastuml.multiclass import MulticlassSGD
-from fastuml.workflow import certify, holdout_size, training_bounds
+from fastuml.workflow import learn
 
 COST = np.array([[0, 0.2, 1], [0.2, 0, 1], [1, 1, 0]])
 
@@ -74,3 +75,31 @@ class TrainingBounds:
 
     def track_upper(self):
         return training_bounds(self.model, self.X, self.y).upper
+
+
+class Guarantees:
+    def setup(self):
+        self.X, self.y, self.X_new, self.y_new = datasets.blobs(40_000, 10, 2)
+        self.new, self.old = (
+            MulticlassSGD(random_state=0).fit(self.X[:n], self.y[:n]) for n in (10_000, 100)
+        )
+        self.monitor = Monitor(self.new, self.X_new, self.y_new)
+        self.copied = np.tile(self.X_new[:2000], (5, 1)), np.tile(self.y_new[:2000], 5)
+
+    def time_certify_copies(self):
+        certify(self.new, *self.copied)
+
+    def time_certify_weighted(self):
+        certify(self.new, self.X_new, self.y_new, sample_weight=1 + abs(self.X_new[:, 0]))
+
+    def time_compare(self):
+        compare(self.new, self.old, self.X_new, self.y_new)
+
+    def time_learn_with_a_requirement(self):
+        learn(self.X, self.y, require={"recall": {1: 0.9}})
+
+    def time_monitor_batch(self):
+        self.monitor.update(self.X_new, self.y_new)
+
+    def time_monitor_row(self):
+        self.monitor.update(self.X_new[:1], self.y_new[:1])

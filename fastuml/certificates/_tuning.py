@@ -44,10 +44,7 @@ def propose_rules(folds: Forecasts, n_holdout: int) -> tuple[list[Array], Array]
     """Distinct penalties, the surest first, and the mean cost of each on the folds."""
     goal, search, rules = folds.goal, _Search(folds, n_holdout), {}
     for margin in _MARGINS:
-        for _ in range(_STEPS_PER_REQUIREMENT * len(goal.requirements)):
-            order = search.margins.argsort()
-            if not any(search.tighten(k, margin) for k in order if search.margins[k] < margin):
-                break
+        search.reach(margin)
         if (key := search.multipliers.tobytes()) not in rules:
             losses = goal.losses(folds.truths, search.choices, folds.amounts)
             penalty = np.tensordot(search.multipliers, search.fails, 1)
@@ -75,7 +72,24 @@ class _Search:
         self.choices = cheapest(folds.regrets)
         self._count()
 
-    def tighten(self, k: int, margin: float) -> bool:
+    def reach(self, margin: float) -> None:
+        """Meet every requirement by `margin` if that can be done, with multipliers no higher."""
+        self._raise_to(margin)
+        # Raising one multiplier may have done another's work.
+        for k in np.flatnonzero(self.multipliers) if np.count_nonzero(self.multipliers) > 1 else ():
+            if self.margins[k] > margin + _MARGINS[1]:
+                self.costs -= self.multipliers[k] * self.slopes[k]
+                self.multipliers[k], self.choices = 0, self.costs.argmin(axis=0)
+                self._count()
+                self._raise_to(margin)
+
+    def _raise_to(self, margin: float) -> None:
+        for _ in range(_STEPS_PER_REQUIREMENT * len(self.allowed)):
+            order = self.margins.argsort()
+            if not any(self._tighten(k, margin) for k in order if self.margins[k] < margin):
+                break
+
+    def _tighten(self, k: int, margin: float) -> bool:
         """Raise multiplier k just enough to reach `margin`, or to get nearest. False if idle."""
         slopes, rows = self.slopes[k], np.arange(len(self.truths))
         gains = slopes[self.choices, rows] - slopes

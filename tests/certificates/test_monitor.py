@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 from sklearn.linear_model import LinearRegression
 
-from fastuml import learn
+from fastuml import certify, learn, trusted_types
 from fastuml.certificates import Monitor, Watch
 from fastuml.costs import payoff_matrix
 from tests.certificates.simulation import Threshold, assert_guarantee, two_gaussians
@@ -161,3 +161,15 @@ def test_the_monitors_of_reports(rng):
     monitor = learn(X[:3000], target[:3000]).monitor().update(X[3000:4500], target[3000:4500])
     assert not monitor.alarms
     assert causes(monitor.update(X[4500:], target[4500:] + 2)) == {("coverage", None)}
+
+
+def test_monitors_and_certificates_survive_skops(rng):
+    skops = pytest.importorskip("skops.io")
+    X, y = table(rng, 3000)
+    payoff = payoff_matrix({False: {"a": 1, "b": 0}, True: {"a": -2, "b": 0}})
+    report = learn(X[:2000], y[:2000] > 0, cost=payoff, require={"recall": {True: 0.8}})
+    monitor = report.monitor().update(X[2000:].assign(plan="new"), y[2000:] > 0)
+    shifted = certify(Threshold(), X, y > 0, class_prior={False: 0.9, True: 0.1})
+    opened = skops.loads(skops.dumps([monitor, shifted]), trusted=trusted_types())
+    assert (opened[0].certificate, opened[1]) == (report.certificate, shifted)
+    assert opened[0].update(X, y > 0).alarms == monitor.update(X, y > 0).alarms != []
