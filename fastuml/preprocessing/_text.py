@@ -14,9 +14,10 @@ import numpy as np
 from scipy import sparse
 
 from fastuml._core.storage import Versioned, require_array
+from fastuml._data.scripts import count_words
 from fastuml._data.types import Array, Matrix
 from fastuml._kernels.text import append_tf_idf
-from fastuml.text import BagOfWords, EmptyVocabularyError, count_words
+from fastuml.text import BagOfWords, EmptyVocabularyError
 
 _MAX_SHORT_TEXT = 400  # characters on average; beyond, pairs of words cost far more than they add
 _MAX_SMALL_CORPUS = 4_000_000  # characters; beyond, so do n-grams of several lengths

@@ -25,7 +25,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils import estimator_checks
 
 from benchmarks import corpora
-from fastuml.text import BagOfWords, count_words
+from fastuml._data.scripts import count_words
+from fastuml.text import BagOfWords
 
 DOCUMENTS = ["The cat", "", "the café, the cat"]
 COUNTS = [[0, 1, 1], [0, 0, 0], [1, 1, 2]]
