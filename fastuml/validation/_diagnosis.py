@@ -293,4 +293,6 @@ def conclude(
 
 def figure(value: float, digits: int = 3) -> str:
     """That many significant digits, without an exponent for sizes that people read in full."""
-    return f"{value:,.0f}" if 10**digits <= abs(value) + 0.5 < 1e12 else f"{value:.{digits}g}"
+    if 10 ** (digits - 1) <= abs(value) < 1e6:
+        return f"{value:,.0f}"
+    return f"{value:#.{digits}g}".rstrip(".") if value else "0"

@@ -28,7 +28,6 @@ _MAX_DECOMPOSED = 2000  # rows or features; beyond, each ridge penalty needs a s
 _MIN_WIDE_FEATURES = 50
 _MAX_WIDE_ROWS_PER_FEATURE = 10
 _MAX_PENALISED_ROWS_PER_FEATURE = 300  # with more, no penalty is better than another
-_MIN_MANY_TEXTS = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +53,7 @@ def linear_candidates(features: Dataset, is_text: bool, seed: int) -> Iterator[C
         yield from _regressors(features)
     elif is_text:
         yield text_candidate(features, seed, "linear")
-        yield from _grid("ComplementNB", ComplementNB, "alpha", [0.3])
+        yield from _grid("ComplementNB", ComplementNB, "alpha", [0.1])
         yield from _grid("MultinomialNB", MultinomialNB, "alpha", [0.02])
     else:
         yield from _classifiers(features, seed)
@@ -85,6 +84,8 @@ def _classifiers(features: Dataset, seed: int) -> Iterator[Candidate]:
     strengths = [each for each in (0.3, 10, 100, 1000) if each <= max(10, 5 * width)]
     if n_rows > _MAX_PENALISED_ROWS_PER_FEATURE * features.n_features:
         strengths = strengths[:1]
+    elif width > n_rows:
+        strengths = strengths[-2:]
     yield from _grid("logistic SGD", logistic, "alpha", light * np.array(strengths))
     if _is_wide(features):
         shares = np.bincount(features.y) / n_rows
@@ -115,9 +116,8 @@ def text_candidate(features: Dataset, seed: int, kind: Any = "text") -> Candidat
     suffix = " on the text alone" * (kind == "text")
     if features.labels is None:
         return Candidate(f"Ridge{suffix}", Ridge(1.0), kind)
-    epochs: Any = 4 if len(features) >= _MIN_MANY_TEXTS else "auto"
     return Candidate(
-        f"hinge SGD{suffix}", MulticlassSGD("hinge", epochs=epochs, random_state=seed), kind
+        f"hinge SGD{suffix}", MulticlassSGD("hinge", epochs=4, random_state=seed), kind
     )
 
 

@@ -7,7 +7,6 @@ import numpy as np
 from scipy import sparse
 
 from fastuml._core.storage import Versioned
-from fastuml._core.top_features import _evidence
 from fastuml._data import require_memory
 from fastuml._data.table import Table
 from fastuml._data.types import Array, Matrix, MatrixLike
@@ -96,27 +95,22 @@ class Explanation(Versioned):
     def __repr__(self) -> str:
         def reason(row: int, j: int) -> str:
             value = "" if self.values is None else f" is {_show(self.values[row, j])}"
-            return f"{self.columns[j]}{value} ({self.contributions[row, j]:+.3g})"
+            amount = float(self.contributions[row, j])
+            return f"{self.columns[j]}{value} ({'+' * (amount > 0)}{_show(amount, 3)})"
 
         lines = []
         for row, decision in enumerate(self.decisions[:_SHOWN_ROWS].tolist()):
             reasons = ", ".join(reason(row, j) for j in self._strongest(row, 3))
-            lines.append(f"{_show(decision)}: {reasons or 'as for an average row'}")
+            lines.append(f"{_show(decision, 4)}: {reasons or 'as for an average row'}")
         if (more := len(self.base) - _SHOWN_ROWS) > 0:
             lines.append(f"and {more:,} more rows")
         return "\n".join(map(printable, lines))
 
 
-def _show(value: Any) -> str:
-    if isinstance(value, float):
-        return (
-            "missing"
-            if value != value
-            else f"{value:,.0f}"
-            if abs(value) >= 1e4
-            else f"{value:.4g}"
-        )
-    text = "missing" if value is None else str(value)
+def _show(value: Any, digits: int = 6) -> str:
+    if isinstance(value, float) and value == value:
+        return f"{value:,.0f}" if abs(value) >= 10**digits else f"{value:.{digits}g}"
+    text = "missing" if value is None or isinstance(value, float) else str(value)
     return text if len(text) <= _SHOWN_LENGTH else f"{text[: _SHOWN_LENGTH - 3]}..."
 
 
@@ -285,6 +279,8 @@ def rank_evidence(model: Any, names: list[Any] | None) -> tuple[Array, list[Any]
     """For `top_features`: how much each feature or column speaks for each class."""
     reader, blend = model.reader_, model.blend_
     if blend.others:
+        from fastuml._core.top_features import _evidence  # it imports scikit-learn's pipelines
+
         estimator, kind, _ = max(blend.others, key=lambda other: other[2])
         *steps, last = [step for _, step in getattr(estimator, "steps", [("", estimator)])]
         if steps or kind == "features":

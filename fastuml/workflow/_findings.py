@@ -1,4 +1,4 @@
-"""What a search found out besides its winner: the leaderboard, the diagnosis, and further checks."""
+"""What a search found besides its winner: the leaderboard, the diagnosis, and further checks."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastuml._data.folds import Folds, draw_folds
+from fastuml._data.table import Schema
 from fastuml._data.types import Array
 from fastuml.validation import (
     Curve,
@@ -26,6 +27,7 @@ from fastuml.workflow._folds import forward_folds
 from fastuml.workflow._report import Entry
 from fastuml.workflow._scoring import Scorer, Standing
 from fastuml.workflow._search import Search
+from fastuml.workflow._text import list_names
 
 _MIN_HALVED_ROWS = 20
 _MAX_PROBED_FOLDS = 2
@@ -33,7 +35,7 @@ _CHECKED_SHARE = 0.2
 
 
 def make_leaderboard(search: Search) -> list[Entry]:
-    """A dropped candidate gets the winner's risk, plus their difference on the folds that both ran."""
+    """A dropped candidate gets the winner's risk, plus their difference on the shared folds."""
     winner = search.winner
 
     def comparable(own: Validation, best: Validation) -> float:
@@ -103,7 +105,7 @@ def _try_trees(search: Search, scale: float) -> Evidence:
         return unknown("boosted trees do not suit these data, and were not tried.")
     if trees in winner.members:
         linear = [each for each in search.standings if each.complexity == 1]
-        simple = min(linear, key=lambda each: each.surrogate.validation_risk)
+        simple = min(linear, key=lambda each: (-each.n_folds, each.surrogate.validation_risk))
         change = "the model already has boosted trees, the richest that learn tries. Adding them"
         return replace(_weigh(search, change, simple, winner, scale), helps=False)
     if not scorer.scores[trees]:
@@ -165,3 +167,17 @@ def check_other_populations(
                 f"Later rows fare worse: on the latest fifth of the training rows by {column!r}, "
                 f"{describe(found)}. Pass time={column!r} to certify the model on later rows."
             )
+
+
+def describe_reading(schema: Schema | None) -> Iterator[str]:
+    """Why each column was left out, and which values were taken for gaps."""
+    if schema is None:
+        return
+    by_reason: dict[str, list[Any]] = {}
+    for name, reason in schema.left_out.items():
+        by_reason.setdefault(reason, []).append(name)
+    for reason, names in by_reason.items():
+        yield f"Left out: {list_names(names)} ({'each: ' * (len(names) > 1)}{reason})."
+    for name, values in schema.sentinels.items():
+        shown = " and ".join(f"{v:.12g}" if isinstance(v, float) else str(v) for v in values)
+        yield f"In {name!r}, {shown} is read as a gap, as it lies far from all other values."

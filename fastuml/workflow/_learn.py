@@ -1,6 +1,5 @@
 """`learn`: hold out, race, blend, diagnose, certify."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from numbers import Integral
 from typing import Any
@@ -31,7 +30,12 @@ from fastuml.preprocessing import TableEncoder
 from fastuml.validation import own_cost
 from fastuml.workflow._assembly import DEFAULT_COVERAGE, assemble, open_table, training_rows
 from fastuml.workflow._candidates import parse_candidates, refuse_frozen
-from fastuml.workflow._findings import check_other_populations, diagnose_winner, make_leaderboard
+from fastuml.workflow._findings import (
+    check_other_populations,
+    describe_reading,
+    diagnose_winner,
+    make_leaderboard,
+)
 from fastuml.workflow._folds import splits_in_time_order
 from fastuml.workflow._model import LearnedModel
 from fastuml.workflow._parts import DecisionRule
@@ -202,7 +206,7 @@ def learn(
     model._update_fit(**holdout.remember(checked))
 
     certificate = result = performance = None
-    notes = list(_describe_columns(search.inputs.schema))
+    notes = list(describe_reading(search.inputs.schema))
     if len(holdout.test):
         checked = take_rows(
             checked if own_test is None else model._check_query(own_test.X), holdout.test
@@ -333,20 +337,3 @@ def _declared(data: Dataset, preprocess: Any) -> Schema | None:
     if type(preprocess) is TableEncoder and preprocess.kinds and not sparse.issparse(data.X):
         return Schema.fit_read(data.X, preprocess.kinds).schema
     return None
-
-
-def _describe_columns(schema: Schema | None) -> Iterator[str]:
-    if schema is None:
-        return
-    by_reason: dict[str, list[str]] = {}
-    for name, reason in schema.left_out.items():
-        by_reason.setdefault(reason, []).append(repr(name))
-    for reason, names in by_reason.items():
-        more = f" and {len(names) - 8:,} more" * (len(names) > 8)
-        subject = (
-            f"{names[0]} is" if len(names) == 1 else f"Each of {', '.join(names[:8])}{more} is"
-        )
-        yield f"{subject} left out, as {reason}."
-    for name, values in schema.sentinels.items():
-        shown = " and ".join(f"{v:.12g}" if isinstance(v, float) else str(v) for v in values)
-        yield f"In {name!r}, {shown} is read as a gap, as it lies far from all other values."

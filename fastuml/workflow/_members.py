@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from fastuml._core.foreign import class_scores, has_scores
 from fastuml._core.storage import Versioned
 from fastuml._data import locate_labels
 from fastuml._data.types import Array, MatrixLike
@@ -57,6 +56,8 @@ class Blend(Versioned):
         return total
 
     def _scores_of(self, model: Any, X: MatrixLike) -> Array:
+        from fastuml._core.foreign import class_scores, has_scores  # it slows a service's start
+
         if self.classes is None:
             return np.asarray(model.predict(X), np.float64).reshape(-1, len(self.offsets))
         if has_scores(model):

@@ -1,7 +1,7 @@
 """The parts of a `LearnedModel`, which are plain arrays."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -26,11 +26,13 @@ class LinearPart(PackedZeros):
     coef : (outputs, features), in Fortran order. The outputs are the classes or the targets.
     intercept : float64 (outputs,)
     squares : like `coef`, for Gaussian naive Bayes, and otherwise None
+    fill : (outputs,), the weight that naive Bayes gives to most words, which is not stored for each
     """
 
     coef: Array
     intercept: Array
     squares: Array | None = None
+    fill: Array | None = None
 
     @classmethod
     def of(cls, model: Any) -> "LinearPart":
@@ -40,12 +42,15 @@ class LinearPart(PackedZeros):
             constants = (coef * model.theta_ + np.log(model.var_)).sum(axis=1)
             intercept = np.log(model.class_prior_) - constants / 2
             return cls(np.asfortranarray(coef), intercept, np.asfortranarray(squares))
-        coef = model.coef_ if hasattr(model, "coef_") else model.feature_log_prob_
-        coef = np.asfortranarray(np.atleast_2d(coef))
-        n_features = coef.shape[1]
-        blank = np.zeros((1, n_features), coef.dtype)
+        if hasattr(model, "_sparse_coef"):
+            gains, slopes = model._sparse_coef()
+            fill = slopes.astype(gains.dtype)
+            coef = gains + fill[:, None]
+        else:
+            coef, fill = np.atleast_2d(model.coef_), None
         score = model._scores if hasattr(model, "classes_") else model.predict
-        return cls(coef, np.ravel(score(blank)).astype(np.float64))
+        intercept = np.ravel(score(np.zeros((1, coef.shape[1]), coef.dtype))).astype(np.float64)
+        return cls(np.asfortranarray(coef), intercept, fill=fill)
 
     @classmethod
     def add(cls, parts: Sequence["LinearPart"], slopes: Sequence[float]) -> "LinearPart":
@@ -54,7 +59,7 @@ class LinearPart(PackedZeros):
             terms = [s * each for s, each in zip(slopes, arrays, strict=True) if each is not None]
             return sum(terms[1:], terms[0]) if terms else None
 
-        return cls(np.asfortranarray(total("coef")), total("intercept"), total("squares"))
+        return cls(np.asfortranarray(total("coef")), *map(total, ("intercept", "squares", "fill")))
 
     def scores(self, X: Matrix) -> Array:
         scores = linear_scores(X, self.coef, self.intercept)
@@ -62,7 +67,22 @@ class LinearPart(PackedZeros):
             scores += np.square(X, dtype=np.float64) @ self.squares.T
         return scores
 
+    def __getstate__(self) -> dict[str, Any]:
+        return PackedZeros.__getstate__(replace(self, coef=self._swap_fill_and_zero()))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        vars(self)["coef"] = self._swap_fill_and_zero()
+
+    def _swap_fill_and_zero(self) -> Array:
+        if self.fill is None:
+            return self.coef
+        coef, fill = self.coef, self.fill.astype(self.coef.dtype)[:, None]
+        return np.asfortranarray(np.where(coef == fill, 0, np.where(coef == 0, fill, coef)))
+
     def _check_loaded(self) -> None:
+        if self.fill is not None:
+            require_array(self.fill, "fill", self.coef.shape[:1])
         require_array(self.coef, "coef", (None, None), np.float64, np.float32)
         require_array(self.intercept, "intercept", self.coef.shape[:1], np.float64)
         if self.squares is not None:

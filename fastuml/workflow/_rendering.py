@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastuml.validation import figure, shown_as
-from fastuml.workflow._text import as_html, printable
+from fastuml.workflow._text import as_html, list_names, printable
 
 _SHOWN_ENTRIES, _SHOWN_COLUMNS, _SHOWN_CLASSES = 6, 8, 10
-_WIDTH, _NAME_WIDTH = 88, 42
+_WIDTH, _NAME_WIDTH = 88, 46
 _KINDS = {
     "number": "Numbers",
     "vector": "Vectors",
@@ -19,7 +19,9 @@ _KINDS = {
     "text": "Text",
     "ignore": "Left out",
 }
+_HOLDOUT, _SEARCH = "What the model does", "The search"
 _CELL = "padding: 2px 10px; text-align: right; white-space: nowrap"
+_SIDE_BY_SIDE = "display: flex; flex-wrap: wrap; gap: 0 3em; align-items: start"
 
 
 class Section(NamedTuple):
@@ -50,12 +52,10 @@ def render_html(report: Any) -> str:
             texts[0] = f"<strong>{texts[0]}</strong>"
         parts += [_heading(title), *(f'<p style="margin: 0.3em 0">{text}</p>' for text in texts)]
         tables = [_table([list(map(as_html, row)) for row in table])] if table else []
-        if title == "On the holdout":
+        if title == _HOLDOUT:
             tables += _confusion(report)
-        parts.append(
-            f'<div style="display: flex; flex-wrap: wrap; gap: 0 3em; align-items: start">{"".join(tables)}</div>'
-        )
-        if title == "The search":
+        parts.append(f'<div style="{_SIDE_BY_SIDE}">{"".join(tables)}</div>')
+        if title == _SEARCH:
             parts += _importances(report)
     return (
         f'<div class="tex2jax_ignore mathjax_ignore" style="max-width: 56em">{"".join(parts)}</div>'
@@ -66,7 +66,7 @@ def _sections(report: Any) -> list[Section]:
     sections = [
         Section("Certificate", list(_claims(report)), []),
         _holdout(report),
-        Section("The search", [_choice(report)], _leaderboard(report)),
+        Section(_SEARCH, [_choice(report)], _leaderboard(report)),
         Section("Diagnosis", str(report.diagnosis).splitlines(), []),
         Section("Columns and notes", [*_kinds(report), *report.notes], []),
     ]
@@ -86,34 +86,35 @@ def _claims(report: Any) -> Iterator[str]:
         decision = figure(decision, 4) if report.loss == "squared error" else repr(decision)
         yield (
             f"The best constant decision, always {decision}, has a measured {name} of "
-            f"{figure(0 + sign * certificate.constant, 4)}."
+            f"{figure(sign * certificate.constant, 4)}."
         )
     yield assumptions
 
 
 def _holdout(report: Any) -> Section:
-    title, found = "On the holdout", report.performance
+    title, found = _HOLDOUT, report.performance
     if found is None:
         return Section(title, [], [])
     if found.shares is None:
         sentence = (
-            f"On {report.n_test:,} held-out rows, the RMSE is {figure(found.rmse, 4)}, the MAE is "
+            f"On the holdout, the RMSE is {figure(found.rmse, 4)}, the MAE is "
             f"{figure(found.mae, 4)} and R² is {found.r2:.3f}. The median interval is "
             f"{figure(found.interval_width, 4)} wide."
         )
         return Section(title, [sentence], [])
-    sentence = f"The decisions on {report.n_test:,} held-out rows"
-    classes = list(found.recall)
+    classes, sentence = list(found.recall), "On the holdout"
+    actions = [name for name in found.shares if name not in found.recall]
+    columns = {"Share": found.shares, "Recall": found.recall, "Precision": found.precision}
+    if any(name not in found.shares for name in classes):  # a payoff's decisions are no classes
+        shares = (f"{_shorten(name)} {_percent(share)}" for name, share in found.shares.items())
+        sentence += f", the decisions are {', '.join(shares)}. For each class's best decision"
+        actions, _ = [], columns.pop("Share")
     if len(classes) > _SHOWN_CLASSES:
         classes = sorted(classes, key=lambda name: np.nan_to_num(found.recall[name], nan=2))
         sentence += f", for the {_SHOWN_CLASSES} of {len(classes):,} classes with the lowest recall"
-    names = [
-        *classes[:_SHOWN_CLASSES],
-        *(name for name in found.shares if name not in found.recall),
-    ]
-    columns = found.shares, found.recall, found.precision
-    rows = [[_shorten(name), *(_percent(each.get(name)) for each in columns)] for name in names]
-    return Section(title, [f"{sentence}:"], [["", "Share", "Recall", "Precision"], *rows])
+    names = [*classes[:_SHOWN_CLASSES], *actions]
+    rows = [[_shorten(n), *(_percent(each.get(n)) for each in columns.values())] for n in names]
+    return Section(title, [f"{sentence}:"], [["", *columns], *rows])
 
 
 def _choice(report: Any) -> str:
@@ -134,8 +135,8 @@ def _leaderboard(report: Any) -> list[list[str]]:
     has_log_loss = entries[0].log_loss is not None
     rows = [["Candidate", name.capitalize(), *["Log loss"] * has_log_loss, "Folds"]]
     for entry in entries[:_SHOWN_ENTRIES]:
-        risk = f"{_fixed(sign * entry.validation_risk, 4)} ± {_fixed(entry.standard_error, 2)}"
-        log_loss = [_fixed(entry.log_loss, 4)] if has_log_loss else []
+        risk = f"{figure(sign * entry.validation_risk, 4)} ± {figure(entry.standard_error, 2)}"
+        log_loss = [figure(entry.log_loss, 4)] if has_log_loss else []
         rows.append([_shorten(entry.name), risk, *log_loss, str(entry.n_folds)])
     if (more := len(entries) - _SHOWN_ENTRIES) > 0:
         rows.append([f"and {more} more", *[""] * (len(rows[0]) - 1)])
@@ -146,9 +147,9 @@ def _kinds(report: Any) -> Iterator[str]:
     if len(report.columns) == 1 or set(report.columns.values()) == {"number"}:
         return
     for kind, title in _KINDS.items():
-        if names := [str(name) for name, its in report.columns.items() if its == kind]:
-            more = len(names) - _SHOWN_COLUMNS
-            yield f"{title}: {', '.join(names[:_SHOWN_COLUMNS])}{f' and {more:,} more' * (more > 0)}."
+        names = [name for name, its in report.columns.items() if its == kind]
+        if names and not any(note.startswith(title) for note in report.notes):
+            yield f"{title}: {list_names(names)}."
 
 
 def _confusion(report: Any) -> list[str]:
@@ -201,7 +202,8 @@ def _table(rows: list[list[str]], caption: str = "") -> str:
         caption
     )
     body = "".join(line(cells, "td") for cells in rows[1:])
-    return f'<table style="border-collapse: collapse; margin: 0.3em 0">{below}{line(rows[0], "th")}{body}</table>'
+    style = "border-collapse: collapse; margin: 0.3em 0"
+    return f'<table style="{style}">{below}{line(rows[0], "th")}{body}</table>'
 
 
 def _percent(share: float | None) -> str:
@@ -211,13 +213,6 @@ def _percent(share: float | None) -> str:
 def _shorten(name: Any) -> str:
     text = str(name)
     return text if len(text) <= _NAME_WIDTH else f"{text[: _NAME_WIDTH - 3]}..."
-
-
-def _fixed(value: float, digits: int) -> str:
-    """With its trailing zeros, so that a column lines up."""
-    return (
-        f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e12 else f"{0 + value:#.{digits}g}"
-    )
 
 
 def _rounded(value: float) -> float:

@@ -60,7 +60,7 @@ class Scorer:
     def run(
         self, candidates: Sequence[Candidate], folds: Sequence[int], deadline: float | None = None
     ) -> None:
-        """Score what is not scored yet. Once there are any scores, no fit starts after `deadline`."""
+        """Score what is not scored yet. After `deadline`, trees stop and the user's do not start."""
         jobs: list[Callable[[], None]] = []
         ours: dict[Any, list[Candidate]] = defaultdict(list)
         given: dict[Any, list[Candidate]] = defaultdict(list)
@@ -107,7 +107,9 @@ class Scorer:
             held_out, in_training = (_as_scores(each, labels, batch[trial]) for each in answers)
             return Scored(held_out, in_training, rows[1])
 
-        method: Any = "scores" if labels is not None and has_scores(batch[0].estimator) else "predict"
+        method: Any = (
+            "scores" if labels is not None and has_scores(batch[0].estimator) else "predict"
+        )
         found = self._engine(name).run(list(map(trial, batch)), folds, method, digest)
         for candidate, by_fold in zip(batch, found, strict=True):
             self.scores[candidate].update(zip(folds, by_fold, strict=True))
@@ -154,9 +156,9 @@ class Standing:
 
     @property
     def complexity(self) -> int:
-        return sum(2 if each.kind in ("trees", "given") else 1 for each in self.members) + 2 * (
-            len(self.members) > 1
-        )
+        """Linear members add up to one linear model, which is as easy to explain as each."""
+        has_linear = any(each.kind in ("linear", "text") for each in self.members)
+        return has_linear + 2 * sum(each.kind in ("trees", "given") for each in self.members)
 
 
 class Judge:
@@ -211,7 +213,10 @@ class Judge:
         return Standing(tuple(members), slopes, offsets, risk, surrogate, answers[:n_held_out])
 
     def _weigh(self, scores: list[Array], rows: Array) -> tuple[Array, Array]:
-        y, weights = self.data.y[rows], None if self.data.weights is None else self.data.weights[rows]
+        y, weights = (
+            self.data.y[rows],
+            None if self.data.weights is None else self.data.weights[rows],
+        )
         if self.rule is None:
             slopes = weigh_predictions(scores, y.reshape(len(rows), -1), weights)
             return slopes, np.zeros(scores[0].shape[1])

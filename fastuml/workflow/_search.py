@@ -34,14 +34,15 @@ from fastuml.workflow._folds import draw_training_folds
 from fastuml.workflow._inputs import Inputs
 from fastuml.workflow._reader import as_tree_columns
 from fastuml.workflow._scoring import Judge, Scorer, Standing
+from fastuml.workflow._text import printable
 
 MAX_CLASSES = 2000
-_MAX_CLASSES_FOR_TREES = 1000
+_MAX_CLASSES_FOR_TREES = 250  # every leaf holds a number for each class
 _MIN_STOPPING_ROWS = 50  # with fewer, stopping on a fold's own rows would flatter the trees
 _MAX_BAGS = 20
 _UNITS_TO_MEASURE, _UNITS_TO_COMPARE = 3000, 10_000  # past which further folds change no choice
 _MAX_BLENDED = 3
-_MIN_BLEND_SHARE = 0.15
+_MIN_MEMBER_GAIN = 0.004  # of the blend's surrogate risk
 
 
 class Search:
@@ -62,10 +63,9 @@ class Search:
         times: Array | None = None,
         uses_all_folds: bool = False,
     ) -> None:
-        budget = model.time_budget
-        self.deadline = (
-            None if budget is None else perf_counter() + check_real(budget, "time_budget", above=0)
-        )
+        self.start, self.deadline = perf_counter(), None
+        if model.time_budget is not None:
+            self.deadline = self.start + check_real(model.time_budget, "time_budget", above=0)
         self.data, self.n_jobs, self.is_forward = data, model.n_jobs, times is not None
         self.verbose, self.seed = (
             check_flag(model.verbose, "verbose"),
@@ -142,6 +142,7 @@ class Search:
         n_folds, dropped = count_folds_for(self.scorer.engine), list[Standing]()
         self._slopes: dict[Candidate, float] = {}
         while True:
+            self._say(f"Running {len(candidates)} candidates up to fold {n_folds}.")
             self.scorer.run(candidates, range(n_folds), self.deadline)
             finished = [each for each in candidates if len(self.scorer.scores[each]) >= n_folds]
             if not finished:  # the time ran out before any of them began this round
@@ -155,22 +156,22 @@ class Search:
             standings = _best_of_each_grid([self._alone(each, n_folds) for each in finished])
             standings += self._blend(standings)
             leader, share_done = find_leader(standings), n_folds / len(self.scorer.folds)
-            self._show(leader, len(standings))
+            self._say(f"The leader is {self._describe(leader)}.")
             alive = [each for each in standings if can_still_win(each, leader, share_done)]
             members = {member for each in alive for member in each.members}
-            if (n_next := self._plan_round(members, n_folds)) <= n_folds:
+            if (n_next := self._plan_round(members, len(alive), n_folds)) <= n_folds:
                 winner = choose_winner(standings)
                 return [winner, *(each for each in standings if each is not winner), *dropped]
             singles = [each for each in standings if len(each.members) == 1]
             dropped += [each for each in singles if each.members[0] not in members]
             candidates, n_folds = [each for each in finished if each in members], n_next
 
-    def _plan_round(self, members: set[Candidate], n_done: int) -> int:
+    def _plan_round(self, members: set[Candidate], n_alive: int, n_done: int) -> int:
         """The number of folds that the next round ends at."""
         n_folds, bagging = len(self.scorer.folds), self.scorer.bagging
         wants_bags = self.trees in members and bagging is not None and bagging.n_bags > 1
         if not (wants_bags or self.uses_all_folds):
-            n_units = _UNITS_TO_MEASURE if len(members) == 1 else _UNITS_TO_COMPARE
+            n_units = _UNITS_TO_MEASURE if n_alive == 1 else _UNITS_TO_COMPARE
             n_folds = count_folds_for(self.scorer.engine, n_units)
         if self.is_late:
             return n_done
@@ -183,29 +184,31 @@ class Search:
         return standing
 
     def _blend(self, standings: Sequence[Standing]) -> list[Standing]:
-        """The blend of the best few, if more than one of them counts in it."""
-        if not self.has_defaults:
+        """The blend of the best few, less each weakest member that adds next to nothing."""
+        if not self.has_defaults or len(standings) < 2:
             return []
         best = sorted(standings, key=lambda each: each.surrogate.validation_risk)[:_MAX_BLENDED]
-        members = [each.members[0] for each in best]
-        while len(members) > 1:
-            blend = self.judge(self.scorer, members, best[0].n_folds)
-            counts = self.shares(blend) >= _MIN_BLEND_SHARE
-            if counts.all():
-                # Naive Bayes has a weight for every word, so it would make a small model large.
-                gain, error, _ = find_leader(standings).risk.compare(blend.risk)
-                return [] if self.inputs.is_text and gain <= error else [blend]
-            members = [each for each, is_kept in zip(members, counts, strict=True) if is_kept]
+        n_folds = best[0].n_folds
+        blend = self.judge(self.scorer, [each.members[0] for each in best], n_folds)
+        while len(blend.members) > 1:
+            weakest = blend.members[self.shares(blend).argmin()]
+            members = [each for each in blend.members if each is not weakest]
+            smaller = best[0] if len(members) == 1 else self.judge(self.scorer, members, n_folds)
+            risk = blend.surrogate.validation_risk
+            if smaller.surrogate.validation_risk > (1 + _MIN_MEMBER_GAIN) * risk:
+                return [blend]
+            blend = smaller
         return []
 
-    def _show(self, leader: Standing, n_standings: int) -> None:
+    def _say(self, progress: str) -> None:
         if self.verbose:
-            name, sign = shown_as(leader.risk.loss)
-            print(
-                f"{leader.n_folds} of {len(self.scorer.folds)} folds: {self.name(leader)} leads "
-                f"{n_standings} candidates. Its {name} is {figure(sign * leader.risk.validation_risk)}.",
-                flush=True,
-            )
+            print(printable(f"{perf_counter() - self.start:.1f} s: {progress}"), flush=True)
+
+    def _describe(self, standing: Standing) -> str:
+        name, sign = shown_as(standing.risk.loss)
+        return (
+            f"{self.name(standing)}, whose {name} is {figure(sign * standing.risk.validation_risk)}"
+        )
 
     def name(self, standing: Standing) -> str:
         if len(standing.members) == 1:
