@@ -246,13 +246,15 @@ cdef inline void _step(
             break
         threshold = max((total + own) / (count + one), (total - one) / max(count, one))
         previous, n_passes = count, n_passes + 1
-    total = 0
+    # In double precision the amounts sum to zero. Otherwise the intercepts would drift together.
+    cdef double amount, taken = 0
     for k in range(width):
         value = targets[k] - threshold
         value = value if value > zero else zero
-        total += value - q[k]
-        amounts[k], q[k] = share * (q[k] - value), value
-    amounts[label] = share * total
+        amount = share * (<double> q[k] - <double> value)
+        taken += amount
+        amounts[k], q[k] = amount, value
+    amounts[label] = -taken
 
 
 def extrapolate(

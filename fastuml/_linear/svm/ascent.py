@@ -39,7 +39,7 @@ _INTERCEPT_GAIN = 0.15  # of a row's squared norm
 _MIN_GAIN = 0.3  # in typical costs; a strong penalty must not hold the intercept back
 _RESIDUAL_OVER_GAP = 0.4  # what the proximal weight aims for
 _MAX_RESIDUAL_OVER_GAP = 100.0  # a ratio that no oscillation explains
-_MARGIN = 0.5  # of a score's last move; a row that leads by more is inactive
+_MARGIN = 3.0  # of a score's last move; a row that leads by more is inactive
 _PASSES_PER_ITERATION = 3
 _ROWS_PER_CALL = 100  # what Python spends on a sweep, in rows
 _MAX_REPEATS = 3
@@ -101,25 +101,24 @@ class Ascent:
     def iterate(self, aim: float) -> float:
         """Work towards a relative gap of `aim`, and return an estimate of the gap reached."""
         rows, self._n_iter = self._point.rows, self._n_iter + 1
-        active, loss, full_gap = self._sweep(rows.copy())
         # A small problem that takes many iterations is ill-conditioned, and can afford longer ones.
         one_pass = len(rows) + (3 + self._n_iter / 5) * _ROWS_PER_CALL
-        gap, spent = full_gap, 0
-        for _ in range(self._schedule.repeats - 1):
-            self._average()
-            active, _, gap = self._sweep(active)
+        active, loss, full_gap = self._sweep(rows.copy())
+        gap, spent, n_repeats = full_gap, 0, 1
         while True:
-            penalty, residual = self._extrapolate()
-            objective = max(loss - full_gap, 0) + penalty + _GAP_LAG * gap
-            estimate = (_GAP_LAG * gap + residual) / objective if objective else 0.0
-            is_done = gap <= full_gap / 8 and spent >= one_pass
-            if estimate <= aim or is_done or spent >= _PASSES_PER_ITERATION * one_pass:
-                break
-            for repeat in range(self._schedule.repeats):
-                if repeat:
-                    self._average()
-                spent += len(active) + _ROWS_PER_CALL
-                active, _, gap = self._sweep(active)
+            if n_repeats < self._schedule.repeats:
+                self._average()
+                n_repeats += 1
+            else:
+                penalty, residual, move = self._extrapolate()
+                n_repeats, self._margin = 1, _MARGIN * move
+                objective = max(loss - full_gap, 0) + penalty + _GAP_LAG * gap
+                estimate = (_GAP_LAG * gap + residual) / objective if objective else 0.0
+                is_done = gap <= full_gap / 8 and spent >= one_pass
+                if estimate <= aim or is_done or spent >= _PASSES_PER_ITERATION * one_pass:
+                    break
+            spent += len(active) + _ROWS_PER_CALL
+            active, _, gap = self._sweep(active)
         self._schedule.observe(_GAP_LAG * gap, residual)
         return estimate
 
@@ -138,34 +137,36 @@ class Ascent:
 
     def _sweep(self, order: Array) -> tuple[Array, float, float]:
         """Step on these rows. Return those that stay active, and the loss and the gap met."""
-        point, n_replicas = self._point, len(self._replicas)
         self._n_sweeps += 1
         shuffle(order, (self._seed + self._n_sweeps * 0x9E3779B9) % 2**64)
-        is_active, size = np.empty(len(order), np.uint8), -(-len(order) // n_replicas)
+        is_active, half = np.empty(len(order), bool), len(order) // 2
+        if len(self._replicas) == 1:
+            loss, gap = self._sweep_replica(0, order, is_active)
+        else:
+            halves = [(0, order[:half], is_active[:half]), (1, order[half:], is_active[half:])]
+            n_threads = self._point.count_threads(len(order))
+            sums = ordered_map(lambda each: self._sweep_replica(*each), halves, n_threads)
+            loss, gap = map(sum, zip(*sums, strict=True))
+        return order[is_active], loss, max(gap, 0.0)
 
-        def sweep_part(replica: int) -> tuple[float, float]:
-            own = slice(replica * size, (replica + 1) * size)
-            rows, flags, loss, gap = order[own], is_active[own], 0.0, 0.0
-            state = self._cursors[replica], Weights(*self._replicas[replica]), point.duals
-            settings = self._gain, self._margin, n_replicas
-            for chunk in chunks(len(rows), point.work_per_row, point.WORK_PER_CHUNK):
-                sums = point.kernels[replica].sweep(rows[chunk], *state, flags[chunk], *settings)
-                loss, gap = loss + sums[0], gap + sums[1]
-            return loss, gap
-
-        n_threads = point.count_threads(len(order))
-        losses, gaps = zip(*ordered_map(sweep_part, range(n_replicas), n_threads), strict=True)
-        return order[is_active.view(bool)], sum(losses), max(sum(gaps), 0.0)
+    def _sweep_replica(self, replica: int, rows: Array, is_active: Array) -> tuple[float, float]:
+        point, loss, gap = self._point, 0.0, 0.0
+        state = *self._views[replica], point.duals
+        settings = self._gain, self._margin, len(self._replicas)
+        for chunk in chunks(len(rows), point.work_per_row, point.WORK_PER_CHUNK):
+            sums = point.kernels[replica].sweep(rows[chunk], *state, is_active[chunk], *settings)
+            loss, gap = loss + sums[0], gap + sums[1]
+        return loss, gap
 
     def _average(self) -> None:
         if len(self._replicas) == 2:
             for first, second in zip(*self._replicas, strict=True):
                 first[...] = second[...] = (first + second) / 2
 
-    def _extrapolate(self) -> tuple[float, float]:
+    def _extrapolate(self) -> tuple[float, float, float]:
         """Move the anchor, and W so that it stays (V + mZ) / (α + m), also where m changes.
 
-        Returns the penalty and the proximal residual at the new anchor.
+        Returns the penalty and the proximal residual at the new anchor, and a score's typical move.
         """
         point, momentum, factors, gain = self._point, self._momentum, self._factors, self._gain
         if (ratio := self._weight / self._schedule.weight) != 1:
@@ -180,18 +181,20 @@ class Ascent:
             a, b, anchor = (each[lines] for each in arrays)
             return dual.extrapolate(a, b, anchor, momentum[own], factors[own], by_feature)
 
-        parts = list(chunks(len(arrays[0]), arrays[0].shape[1], _WEIGHTS_PER_CHUNK))
-        sums = ordered_map(move_part, parts, point.n_threads)
-        penalty, residual, travel = np.sum(sums, axis=0).tolist()
+        if self.coef.size <= _WEIGHTS_PER_CHUNK:
+            penalty, residual, travel = move_part(slice(None))
+        else:
+            parts = list(chunks(len(arrays[0]), arrays[0].shape[1], _WEIGHTS_PER_CHUNK))
+            sums = ordered_map(move_part, parts, point.n_threads)
+            penalty, residual, travel = np.sum(sums, axis=0).tolist()
         if gain:
             mean = (one + other) / 2
             move, self.intercept = mean - self.intercept, mean
             one[:] = other[:] = mean + self._gain / gain * move
             # The move is the imbalance of q times the gain, which costs about this much to undo.
-            residual += point.loss_scale * float(np.abs(move).sum()) / gain
-            travel += float(move @ move)
-        self._margin = _MARGIN * math.sqrt(travel / point.n_classes)
-        return penalty, residual
+            residual += point.loss_scale * sum(map(abs, move.tolist())) / gain
+            travel += math.hypot(*move.tolist()) ** 2
+        return penalty, residual, math.sqrt(travel / point.n_classes)
 
     def _set_proximal_weight(self, weight: float) -> None:
         point, geometry = self._point, self._geometry
@@ -200,7 +203,7 @@ class Ascent:
         gain = _INTERCEPT_GAIN * geometry.mean_squared_norm(curvature)
         self._gain = point.fit_intercept * max(gain, _MIN_GAIN * point.loss_scale)
         scale: Array = (1 / np.sqrt(curvature)).astype(point.dtype)
-        self._cursors = [point.cursor(point.dtype, scale) for _ in self._replicas]
+        self._views = [(point.cursor(point.dtype, scale), Weights(*r)) for r in self._replicas]
         self._momentum: Array = (self._proximal / curvature).astype(point.dtype)
         self._factors = np.empty((len(scale), 3))
         self._factors[:, 0], self._factors[:, 2] = point.alphas / 2, geometry.mean_square

@@ -22,6 +22,7 @@ from fastuml._linear.svm.duality import DualPoint
 
 _ROUNDING = 1e-13  # of the bounds' sums, relative to them
 _MIN_SINGLE_TOL = 1e-6
+_ITERATIONS_PER_CHECK = 25  # at most, however large the estimate of the gap
 _MAX_SINGLE_ITERATIONS = 50  # a problem that takes more is ill-conditioned; rounding may be why
 
 
@@ -72,12 +73,13 @@ def _solve(data: Dataset, margins: Margins, settings: Settings) -> dict[str, Any
     coef = new_coef(data.X, point.n_classes, np.float64)
     for n_iter in range(1, settings.max_iter + 1):
         _require_finite(estimate := ascent.iterate(aim))
-        if estimate <= aim or n_iter == settings.max_iter:
+        if estimate <= aim or n_iter % _ITERATIONS_PER_CHECK == 0 or n_iter == settings.max_iter:
             coef[...], intercept = ascent.coef[: len(coef)], ascent.intercept[: len(coef)]
             objective, gap, support = _certify(point, coef, intercept)
             if gap <= tol:
                 break
-            aim = 0.75 * min(aim, estimate) or aim
+            if estimate <= aim:
+                aim *= 0.75
         if n_iter == _MAX_SINGLE_ITERATIONS or aim < tol / 10:
             ascent.use_double()
     return {
