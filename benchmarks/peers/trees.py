@@ -1,7 +1,7 @@
 """Boosted trees against LightGBM and XGBoost, with scikit-learn's and CatBoost beside them.
 
-Everybody gets the same frames and two threads. The peers stop early on an eighth of the rows, as one
-of our bags does, at a learning rate of 0.1 and a patience of 20 trees.
+Everybody gets the same frames and two threads. The peers stop early on an eighth of the rows, as
+one of our bags does, at a learning rate of 0.1 and a patience of 20 trees.
 """
 
 import warnings
@@ -28,7 +28,9 @@ class Problem:
 
     def __init__(self, name, split=None):
         self.name, self.is_regression = name, name in tables.REGRESSION
-        self.X, self.y, self.X_test, self.y_test = split or tables.with_categories(tables.load(name))
+        self.X, self.y, self.X_test, self.y_test = split or tables.with_categories(
+            tables.load(name)
+        )
         self.n_classes, codes = 0, None
         if not self.is_regression:
             labels, firsts, codes = np.unique(self.y, return_index=True, return_inverse=True)
@@ -64,7 +66,10 @@ class Problem:
     def lightgbm(self):
         from lightgbm import early_stopping
 
-        model, stop = self._lightgbm(n_estimators=MAX_TREES), early_stopping(PATIENCE, verbose=False)
+        model, stop = (
+            self._lightgbm(n_estimators=MAX_TREES),
+            early_stopping(PATIENCE, verbose=False),
+        )
         with warnings.catch_warnings(action="ignore"):  # its newest release renames eval_set
             return model.fit(*self.train, eval_set=[self.held], callbacks=[stop])
 
@@ -126,7 +131,9 @@ def print_means(job, peer, ratios, target):
     speeds, losses = np.transpose(ratios)
     speed = f"**{gmean(speeds):.1f}x**, least {speeds.min():.1f}x"
     loss = f"{gmean(losses):.3f} of the loss, most {losses.max():.3f}"
-    print(f"| {job}: mean of {len(ratios)} | {peer} | | | {speed} | {target} | {loss} |", flush=True)
+    print(
+        f"| {job}: mean of {len(ratios)} | {peer} | | | {speed} | {target} | {loss} |", flush=True
+    )
 
 
 def race_one_bag(problem):
@@ -192,7 +199,10 @@ def predictions():
 
 @races
 def other_peers():
-    for name, method in {"scikit-learn": Problem.scikit_learn, "CatBoost": Problem.catboost}.items():
+    for name, method in {
+        "scikit-learn": Problem.scikit_learn,
+        "CatBoost": Problem.catboost,
+    }.items():
         for problem in map(Problem, SHOWN):
             theirs = partial(method, problem)
             yield Race(f"One bag: {problem}", name, problem.ours, theirs, None, problem.quality)

@@ -1,7 +1,7 @@
 """Gradient boosting on histograms. Which features to try, and when to stop, are the caller's.
 
-A feature's values are bytes, called bins, of which bin 0 is a gap. Rows go in blocks of `BLOCK`, and
-an array over rows is padded to whole blocks, so that the loops over a block vectorise.
+A feature's values are bytes, called bins, of which bin 0 is a gap. Rows go in blocks of `BLOCK`,
+and an array over rows is padded to whole blocks, so that the loops over a block vectorise.
 """
 
 cimport cython

@@ -12,8 +12,8 @@ from fastuml._data import check_integer, draw_seed, require_memory
 from fastuml._data.dataset import Dataset
 from fastuml._data.parameters import is_auto
 from fastuml._data.types import Array
+from fastuml.trees._boosting import Boosting, Rows
 from fastuml.trees._boosting import Report as Report
-from fastuml.trees._boosting import Rows, boost
 from fastuml.trees._categories import Categories
 from fastuml.trees._features import Features, bin_rows, cut_columns, empty_bins, pad
 from fastuml.trees._forest import FEATURE, Forest
@@ -21,6 +21,7 @@ from fastuml.trees._plan import make_plan
 from fastuml.trees._targets import Targets
 
 MAX_WEIGHT = 1e9  # times the median, so that float32 holds every product
+MIN_ROWS_FOR_ONE_BAG = 100_000
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ class Bag:
     def scores(self, rows: Array) -> Array:
         """The scores (rows, classes), or predictions, of any of the rows that were binned."""
         places = np.resize(self.bagging.place_of[rows], pad(len(rows)))
-        bins = np.concatenate([each.take(places, axis=1) for each in (self.bagging.bins, self.own_bins)])
+        bins = np.vstack([x.take(places, axis=1) for x in (self.bagging.bins, self.own_bins)])
         outputs = np.empty((len(rows), len(self.forest.intercept)))
         self.forest.kernel.score(bins, outputs)
         return self.bagging.targets.to_scores(outputs)
@@ -49,34 +50,31 @@ class Bag:
 class Bagging:
     """Bins the rows of `data` once, for any number of bags of the unfitted `model`.
 
-    Rows are always given by their positions in the whole of ``data.X``, a float matrix. `n_levels`
-    has the number of categories of each column that holds their codes, and 0 for other columns.
+    Rows are always given by their positions in the whole of ``data.X``, a float matrix. Its columns
+    may hold category codes, as in `Cells`; `n_levels` has their numbers of categories, and 0 for
+    the other columns.
     """
 
     def __init__(self, model: Any, data: Dataset, n_levels: Array | None = None) -> None:
         self.model, self.data, X = model, data, data.X
         self.targets: Targets = model._read_targets(data)
         self.seed, self.n_threads = draw_seed(model.random_state), count_threads(model.n_jobs)
-        n_bags = 5 if len(data) < 100_000 else 1
+        n_bags = 5 if len(data) < MIN_ROWS_FOR_ONE_BAG else 1
         self.n_bags = n_bags if is_auto(model.n_bags) else check_integer(model.n_bags, "n_bags")
         self.n_trees = None if is_auto(model.n_trees) else check_integer(model.n_trees, "n_trees")
-        self.task = model._describe_task(data)
+        self.task: State = model._describe_task(data)
         self.place_of = np.zeros(X.shape[0], np.intp)
         self.place_of[data.rows] = np.arange(len(data))
-        weights = data.pick(data.weights)
-        self.weights = None if weights is None else np.minimum(weights / np.median(weights), MAX_WEIGHT)
+        self.weights = data.pick(data.weights)
+        if self.weights is not None:
+            self.weights = (self.weights / np.median(self.weights)).clip(1 / MAX_WEIGHT, MAX_WEIGHT)
 
         n_levels = np.zeros(X.shape[1], np.intp) if n_levels is None else np.asarray(n_levels)
         self.features = cut_columns(X, data.rows, np.flatnonzero(n_levels == 0), self.n_threads)
         require_memory(len(self.features) * len(data), "A byte for each cell", "Use fewer columns.")
         self.bins = bin_rows(self.features, X, data.subset, self.n_threads)
         self.has_gaps = self.bins.min(axis=1) == 0
-        self.categories = None
-        if len(columns := np.flatnonzero(n_levels)):
-            codes = X.T[columns] if data.subset is None else X[data.rows, columns[:, None]]
-            codes = np.where((codes >= 0) & (codes < n_levels[columns, None]), codes, -2 + (np.isnan(codes) | (codes == -1)))
-            units = np.arange(len(data)) if data.groups is None else data.pick(data.groups)
-            self.categories = Categories(codes.astype(np.int32), columns, n_levels[columns], units)
+        self.categories = Categories(data, n_levels) if n_levels.any() else None
 
     def fit_bag(
         self,
@@ -92,45 +90,53 @@ class Bagging:
         `number` sets its seed, and `deadline` is a time of `time.perf_counter`. With `n_trees`,
         it grows that many, and needs no `stop_rows`.
         """
-        targets, n_rows = self.targets, len(self.data)
-        vectors = np.zeros((3, pad(n_rows)), np.float32)
-        vectors[0, :n_rows] = targets.values
-        for line, rows in zip(vectors[1:], (train_rows, stop_rows), strict=True):
-            if rows is not None:
-                places = self.place_of[rows]
-                line[places] = 1 if self.weights is None else self.weights[places]
-        weights = vectors[1, :n_rows].astype(np.float64)
-        features, own_bins = self.features, empty_bins(0, n_rows)
-        n_bins, has_gaps = self.features.sizes + 1, self.has_gaps
+        targets, rows = self.targets, self._gather_rows(train_rows, stop_rows)
+        weights, features = rows.weights[: len(self.data)].astype(np.float64), self.features
         if self.categories is not None:
-            ranked, own_bins, n_ranks = self.categories.rank(targets.summarise(weights), weights)
-            features, n_bins = Features.join([features, ranked]), np.concatenate([n_bins, n_ranks])
-            has_gaps = np.concatenate([has_gaps, np.zeros(len(ranked), bool)])
+            ranked, bins, n_bins = self.categories.rank(targets.summarise(weights), weights)
+            features = Features.join([features, ranked])
+            rows = rows._replace(
+                own_bins=bins,
+                n_bins=np.concatenate([rows.n_bins, n_bins], dtype=np.int32),
+                has_gaps=np.concatenate([rows.has_gaps, np.zeros(len(ranked), bool)]),
+            )
         n_trees = self.n_trees if n_trees is None else n_trees
         plan = make_plan(self.model, targets, len(train_rows), len(features), n_trees, self.n_bags)
-        intercept = targets.best_constant(weights)
-        fitted = boost(
-            Rows(self.bins, own_bins, n_bins.astype(np.int32), has_gaps, *vectors),
-            intercept, plan, (self.seed + (number << 32)) % 2**64, self.n_threads, deadline, report,
-        )
-        intercept = targets.centre + targets.scale * intercept
-        forest = Forest(features, *fitted[:3], intercept, targets.scale)
-        columns = features.columns[fitted.splits[..., FEATURE].ravel()]
-        gains = np.bincount(columns, fitted.gains[:, 1:].ravel(), self.data.n_features)
-        losses = targets.to_losses(fitted.losses)
+        start, seed = targets.best_constant(weights), (self.seed + (number << 32)) % 2**64
+        boosting = Boosting(rows, start, plan, seed, self.n_threads)
+        boosting.run(deadline, report)
+
+        splits, values, cover, gains = boosting.best_trees()
+        intercept = targets.centre + targets.scale * start
+        forest = Forest(features, splits, values, cover, intercept, targets.scale)
+        columns = features.columns[splits[..., FEATURE].ravel()]
+        gains = np.bincount(columns, gains[:, 1:].ravel(), self.data.n_features)
+        losses = targets.to_losses(boosting.losses[: boosting.n_rounds + 1])
         history = {
-            "n_trees": np.arange(len(losses)) * plan.kernel["trees_per_round"],
+            "n_trees": np.arange(len(losses)) * plan.trees_per_round,
             "training_loss": losses[:, 0].copy(),
             "validation_loss": losses[:, 1].copy(),
         }
-        return Bag(forest, gains, history, self, own_bins)
+        return Bag(forest, gains, history, self, rows.own_bins)
+
+    def _gather_rows(self, train_rows: Array, stop_rows: Array | None) -> Rows:
+        """A bag's arrays, without its categories. Rows that it does not use have no weight."""
+        n_rows = len(self.data)
+        targets, *weights = np.zeros((3, pad(n_rows)), np.float32)
+        targets[:n_rows] = self.targets.values
+        for line, rows in zip(weights, (train_rows, stop_rows), strict=True):
+            if rows is not None:
+                places = self.place_of[rows]
+                line[places] = 1 if self.weights is None else self.weights[places]
+        n_bins = self.features.sizes.astype(np.int32) + 1
+        return Rows(self.bins, empty_bins(0, n_rows), n_bins, self.has_gaps, targets, *weights)
 
     def describe(self, bags: Sequence[Bag]) -> State:
         """The fitted attributes of the mean of `bags`."""
         forests = [bag.forest for bag in bags]
         gains = np.sum([bag.gains for bag in bags], axis=0)
         return self.task | {
-            "_schema": None,  # type: ignore[no-any-return]
+            "_schema": None,
             "_forest": Forest.average(forests, len(self.features)),
             "feature_importances_": gains / (gains.sum() or 1),
             "n_trees_": np.array([bag.n_trees for bag in bags]),

@@ -93,10 +93,14 @@ class Boosted(Estimator):
     def _fit_blocks(self, blocks: Blocks) -> State:
         return fit_shards(self, blocks)
 
-    def _fit_matrix(self, data: Dataset, schema: Schema | None, times: Array | None = None) -> State:
+    def _fit_matrix(
+        self, data: Dataset, schema: Schema | None, times: Array | None = None
+    ) -> State:
         stops_early = is_auto(self.n_trees)
         if times is not None and not stops_early:
-            raise ValueError("time serves to choose the number of trees, so it needs n_trees='auto'.")
+            raise ValueError(
+                "time serves to choose the number of trees, so it needs n_trees='auto'."
+            )
         bagging = Bagging(self, data, None if schema is None else tree_columns(schema)[0])
         with _show_progress(check_flag(self.verbose, "verbose")) as report:
             splits: list[Any] = [(data.rows, None)] * bagging.n_bags
@@ -105,9 +109,11 @@ class Boosted(Estimator):
                 trial = bagging.fit_bag(*_split_by_time(data.rows, times), 0, report=report)
             elif stops_early or bagging.n_bags > 1:
                 splits = _split_into_bags(data, bagging.n_bags, is_auto(self.n_bags))
-            n_trees = trial and trial.n_trees
+            n_trees = None if trial is None else trial.n_trees
             bags = ordered_map(
-                lambda i: bagging.fit_bag(*splits[i], i, n_trees=n_trees, report=report),
+                lambda i: bagging.fit_bag(
+                    splits[i][0], splits[i][1], i, n_trees=n_trees, report=report
+                ),
                 range(len(splits)),
                 bagging.n_threads,
             )
@@ -121,7 +127,7 @@ class Boosted(Estimator):
     def _read(self, X: MatrixLike) -> Matrix:
         if self._schema is None:
             is_array = type(X) is np.ndarray
-            return self._check_query(X, check_numeric if is_array else _check_numbers)  # type: ignore[no-any-return]
+            return self._check_query(X, check_numeric if is_array else _check_numbers)
         table = X if isinstance(X, Table) else Table(X)
         check_columns(self, table, table.shape[1])
         return tree_matrix(self._schema.read(table))
@@ -180,7 +186,7 @@ class Boosted(Estimator):
 
 def _check_numbers(X: MatrixLike) -> Matrix:
     checked = check_table(X)
-    return check_numeric(checked.source) if isinstance(checked, Table) else checked  # type: ignore[no-any-return]
+    return check_numeric(checked.source) if isinstance(checked, Table) else checked
 
 
 def _split_into_bags(data: Dataset, n_bags: int, may_be_fewer: bool) -> list[tuple[Array, Array]]:

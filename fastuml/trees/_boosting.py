@@ -16,8 +16,10 @@ from fastuml._core.threads import WORK_PER_CHUNK, chunks, ordered_map, raise_if_
 from fastuml._data.types import Array
 from fastuml._kernels.trees import BLOCK, Booster, Grower
 from fastuml.trees._forest import FEATURE, LEAF
-from fastuml.trees._plan import P, Plan
+from fastuml.trees._plan import Plan
 
+_MIN_SHARE_OF_GAIN = 1e-5  # of all trees so far, that one more must bring
+_SCORES_PER_CHUNK = 1 << 16
 # Four classes at the corners of a tetrahedron lose nothing in three dimensions.
 _CORNERS = np.array([[1, 1, -1, -1], [1, -1, 1, -1], [1, -1, -1, 1]], np.float32) / 2
 
@@ -37,103 +39,99 @@ class Rows(NamedTuple):
     stopping_weights: Array
 
 
-class Boosted(NamedTuple):
-    """The trees up to the best round, and the mean losses (rounds + 1, 2) of every round."""
+class Boosting:
+    """The trees of one bag as they grow. Its arrays are those that `Booster` describes."""
 
-    splits: Array
-    values: Array
-    cover: Array
-    gains: Array
-    losses: Array
+    def __init__(self, rows: Rows, intercept: Array, plan: Plan, seed: int, n_threads: int) -> None:
+        n_rows, n_outputs, n_leaves = len(rows.weights), len(intercept), plan.max_leaves
+        self.plan, self.n_threads, self.rng = plan, n_threads, np.random.default_rng(seed)
+        self.max_rounds = plan.max_rounds if len(rows.n_bins) else 0
+        self.n_rounds = self.best_round = 0
+        self.usefulness = np.zeros(len(rows.n_bins))
+        # The system provides memory only for the part of these that gets written.
+        n_trees = self.max_rounds * plan.trees_per_round
+        self.features = np.empty((n_trees, plan.features_per_tree), np.int32)
+        self.sketches = np.empty((n_trees, 3, n_outputs), np.float32)
+        self.splits = np.empty((n_trees, n_leaves - 1, 4), np.int32)
+        self.values = np.empty((n_trees, n_leaves, n_outputs), np.float32)
+        self.cover, self.gains = np.empty((2, n_trees, n_leaves), np.float32)
+        self.losses = np.empty((self.max_rounds + 1, 2))
+        names = "features", "sketches", "splits", "values", "cover", "gains", "losses"
+        self.booster = Booster(
+            plan.kernel | {"seed": seed},
+            scores=intercept.astype(np.float32)[:, None].repeat(n_rows, axis=1),
+            **rows._asdict(),
+            **{name: getattr(self, name) for name in names},
+        )
+        self.growers = [Grower(self.booster) for _ in range(min(plan.trees_per_round, n_threads))]
+        self.blocks = list(chunks(n_rows // BLOCK, BLOCK * n_outputs, _SCORES_PER_CHUNK))
+        work = n_rows * n_outputs + (n_rows + 100 * n_leaves) * plan.features_per_tree
+        self.rounds_per_call = 1 + WORK_PER_CHUNK // (work * plan.trees_per_round)
+        self._update(0)
 
+    def run(self, deadline: float | None, report: Report | None) -> None:
+        """Add trees until the stopping rows' loss has not fallen for a while, or the time is up."""
+        patience, per_round = self.plan.patience, self.plan.trees_per_round
+        while (first := self.n_rounds) < (
+            last := min(self.max_rounds, self.best_round + (patience or self.max_rounds))
+        ):
+            # The first calls are short, so that the choice of features soon learns from them.
+            self._run_rounds(first, min(last, first + self.rounds_per_call, 2 * first + 10))
+            losses = self.losses[: self.n_rounds + 1, 1 if patience else 0]
+            self.best_round = _find_best(losses, per_round) if patience else self.n_rounds
+            if report is not None:
+                report((self.n_rounds - first) * per_round, losses[-1])
+            raise_if_interrupted()
+            if deadline is not None and perf_counter() > deadline:
+                break
 
-def boost(
-    rows: Rows,
-    intercept: Array,
-    plan: Plan,
-    seed: int,
-    n_threads: int,
-    deadline: float | None,
-    report: Report | None,
-) -> Boosted:
-    """Add trees until the stopping rows' loss has not fallen for a while, or the time is up."""
-    per_round, n_outputs, n_rows = plan.kernel["trees_per_round"], len(intercept), len(rows.weights)
-    max_rounds = plan.max_rounds if len(rows.n_bins) else 0
-    n_trees, rng = max_rounds * per_round, np.random.default_rng(seed)
-    # The system provides memory only for the part that gets written.
-    features = np.empty((n_trees, plan.n_columns), np.int32)
-    sketches = np.empty((n_trees, 3, n_outputs), np.float32)
-    splits = np.empty((n_trees, plan.max_leaves - 1, 4), np.int32)
-    values = np.empty((n_trees, plan.max_leaves, n_outputs), np.float32)
-    cover, gains = np.empty((2, n_trees, plan.max_leaves), np.float32)
-    losses = np.empty((max_rounds + 1, 2))
-    booster = Booster(
-        plan.kernel | {"seed": seed},
-        **rows._asdict(),
-        scores=intercept.astype(np.float32)[:, None].repeat(n_rows, axis=1),
-        features=features,
-        sketches=sketches,
-        splits=splits,
-        values=values,
-        cover=cover,
-        gains=gains,
-        losses=losses,
-    )
-    growers = [Grower(booster) for _ in range(min(per_round, n_threads))]
-    parts = list(chunks(n_rows // BLOCK, BLOCK * n_outputs, 1 << 16))
+    def best_trees(self) -> tuple[Array, Array, Array, Array]:
+        """Copies of `splits`, `values`, `cover` and `gains`, up to the best round."""
+        kept = slice(self.best_round * self.plan.trees_per_round)
+        width = 1 + (self.splits[kept, :, LEAF] >= 0).sum(axis=1).max(initial=1)
+        values, cover, gains = (
+            x[kept, :width].copy() for x in (self.values, self.cover, self.gains)
+        )
+        return self.splits[kept, : width - 1].copy(), values, cover, gains
 
-    def update(n_rounds: int) -> None:
-        ordered_map(lambda part: booster.update(n_rounds, part.start, part.stop), parts, n_threads)
-        booster.finish_round(n_rounds)
+    def _run_rounds(self, first: int, stop: int) -> None:
+        trees = slice(first * self.plan.trees_per_round, stop * self.plan.trees_per_round)
+        _draw_features(self.features[trees], self.usefulness, self.rng)
+        _draw_sketches(self.sketches[trees], self.rng)
+        if len(self.growers) == 1:  # a small tree takes less time than the calls below
+            self.growers[0].boost(first, stop)
+        else:
+            for number in range(first, stop):
+                ordered_map(partial(self._grow, number), range(len(self.growers)), self.n_threads)
+                self._update(number + 1)
+        # Squaring lets a few strong splits outweigh the many that fit noise.
+        squares = np.square(self.gains[trees, 1:], dtype=np.float64).ravel()
+        split_on = self.splits[trees, :, FEATURE].ravel()
+        self.usefulness += np.bincount(split_on, squares, len(self.usefulness))
+        self.n_rounds = stop
 
-    def grow(number: int, worker: int) -> None:
-        for slot in range(worker, per_round, len(growers)):
-            growers[worker].grow(number * per_round + slot)
+    def _grow(self, number: int, worker: int) -> None:
+        per_round = self.plan.trees_per_round
+        for slot in range(worker, per_round, len(self.growers)):
+            self.growers[worker].grow(number * per_round + slot)
 
-    update(0)
-    work_per_round = per_round * (n_rows * (n_outputs + plan.n_columns) + 5000 * plan.n_columns)
-    totals = np.array([rows.weights.sum(dtype=float), rows.stopping_weights.sum(dtype=float) or np.nan])
-    usefulness = np.zeros(len(rows.n_bins))
-    done = best = 0
-    while done < (end := min(max_rounds, best + (plan.patience or max_rounds))):
-        stop = min(end, done + 1 + WORK_PER_CHUNK // work_per_round, 2 * done + 10)
-        trees = slice(done * per_round, stop * per_round)
-        _draw_features(features[trees], usefulness, rng)
-        _draw_sketches(sketches[trees], rng)
-        if len(growers) == 1:
-            growers[0].boost(done, stop)
-        for number in range(done, stop) if len(growers) > 1 else ():
-            ordered_map(partial(grow, number), range(len(growers)), n_threads)
-            update(number + 1)
-        split_on = splits[trees, :, FEATURE].ravel()
-        usefulness += np.bincount(split_on, gains[trees, 1:].ravel() ** P['apow'], len(usefulness))
-        best = _best_round(losses[: stop + 1, 1], per_round) if plan.patience else stop
-        if report is not None:
-            watched = int(plan.patience is not None)
-            report((stop - done) * per_round, losses[stop, watched] / totals[watched])
-        done = stop
-        raise_if_interrupted()
-        if deadline is not None and perf_counter() > deadline:
-            break
-    kept = slice(min(done, round(best * (1 + P['extra']))) * per_round)
-    width = 1 + (splits[kept, :, LEAF] >= 0).sum(axis=1).max(initial=1)
-    by_leaf = (array[kept, :width].copy() for array in (values, cover, gains))
-    return Boosted(splits[kept, : width - 1].copy(), *by_leaf, losses[: done + 1] / totals)
+    def _update(self, n_rounds: int) -> None:
+        update = partial(self.booster.update, n_rounds)
+        ordered_map(lambda blocks: update(blocks.start, blocks.stop), self.blocks, self.n_threads)
+        self.booster.finish_round(n_rounds)
 
 
-def _best_round(losses: Array, trees_per_round: int) -> int:
-    """Each round must pay for itself a little, or separable data would never stop."""
-    price = P["tol"] / 20 * trees_per_round * (losses[0] - losses.min())
+def _find_best(losses: Array, trees_per_round: int) -> int:
+    """The round of least loss, if each tree has a small price. Separable data must stop too."""
+    price = _MIN_SHARE_OF_GAIN * trees_per_round * (losses[0] - losses.min())
     return int((losses + price * np.arange(len(losses))).argmin())
 
 
 def _draw_features(out: Array, usefulness: Array, rng: np.random.Generator) -> None:
-    """Draw each tree's features, favouring those that have lowered the loss so far."""
-    odds = 1 + P["adapt"] * usefulness / (usefulness.mean() or 1)
-    waits = rng.standard_exponential((len(out), len(odds))) / odds
-    n_drawn = min(out.shape[1], len(odds))
-    drawn = np.sort(waits.argpartition(n_drawn - 1)[:, :n_drawn])
-    out[:] = drawn.take(np.arange(out.shape[1]), axis=1, mode="wrap")
+    """Draw each tree's features without replacement. Too few are repeated to fill its line."""
+    odds = 1 + 3 * usefulness / (usefulness.mean() or 1)
+    order = (rng.standard_exponential((len(out), len(odds))) / odds).argsort()
+    out[:] = order.take(np.arange(out.shape[1]), axis=1, mode="wrap")
 
 
 def _draw_sketches(out: Array, rng: np.random.Generator) -> None:

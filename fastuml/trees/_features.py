@@ -126,9 +126,13 @@ def cut_columns(X: Matrix, rows: Array, columns: Array, n_threads: int) -> Featu
         cuts, n_cuts = np.full((len(lines), MAX_CUTS + 1), np.inf), np.empty(len(lines), np.int32)
         find_cuts(lines, cuts, n_cuts)
         varies = (n_cuts > 0) | (np.isnan(lines[:, -1]) & ~np.isnan(lines[:, 0]))
-        n_filled = (lines[:, :min_filled] != 0).sum(axis=1) + (lines[:, -min_filled:] != 0).sum(axis=1)
+        n_filled = (lines[:, :min_filled] != 0).sum(axis=1) + (lines[:, -min_filled:] != 0).sum(
+            axis=1
+        )
         tables = cuts[np.arange(MAX_CUTS + 1) <= n_cuts[:, None]]
-        return Features.of(chosen, False, n_cuts + 1, tables).select(varies & (n_filled >= min_filled))
+        return Features.of(chosen, False, n_cuts + 1, tables).select(
+            varies & (n_filled >= min_filled)
+        )
 
     parts = list(chunks(len(columns), len(rows), CELLS_PER_CHUNK)) or [slice(0)]
     return Features.join(ordered_map(cut, parts, n_threads))

@@ -22,9 +22,9 @@ class Forest(Versioned):
     """A sum of trees: a row's scores are ``intercept + scale * (the sum of its leaves' values)``.
 
     A tree is the list of its splits, in the order in which they were made. Every row starts in leaf
-    0. Split s is (leaf, feature, threshold, gaps_move): of the rows then in `leaf`, it moves to leaf
-    s + 1 those whose bin of `feature` is above `threshold`, and those in bin 0 if `gaps_move` is 1.
-    A `leaf` of -1 ends the tree.
+    0. Split s is (leaf, feature, threshold, gaps_move). Of the rows then in `leaf`, it moves to
+    leaf s + 1 those whose bin of `feature` is above `threshold`, and those in bin 0 if `gaps_move`
+    is 1. A `leaf` of -1 ends the tree.
 
     Attributes
     ----------
@@ -72,7 +72,9 @@ class Forest(Versioned):
         for forest in forests:
             trees, width = slice(first_tree, first_tree + len(forest.cover)), forest.cover.shape[1]
             splits[trees, : width - 1], cover[trees, :width] = forest.splits, forest.cover
-            values[trees, :width] = _as_stored(forest.values * (forest.scale / scale / len(forests)))
+            values[trees, :width] = _as_stored(
+                forest.values * (forest.scale / scale / len(forests))
+            )
             numbers = splits[trees, :, FEATURE]
             numbers += (numbers >= n_shared) * first_feature
             first_tree, first_feature = trees.stop, first_feature + len(forest.features)
@@ -109,7 +111,9 @@ class Forest(Versioned):
 
         def add(bins: Array, rows: slice) -> None:
             own = None if directions is None else np.ascontiguousarray(directions[rows], float)
-            self.kernel.add_contributions(bins, self.cover, self.features.columns, own, result[rows])
+            self.kernel.add_contributions(
+                bins, self.cover, self.features.columns, own, result[rows]
+            )
 
         self._by_chunk(add, X, n_jobs)
         return result
@@ -137,5 +141,5 @@ class Forest(Versioned):
 
 
 def _as_stored(values: Array) -> Array:
-    """The values of several classes are most of a model's size, and three digits of each suffice."""
+    """With several classes the values are most of a model's size, and three digits suffice."""
     return values.astype(np.float16) if values.shape[-1] > 1 else values

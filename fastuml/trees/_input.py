@@ -43,7 +43,7 @@ def tree_matrix(cells: Cells) -> Array:
 
 
 def tree_columns(schema: Schema) -> tuple[Array, Array]:
-    """For each column of `tree_matrix`, its number of categories, or 0, and its field's position."""
+    """For each column of `tree_matrix`: its number of categories, and its field's position."""
     fields = [*schema.numbers, *schema.categories, *(schema.numbers[j] for j, _ in _cycles(schema))]
     n_levels = [len(field.categories) if field.kind == "category" else 0 for field in fields]
     return np.array(n_levels, np.intp), np.array([field.position for field in fields], np.intp)

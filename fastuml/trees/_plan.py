@@ -1,4 +1,7 @@
-"""The settings of a fit, chosen from the size of the data where the user has not."""
+"""The settings of one bag, chosen from the size of its data where the user has not.
+
+The constants were tuned on validation rows of some thirty tables.
+"""
 
 import math
 from dataclasses import dataclass
@@ -9,66 +12,83 @@ from fastuml._data.parameters import is_auto
 from fastuml._kernels.trees import GROUP, MAX_LEAVES
 from fastuml.trees._targets import Targets
 
-P: dict[str, Any] = dict(
-    n_common=100, smooth=10, axes=3, lr=0.1, lr_many=0.2, l2=0.2, l2n=4.0, minh=0.01, minrows=10, max_step=1.2,
-    share=0.6, share_pow=0.25, bins=0.25, minb=12, regb=2, own=4, cols=3.0, maxcols=0.8, patience=20, tol=2e-4, adapt=3.0, apow=2, l2_reg=10.0,
-    wide=0.15, manyl=48, extra=0.0, first=12, slope=0.5, cap=0.6, maxl=128, w2=3e5, w4=3e6, lr_big=0.0,
-)
+MAX_TREES = 3000
+PATIENCE = 20  # trees
+MANY_CLASSES = 9
+_MAX_LEAF_VALUES = 1 << 25  # of a bag that stops by itself
+_MAX_RATE_PER_ROUND = 0.6  # the trees of a round add up their steps, and must not overshoot
 
 
 @dataclass(frozen=True)
 class Plan:
+    """`patience` is in rounds, or None to run them all. `kernel` has the kernel's `Settings`."""
+
     max_rounds: int
+    trees_per_round: int
     patience: int | None
     max_leaves: int
-    n_columns: int
+    features_per_tree: int
     kernel: dict[str, Any]
 
 
 def make_plan(
     model: Any, targets: Targets, n_rows: int, n_features: int, n_trees: int | None, n_bags: int
 ) -> Plan:
-    p = P | P["rule"](n_rows, n_features, targets) if "rule" in P else P
-    rate, leaves, n_outputs = model.learning_rate, model.max_leaves, targets.n_outputs
-    if is_auto(rate):
-        rate = p["lr_many"] if n_outputs >= 9 else p["lr"]
-    rate = check_real(rate, "learning_rate", above=0, at_most=1)
-    if is_auto(leaves):
-        leaves = int(min(max(p["cap"] * math.sqrt(n_rows), 6), p["maxl"] if n_outputs < 9 else p["manyl"]))
-        first_leaves = p["first"]
-    else:
-        leaves = first_leaves = check_integer(leaves, "max_leaves", at_least=2)
-    if leaves > MAX_LEAVES:
-        raise ValueError(f"max_leaves must be at most {MAX_LEAVES}, not {leaves}.")
-    n_columns = n_features * min(p["maxcols"], p["cols"] / math.sqrt(max(n_features, 1)))
-    n_columns = 4 * max(1, round(n_columns / 4))
-    work = n_rows * (n_outputs + n_columns)
-    per_round = 4 if work > p["w4"] and rate <= 0.125 else 2 if work > p["w2"] and rate <= 0.25 else 1
+    """Plan a bag of `n_trees`, or one that stops early, on `n_rows` training rows."""
+    n_outputs = targets.n_outputs
+    rate = _choose_rate(model.learning_rate, n_outputs, n_bags)
+    first_leaves, max_leaves = _choose_leaves(model.max_leaves, n_rows, n_outputs)
     max_trees = n_trees
     if max_trees is None:
-        max_trees = min(max(2**25 // (leaves * n_outputs), 200), 3000) // 4 * 4
+        max_trees = _clip(_MAX_LEAF_VALUES // (max_leaves * n_outputs), 200, MAX_TREES) // 4 * 4
     require_memory(
-        8 * n_bags * max_trees * leaves * n_outputs + 8 * n_rows * n_outputs,
-        f"Boosting {n_bags} bags of {max_trees:,} trees with {leaves} leaves for {n_outputs:,} classes",
+        8 * n_outputs * (n_bags * max_trees * max_leaves + n_rows),
+        f"Fitting {n_bags} × {max_trees:,} trees of {max_leaves} leaves for {n_outputs:,} classes",
         "Lower n_bags, n_trees or max_leaves, or merge rare classes.",
     )
-    per_round = math.gcd(per_round, max_trees)
-    classes = targets.is_classes
-    bins = int(min(max(math.sqrt(n_rows) * p["bins"], p["minb"]), 64) * (1 if classes else p["regb"]))
-    kernel = {
+    features_per_tree = GROUP * max(1, round(min(0.8 * n_features, 3 * n_features**0.5) / GROUP))
+    work = n_rows * (n_outputs + features_per_tree)
+    per_round = 4 if work > 3e6 else 2 if work > 3e5 else 1  # where a tree is worth a thread
+    while per_round > 1 and (max_trees % per_round or per_round * rate > _MAX_RATE_PER_ROUND):
+        per_round //= 2
+    # Among many columns, the best split of a small sample is too often a matter of luck.
+    share = 0.6 * min(1, (4000 / n_rows) ** 0.25) * max(1, n_features / 50) ** 0.15
+    kernel = _choose_penalties(targets) | {
         "loss": targets.loss,
         "quantile": targets.quantile,
         "learning_rate": rate,
-        "max_step": p["max_step"] if classes else math.inf,
-        "l2": p["l2"] if classes else p["l2_reg"],
-        "l2_per_dispersion": p["l2n"] * classes,
-        "min_curvature": p["minh"] if classes else max(p["minrows"], 2 / min(targets.quantile, 1 - targets.quantile)),
-        "sample_size": n_rows * min(0.9, p["share"] * min(1, (4000 / n_rows) ** p["share_pow"]) * max(1, n_features / 50) ** p["wide"]),
-        "max_bins": bins,
-        "max_own_bins": min(256, int(p["own"] * bins)),
-        "first_leaves": int(first_leaves),
-        "leaves_per_tree": p["slope"],
+        "sample_size": n_rows * min(share, 0.9),
+        "max_bins": _clip(math.sqrt(n_rows) / 4, 12, 64),
+        "first_leaves": first_leaves,
         "trees_per_round": per_round,
     }
-    patience = int(p["patience"]) // per_round if n_trees is None else None
-    return Plan(max_trees // per_round, patience, leaves, n_columns, kernel)
+    patience = PATIENCE // per_round if n_trees is None else None
+    return Plan(max_trees // per_round, per_round, patience, max_leaves, features_per_tree, kernel)
+
+
+def _choose_rate(rate: Any, n_outputs: int, n_bags: int) -> float:
+    """The mean of several bags smooths out the noise of longer steps."""
+    if is_auto(rate):
+        return (0.2 if n_outputs >= MANY_CLASSES else 0.1) * (1.5 if n_bags > 1 else 1)
+    return check_real(rate, "learning_rate", above=0, at_most=1)
+
+
+def _choose_leaves(leaves: Any, n_rows: int, n_outputs: int) -> tuple[int, int]:
+    """The most leaves of the first tree and of any. Noisy data stops while its trees are small."""
+    if is_auto(leaves):
+        return 12, _clip(0.6 * math.sqrt(n_rows), 6, 48 if n_outputs >= MANY_CLASSES else 128)
+    if (leaves := check_integer(leaves, "max_leaves", at_least=2)) > MAX_LEAVES:
+        raise ValueError(f"max_leaves must be at most {MAX_LEAVES}, not {leaves}.")
+    return leaves, leaves
+
+
+def _choose_penalties(targets: Targets) -> dict[str, Any]:
+    if targets.is_classes:
+        return {"max_step": 1.2, "l2": 0.2, "l2_per_dispersion": 4, "min_curvature": 0.01}
+    # In regression a row has a curvature of one. A leaf needs rows on both sides of its quantile.
+    min_rows = max(10, 2 / min(targets.quantile, 1 - targets.quantile))
+    return {"max_step": math.inf, "l2": 10, "l2_per_dispersion": 0, "min_curvature": min_rows}
+
+
+def _clip(value: float, low: int, high: int) -> int:
+    return int(min(max(value, low), high))

@@ -32,7 +32,7 @@ def fit_shards(model: Any, blocks: Blocks) -> State:
     description, samples = blocks.summarise(partial(_sample_table, step), list.__add__)
     schema = Schema.fit_read(_stack(samples), reads_text=False).schema if samples else None
     n_cells = n_rows * description["n_features_in_"]
-    n_shards = min(np.count_nonzero(blocks.counts), -(-n_cells // CELLS_PER_SHARD), n_rows // 2 or 1)
+    n_shards = min(sum(map(bool, blocks.counts)), -(-n_cells // CELLS_PER_SHARD))
     read, seed = blocks.map(_read, [pool.share(schema)] * n_blocks), draw_seed(model.random_state)
     jobs = []
     for shard in range(n_shards):
@@ -41,12 +41,14 @@ def fit_shards(model: Any, blocks: Blocks) -> State:
         jobs.append(pool.defer(partial(_fit_shard, member, schema), *map(pool.defer, deals, read)))
     states = pool.fetch(*jobs)
     importances = np.sum([state["feature_importances_"] for state in states], axis=0)
-    return description | states[0] | model._describe_task(blocks.label_totals) | {  # type: ignore[no-any-return]
+    task: State = model._describe_task(blocks.label_totals)
+    merged = {
         "_forest": Forest.average([state["_forest"] for state in states]),
         "feature_importances_": importances / (importances.sum() or 1),
         "n_trees_": np.concatenate([state["n_trees_"] for state in states]),
         "history_": [history for state in states for history in state["history_"]],
     }
+    return description | task | merged | {"_schema": schema}
 
 
 def _sample_table(step: int, data: Dataset) -> list[MatrixLike]:

@@ -50,11 +50,11 @@ class Targets:
             return np.array([(self.values * weights).sum() / weights.sum()])
         if self.loss == Loss.QUANTILE:
             best = np.quantile(self.values, [self.quantile], weights=weights, method="inverted_cdf")
-            return best.astype(np.float64)
+            return np.asarray(best, np.float64)
         n_classes = 2 if self.loss == Loss.LOGISTIC else self.n_outputs
         # Half a row each keeps a class that this bag lacks possible.
         logs = np.log(np.bincount(self.values.astype(np.intp), weights, n_classes) + 0.5)
-        return np.diff(logs) if self.loss == Loss.LOGISTIC else logs - logs.mean()
+        return np.diff(logs) if self.loss == Loss.LOGISTIC else np.asarray(logs - logs.mean())
 
     def summarise(self, weights: Array) -> Array:
         """A few centred numbers (summaries, rows), by whose means categories are told apart."""
@@ -74,5 +74,5 @@ class Targets:
     def to_scores(self, outputs: Array) -> Array:
         """A forest's outputs as an estimator gives them: a column for each class, or a vector."""
         if self.loss == Loss.LOGISTIC:
-            return outputs.dot(HALVES)
+            return np.asarray(outputs.dot(HALVES))
         return outputs if self.is_classes else outputs[:, 0]

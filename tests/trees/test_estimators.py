@@ -62,8 +62,16 @@ class TestInput:
 
     def test_an_unseen_category_is_an_average_one(self, rng):
         X = pd.DataFrame({"level": rng.integers(9, size=3000)})
-        model = regressor().fit("level " + X.astype(str).replace(r"(\d)", r"\1x", regex=True), X["level"])
+        model = regressor().fit(
+            "level " + X.astype(str).replace(r"(\d)", r"\1x", regex=True), X["level"]
+        )
         assert 3 <= model.predict(pd.DataFrame({"level": ["new", None]})).min() <= 5.1
+
+    def test_of_two_categories_an_unseen_one_takes_the_usual(self):
+        X = pd.DataFrame({"kind": ["usual"] * 900 + ["odd"] * 100})
+        for sign in (1, -1):
+            model = regressor().fit(X, sign * (X["kind"] == "odd"))
+            assert abs(model.predict(pd.DataFrame({"kind": ["new"]}))) < 0.05
 
     def test_a_gap_first_met_in_prediction_follows_most_rows(self, rng):
         X = rng.random((2000, 1))
@@ -181,7 +189,9 @@ class TestDefaults:
     def test_many_levels_teach_and_do_not_leak(self, rng, n_classes):
         n_rows, effects = 12_000, rng.integers(n_classes, size=600)
         useful, idle = rng.integers(600, size=n_rows), rng.integers(3000, size=n_rows)
-        y = np.where(rng.random(n_rows) < 0.7, effects[useful], rng.integers(n_classes, size=n_rows))
+        y = np.where(
+            rng.random(n_rows) < 0.7, effects[useful], rng.integers(n_classes, size=n_rows)
+        )
         X = pd.DataFrame({"useful": useful, "idle": idle}).astype("category")
         model = classifier().fit(X[:9000], y[:9000])
         loss = log_loss(y[9000:], model.predict_proba(X[9000:]))

@@ -22,8 +22,8 @@ def plans(monkeypatch):
 
     def unsampled(*arguments):
         plan = make_plan(*arguments)
-        kernel = plan.kernel | {"sample_size": 1e30, "max_bins": 256, "max_own_bins": 256}
-        made.append(replace(plan, n_columns=4, kernel=kernel))
+        kernel = plan.kernel | {"sample_size": 1e30, "max_bins": 256}
+        made.append(replace(plan, features_per_tree=4, kernel=kernel))
         return made[-1]
 
     monkeypatch.setattr(_bagging, "make_plan", unsampled)
@@ -55,7 +55,11 @@ def test_the_twin_grows_the_same_trees(rng, plans, loss, n_classes):
         (BoostedClassifier(**OPTIONS), 2, log_loss),
         (BoostedClassifier(**OPTIONS), 11, log_loss),
         (BoostedRegressor(**OPTIONS), 0, mean_squared_error),
-        (BoostedRegressor("absolute", **OPTIONS), 0, lambda *a, **k: 2 * mean_pinball_loss(*a, **k)),
+        (
+            BoostedRegressor("absolute", **OPTIONS),
+            0,
+            lambda *a, **k: 2 * mean_pinball_loss(*a, **k),
+        ),
     ],
 )
 def test_history_and_bag_scores_are_those_of_the_model(rng, model, n_classes, measure):
@@ -86,7 +90,9 @@ def test_the_stored_arrays_mean_what_they_say(rng, n_classes):
     query = X[:300].copy()
     query.loc[:2, "kind"], query.loc[2:4, "z"] = "unseen", np.nan
     matrix, forest = tree_matrix(model._schema.read(query)), model._forest
-    scores, contributions = zip(*(reference.explain(forest, row) for row in matrix[:25]), strict=True)
+    scores, contributions = zip(
+        *(reference.explain(forest, row) for row in matrix[:25]), strict=True
+    )
     for n_rows in (1, 3, 25, 300):
         np.testing.assert_allclose(forest.scores(matrix[:n_rows])[:25], scores[:n_rows], atol=1e-6)
     np.testing.assert_allclose(forest.contributions(matrix[:25], None), contributions, atol=1e-9)
@@ -105,7 +111,9 @@ def test_bins_count_the_cuts_below(rng, dtype):
     X = np.column_stack(columns).astype(dtype)
     features = cut_columns(X, np.arange(n_rows), np.arange(5), 1)
     bins = bin_rows(features, X, None, 1)[:, :n_rows]
-    for x, own, table in zip(X.T, bins, np.split(features.tables, features.starts[1:-1]), strict=True):
+    for x, own, table in zip(
+        X.T, bins, np.split(features.tables, features.starts[1:-1]), strict=True
+    ):
         np.testing.assert_array_equal(own, np.where(np.isnan(x), 0, 1 + table.searchsorted(x)))
     counts = [len(np.unique(own)) for own in bins]
     assert [counts[1], *counts[3:]] == [255, 5, 4]  # a bin for each distinct value

@@ -9,7 +9,8 @@ def find_cuts(const real[:, ::1] ordered, double[:, ::1] cuts, int32_t[::1] n_cu
     """
     cdef Py_ssize_t line, run, n_runs, count, held, start
     cdef Py_ssize_t[::1] starts = np.empty(ordered.shape[1] + 1, np.intp)
-    cdef double cut, per_bin, spare
+    cdef double low, high, cut, per_bin, spare
+    cdef bint is_due
     with nogil:
         for line in range(ordered.shape[0]):
             n_runs = _find_runs(&ordered[line, 0], ordered.shape[1], &starts[0])
@@ -20,15 +21,17 @@ def find_cuts(const real[:, ::1] ordered, double[:, ::1] cuts, int32_t[::1] n_cu
             count = held = 0
             for run in range(1, n_runs):
                 start = starts[run]
-                if count < MAX_CUTS and (start - held >= per_bin or n_runs - run <= MAX_CUTS - count):
-                    cut = 0.5 * ordered[line, start - 1] + 0.5 * ordered[line, start]
-                    cuts[line, count] = cut if cut < ordered[line, start] else ordered[line, start - 1]
+                is_due = start - held >= per_bin or n_runs - run <= MAX_CUTS - count
+                if is_due and count < MAX_CUTS:
+                    low, high = ordered[line, start - 1], ordered[line, start]
+                    cut = low / 2 + high / 2
+                    cuts[line, count] = cut if cut < high else low
                     count, held = count + 1, start
             n_cuts[line] = count
 
 
 cdef Py_ssize_t _find_runs(const real* x, Py_ssize_t n, Py_ssize_t* starts) noexcept nogil:
-    """Count the runs of equal values, before any NaN, and write where each starts and the last ends."""
+    """Count the runs of equal values before any NaN, and write their starts and the last end."""
     cdef Py_ssize_t i = 1, n_runs = 1
     while n and isnan(x[n - 1]):
         n -= 1
@@ -89,13 +92,12 @@ cdef class Binner:
         self, Py_ssize_t feature, const double* x, Py_ssize_t count, uint8_t* bins
     ) noexcept nogil:
         cdef const double* table = &self.tables[0] + self.starts[feature]
-        cdef Py_ssize_t i, half, size = self.starts[feature + 1] - self.starts[feature]
+        cdef Py_ssize_t i, code, half, size = self.starts[feature + 1] - self.starts[feature]
         cdef Py_ssize_t below[BLOCK]
         if self.is_categorical[feature]:
             for i in range(count):
-                below[i] = size - 1 if x[i] == -1 or x[i] != x[i] else size - 2
-                below[i] = <Py_ssize_t> x[i] if 0 <= x[i] < size - 2 else below[i]
-                bins[i] = <uint8_t> table[below[i]]
+                code = <Py_ssize_t> x[i] if -2 <= x[i] < size - 2 else -2
+                bins[i] = <uint8_t> table[code + size * (code < 0)]
             return
         # The searches of all rows advance together, so that none waits for a load. The last
         # entry of a table is infinite.

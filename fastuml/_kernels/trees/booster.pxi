@@ -10,9 +10,7 @@ cdef struct Settings:
     float min_curvature  # of a leaf
     double sample_size  # rows for each tree, on average
     int max_bins  # that one tree tells apart in a feature
-    int max_own_bins  # the same, or more, for a feature of `own_bins`
-    int first_leaves  # the most leaves of the first tree
-    float leaves_per_tree  # how that limit rises, up to the size of the arrays
+    int first_leaves  # the most leaves of the first tree; every second tree may have one more
     int trees_per_round
     uint64_t seed
 
@@ -32,7 +30,7 @@ cdef class Booster:
         (trees, 3, outputs) along which it sees the residuals. The caller fills them in good time.
     splits, values : the trees, as in `Trees`
     cover, gains : (trees, leaves), the weight in each leaf and the gain of the split that made it
-    losses : (rounds + 1, 2), the weighted sums of the training and the stopping rows' losses
+    losses : (rounds + 1, 2), the mean losses of the training and the stopping rows
     """
 
     cdef Settings settings
@@ -44,7 +42,7 @@ cdef class Booster:
     cdef float[::1] sizes
     cdef uint8_t[:, ::1] leaves  # of each row, in each tree of the last round
     cdef double[:, ::1] totals  # by block, so that no sum depends on how threads share the blocks
-    cdef double total_weight, mean_size
+    cdef double total_weight, stopping_weight, mean_size
     cdef const int32_t[:, ::1] features
     cdef const float[:, :, ::1] sketches
     cdef int32_t[:, :, ::1] splits
@@ -66,6 +64,7 @@ cdef class Booster:
         self.leaves = np.empty((settings.trees_per_round, len(weights)), np.uint8)
         self.totals = np.empty((len(weights) // BLOCK, 3))
         self.total_weight = weights.sum(dtype=np.float64)
+        self.stopping_weight = stopping_weights.sum(dtype=np.float64) or np.nan
 
     def update(self, Py_ssize_t n_rounds, Py_ssize_t first_block, Py_ssize_t stop_block):
         """Add the trees of the last of `n_rounds` rounds to some rows, and evaluate the loss."""
@@ -80,7 +79,8 @@ cdef class Booster:
             training += self.totals[block, 0]
             stopping += self.totals[block, 1]
             size += self.totals[block, 2]
-        self.losses[n_rounds, 0], self.losses[n_rounds, 1] = training, stopping
+        self.losses[n_rounds, 0] = training / self.total_weight
+        self.losses[n_rounds, 1] = stopping / self.stopping_weight
         self.mean_size = size / self.total_weight
 
     cdef inline const uint8_t* _bins(self, Py_ssize_t feature) noexcept nogil:

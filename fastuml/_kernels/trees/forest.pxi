@@ -33,7 +33,7 @@ cdef inline void _apply_split(
 cdef class Trees:
     """Evaluates the trees that `fastuml.trees.Forest` describes by the same four fields.
 
-    For single rows it also links each split to the next on either side. A link of ~leaf ends a path.
+    For single rows it also links each split to the next on either side. A path ends at ~leaf.
     """
 
     cdef const int32_t[:, :, ::1] splits

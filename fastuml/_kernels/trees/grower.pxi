@@ -52,7 +52,7 @@ cdef class Grower:
         self.sketch = np.empty((2 * self.n_words, self.capacity), np.float32)
         self.statistics = np.empty(self.capacity * self.n_words, np.int64)
         self.bins = np.empty(self.capacity * self.n_columns, np.uint8)
-        n_candidates = 2 * self.n_columns * min(self.settings.max_own_bins + 2, 256) + 16
+        n_candidates = 2 * self.n_columns * min(self.settings.max_bins + 2, 256) + 16
         self.left = np.empty(booster.values.shape[1] * self.n_words * n_candidates, np.int64)
 
     def grow(self, Py_ssize_t tree):
@@ -82,10 +82,7 @@ cdef class Grower:
             splits[i] = Split(-1, 0, 0, 0)
         memset(&self.booster.cover[tree, 0], 0, max_leaves * sizeof(float))
         memset(&self.booster.gains[tree, 0], 0, max_leaves * sizeof(float))
-        max_leaves = min(
-            max_leaves,
-            self.settings.first_leaves + <Py_ssize_t> (tree * self.settings.leaves_per_tree),
-        )
+        max_leaves = min(max_leaves, self.settings.first_leaves + tree // 2)
         self.leaves[0].start, self.leaves[0].stop = 0, self.n_sampled
         self.leaves[0].left, self.n_leaves = &self.left[0], 1
         self._count(&self.leaves[0])
@@ -206,7 +203,7 @@ cdef class Grower:
 
         The search is then short, and the trees together still use every cut.
         """
-        cdef Py_ssize_t j, i, max_bins, count = self.n_sampled, n_candidates = 0
+        cdef Py_ssize_t j, i, count = self.n_sampled, n_candidates = 0
         cdef const int32_t* rows = &self.rows[0]
         cdef const uint8_t* source
         cdef uint8_t* bins
@@ -217,10 +214,7 @@ cdef class Grower:
             source, bins = self.booster._bins(column.feature), &self.bins[j * count]
             _gather(source, rows, count, bins)
             column.n_bins, shift = self.booster.n_bins[column.feature], 0
-            max_bins = self.settings.max_bins
-            if column.feature >= self.booster.shared_bins.shape[0]:
-                max_bins = self.settings.max_own_bins
-            while column.n_bins > max_bins << shift:
+            while column.n_bins > self.settings.max_bins << shift:
                 shift += 1
             column.shift, column.offset = shift, self._draw() % (1 << shift)
             addend = column.offset + (1 << shift) - 1
@@ -298,7 +292,7 @@ cdef class Grower:
         return split
 
     cdef void _search(self, Leaf* kept, Leaf* moved) noexcept nogil:
-        """Count the smaller part of a split leaf, subtract it for the other, and choose for both."""
+        """Count the smaller part of a split leaf, subtract for the other, and choose for both."""
         cdef bint is_smaller = kept.stop - kept.start < moved.stop - moved.start
         cdef Leaf* small = kept if is_smaller else moved
         cdef Leaf* large = moved if is_smaller else kept

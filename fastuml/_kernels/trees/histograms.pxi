@@ -4,8 +4,8 @@
 # word and, for several outputs, two more residuals in a second. A bin then takes one addition, and
 # sums are exact, so a node's can be found by subtraction. `n_words` is a literal at every call.
 #
-# A node keeps the sums to the left of each candidate split, as (words, candidates). The gains of all
-# candidates of all features then come from one vectorised loop.
+# A node keeps the sums to the left of each candidate split, as (words, candidates). The gains of
+# all candidates of all features then come from one vectorised loop.
 
 cdef struct Sums:
     int64_t words[2]
