@@ -47,13 +47,11 @@ cdef class Weights:
     cdef void* _scratch
     cdef bint _by_feature
 
+    cdef void prefetch(self, Rows rows, Py_ssize_t row) noexcept nogil
     cdef void score(self, Rows rows, double* scores) noexcept nogil
     cdef double score_one(self, Rows rows) noexcept nogil
     cdef void add(self, Rows rows, Py_ssize_t label, double amount) noexcept nogil
     cdef void add_all(self, Rows rows, const double* amounts) noexcept nogil
-    cdef void score_some(
-        self, Rows rows, const int32_t* classes, Py_ssize_t count, double* scores
-    ) noexcept nogil
 
 
 cdef double _highest_of_many(const double* scores, Py_ssize_t count) noexcept nogil

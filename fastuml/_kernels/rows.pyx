@@ -15,6 +15,15 @@ from libc.string cimport memcpy, strchr
 from fastuml._kernels.compiler cimport keep_in_order, prefetch as prefetch_line
 from fastuml._kernels.types cimport real
 
+# A loop's literal width reaches it only if it is inlined, which GCC declines for many call sites.
+cdef extern from *:
+    """
+    #if defined(__GNUC__)
+    #undef CYTHON_INLINE
+    #define CYTHON_INLINE inline __attribute__((always_inline))
+    #endif
+    """
+
 ctypedef fused stored:
     uint8_t
     float
@@ -23,6 +32,7 @@ ctypedef fused stored:
 cdef enum:
     CACHE_LINE = 64
     BURST = 768  # bytes to prefetch at once
+    CACHED_BYTES = 1 << 21  # a table of this size stays near the core
     FETCH_LIMIT = 8192  # further into a row, the CPU has seen the pattern
 
 include "rows/arithmetic.pxi"
@@ -152,6 +162,25 @@ cdef inline void _fetch(Rows rows, Py_ssize_t n_bytes) noexcept nogil:
     rows._unfetched = max(0, rows._unfetched - n_lines * CACHE_LINE)
 
 
+cdef inline void _prefetch_columns(
+    Rows rows, Py_ssize_t row, const void* table, Py_ssize_t n_bytes
+) noexcept nogil:
+    """Start fetching what a sparse row will need of a large table with `n_bytes` a column.
+
+    With more than a cache line a column, the loads themselves keep the memory busy.
+    """
+    cdef Py_ssize_t j, column
+    if not rows.sparse or n_bytes * rows.n_features < CACHED_BYTES or n_bytes > CACHE_LINE:
+        return
+    for j in range(_start(rows, row), _start(rows, row + 1)):
+        if rows._wide_indices:
+            column = (<const int64_t*> rows._indices)[j]
+        else:
+            column = (<const int32_t*> rows._indices)[j]
+        prefetch_line(<const char*> table + column * n_bytes)
+        prefetch_line(<const char*> table + (column + 1) * n_bytes - 1)
+
+
 cdef inline void _load_as(Rows rows, Py_ssize_t row, real* out) noexcept nogil:
     cdef Py_ssize_t start = _start(rows, row), size = _start(rows, row + 1) - start
     if rows._itemsize == 8:
@@ -240,6 +269,11 @@ cdef class Weights:
     def __dealloc__(self):
         free(self._scratch)
 
+    cdef void prefetch(self, Rows rows, Py_ssize_t row) noexcept nogil:
+        """Start fetching the weights that a row will read."""
+        if self._by_feature or self.n_classes == 1:
+            _prefetch_columns(rows, row, self._coef, self.n_classes * (4 if self.single else 8))
+
     cdef void score(self, Rows rows, double* scores) noexcept nogil:
         memcpy(scores, self.intercept, self.n_classes * sizeof(double))
         if self.single:
@@ -250,7 +284,7 @@ cdef class Weights:
     cdef double score_one(self, Rows rows) noexcept nogil:
         """The score of a model that has one vector of weights."""
         cdef double score = self.intercept[0]
-        if rows._unfetched:
+        if rows._unfetched and not rows.sparse:
             self.score(rows, &score)
             return score
         if self.single:
@@ -266,29 +300,17 @@ cdef class Weights:
 
     cdef void add_all(self, Rows rows, const double* amounts) noexcept nogil:
         """`add` to every class. Zero amounts cost little."""
-        cdef Py_ssize_t k, n_moved = 0
-        cdef int32_t* moved = <int32_t*> self._scratch
-        for k in range(self.n_classes):  # with no branch, which the processor could not predict
-            moved[n_moved] = <int32_t> k
-            n_moved += amounts[k] != 0
-        if not self._by_feature or 8 * n_moved < self.n_classes:
-            for k in range(n_moved):
-                self.add(rows, moved[k], amounts[moved[k]])
+        cdef Py_ssize_t k, moved = 0
+        for k in range(self.n_classes):
+            moved += amounts[k] != 0
+        if not self._by_feature or 8 * moved < self.n_classes:
+            for k in range(self.n_classes):
+                if amounts[k]:
+                    self.add(rows, k, amounts[k])
         elif self.single:
             _add_outer(self, <float*> self._coef, rows, amounts)
         else:
             _add_outer(self, <double*> self._coef, rows, amounts)
-
-    cdef void score_some(
-        self, Rows rows, const int32_t* classes, Py_ssize_t count, double* scores
-    ) noexcept nogil:
-        """`score`, for when only ``scores[classes]`` will be read."""
-        if (4 if self._by_feature else 2) * count > self.n_classes:
-            self.score(rows, scores)
-        elif self.single:
-            score_listed(self, <const float*> self._coef, rows, classes, count, scores)
-        else:
-            score_listed(self, <const double*> self._coef, rows, classes, count, scores)
 
 
 cdef inline void _score(

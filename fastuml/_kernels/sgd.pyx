@@ -4,6 +4,7 @@ cimport cython
 from libc.math cimport INFINITY, exp, fabs, log
 from libc.stdint cimport int32_t, uint64_t
 from libc.stdlib cimport free, malloc
+from libc.string cimport memcpy
 
 from fastuml._kernels.compiler cimport prefetch
 from fastuml._kernels.rows cimport Rows, Weights, find, highest, softmax
@@ -16,11 +17,19 @@ cpdef enum Loss:
     ONE_VS_REST
 
 
-# A loss reads `scores` and returns its value. Where its gradient is not zero, it overwrites
-# `scores` with minus that gradient, and sets `slope.squared_norm`.
+# A loss reads `scores` and returns its value. It overwrites them with minus its gradient, or only
+# the `listed` ones if the rest of the gradient is zero.
 cdef struct Slope:
     double squared_norm
-    Py_ssize_t rival  # if not -1, the gradient is just e[rival] - e[label], and is not written
+    Py_ssize_t n_listed  # -1 if there is no list
+    int32_t* listed
+
+
+cdef inline Py_ssize_t _lowest_bit(uint64_t bits) noexcept nogil:
+    """Its position, which is the exponent of that bit alone as a double."""
+    cdef double power = <double> (bits & (~bits + 1))
+    memcpy(&bits, &power, 8)
+    return <Py_ssize_t> (bits >> 52) - 1023
 
 
 cdef inline double _hinge(
@@ -39,8 +48,10 @@ cdef inline double _hinge(
         return 0
     scores[label] = own
     # A tie with an earlier class is a mistake, as it is in `predict`.
-    slope.rival = find(scores, count, top)
-    slope.squared_norm = 0 if slope.rival == label else 2
+    k = find(scores, count, top)
+    slope.listed[0], slope.listed[1], slope.n_listed = <int32_t> label, <int32_t> k, 2
+    scores[label], scores[k] = 1, -1
+    slope.squared_norm = 0 if k == label else 2
     return top - own
 
 
@@ -57,7 +68,7 @@ cdef inline double _logistic(
         others -= scores[k]
         squares += scores[k] * scores[k]
     scores[label] = others
-    slope.rival, slope.squared_norm = -1, squares + others * others
+    slope.n_listed, slope.squared_norm = -1, squares + others * others
     return loss
 
 
@@ -65,18 +76,24 @@ cdef inline double _one_vs_rest(
     double* scores, Py_ssize_t count, const int32_t* labels, Py_ssize_t n_labels, Slope* slope
 ) noexcept nogil:
     """The sum over k of max(0, 1 - sign[k] * s[k]), where only `labels` have the sign +1."""
-    cdef Py_ssize_t k
-    cdef double excess, loss = 0, violated = 0
+    cdef Py_ssize_t k, block, n_listed = 0
+    cdef uint64_t violated
+    cdef double loss = 0
     for k in range(n_labels):
         scores[labels[k]] = -scores[labels[k]]
-    for k in range(count):
-        excess = 1 + scores[k]
-        loss += 0.0 if excess <= 0 else excess
-        scores[k] = 0.0 if excess <= 0 else -1.0
-        violated -= scores[k]
+    for block in range((count + 63) // 64):  # a branch for each class could not be predicted
+        violated = 0
+        for k in range(min(count - 64 * block, 64)):
+            violated |= <uint64_t> (not scores[64 * block + k] <= -1) << k
+        while violated:
+            k = 64 * block + _lowest_bit(violated)
+            violated &= violated - 1
+            loss += 1 + scores[k]
+            scores[k], slope.listed[n_listed] = -1, <int32_t> k
+            n_listed += 1
     for k in range(n_labels):
         scores[labels[k]] = -scores[labels[k]]
-    slope.rival, slope.squared_norm = -1, violated
+    slope.n_listed, slope.squared_norm = n_listed, n_listed
     return loss
 
 
@@ -99,15 +116,14 @@ cdef inline double _two_classes(
 
 
 cdef inline void _move(
-    Weights weights, Rows rows, Py_ssize_t label, Slope* slope, const double* descent,
+    Weights weights, Rows rows, Slope* slope, const double* descent,
     double step, double intercept_gain, double* amounts,
 ) noexcept nogil:
     cdef Py_ssize_t k
-    if slope.rival >= 0:
-        weights.add(rows, label, step)
-        weights.add(rows, slope.rival, -step)
-        weights.intercept[label] += step * intercept_gain
-        weights.intercept[slope.rival] -= step * intercept_gain
+    if slope.n_listed >= 0:
+        for k in slope.listed[:slope.n_listed]:
+            weights.add(rows, k, step * descent[k])
+            weights.intercept[k] += step * descent[k] * intercept_gain
     else:
         for k in range(weights.n_classes):
             amounts[k] = step * descent[k]
@@ -160,7 +176,7 @@ cdef class Stepper:
         self.cost, self.cost_by_row, self.negligible = cost, cost_by_row, negligible
         self.intercept_gain, self.clipped = intercept_gain, clipped
         # The padding keeps two threads' scores off one cache line.
-        self.scores = <double*> malloc((2 * weights.n_classes + 8) * sizeof(double))
+        self.scores = <double*> malloc((2 * weights.n_classes + 16) * sizeof(double))
         if self.scores == NULL:
             raise MemoryError()
 
@@ -184,6 +200,8 @@ cdef class Stepper:
                     self.rows.prefetch(order[t + ahead])
                     if not is_multilabel:
                         prefetch(&self.labels[order[t + ahead]])
+                if t + 1 < order.shape[0]:
+                    self.weights.prefetch(self.rows, order[t + 1])
                 weight = 1 if self.sample_weight is None else self.sample_weight[row]
                 step = (rate + t * rate_change) * weight
                 if has_one_vector:
@@ -193,10 +211,11 @@ cdef class Stepper:
         return total
 
     cdef inline double _step(self, Py_ssize_t row, double step, Py_ssize_t t) noexcept nogil:
-        cdef Py_ssize_t first = row, n_labels = 1, label = 0, count = self.weights.n_classes
+        cdef Py_ssize_t first = row, n_labels = 1, label, count = self.weights.n_classes
         cdef double loss, gain = self.intercept_gain
         cdef double* scores = self.scores
         cdef Slope slope
+        slope.listed = <int32_t*> (scores + count)
         self.weights.score(self.rows, scores)
         if self.loss == ONE_VS_REST:
             if self.label_starts is not None:
@@ -210,9 +229,9 @@ cdef class Stepper:
             loss = _hinge(scores, count, label, self._costs(row), self.loss == HINGE, &slope)
         if slope.squared_norm:
             step = self._clip(step, loss, slope.squared_norm)
-            _move(self.weights, self.rows, label, &slope, scores, step, gain, scores + count)
+            _move(self.weights, self.rows, &slope, scores, step, gain, scores + count)
             if self.lag is not None:
-                _move(self.lag, self.rows, label, &slope, scores, step * t, gain, scores + count)
+                _move(self.lag, self.rows, &slope, scores, step * t, gain, scores + count)
         return loss
 
     cdef inline double _step_one_vector(

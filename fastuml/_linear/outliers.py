@@ -92,8 +92,15 @@ def _sorted_sample(X: Matrix, rows: Array, suspects: Array) -> tuple[Array, Arra
         dense = np.count_nonzero(block, axis=0) > len(rows) // 4
         values = block[:, dense]
     else:
-        block = X[rows]
-        filled = np.bincount(block.indices[block.data != 0], minlength=X.shape[1])
-        dense = filled[suspects] > len(rows) // 4
-        values = block[:, suspects[dense]].toarray()
+        starts, lengths = X.indptr[rows], X.indptr[rows + 1] - X.indptr[rows]
+        owners = np.arange(len(rows)).repeat(lengths)
+        entries = np.arange(len(owners)) + (starts - lengths.cumsum() + lengths)[owners]
+        columns, stored = X.indices[entries], X.data[entries]
+        counts = np.bincount(columns[stored != 0], minlength=X.shape[1])
+        dense = counts[suspects] > len(rows) // 4
+        place = np.full(X.shape[1], -1, np.int32)  # other columns land in a spare last one
+        place[suspects[dense]] = np.arange(dense.sum())
+        block = np.zeros((len(rows), dense.sum() + 1))
+        block[owners, place[columns]] = stored
+        values = block[:, :-1]
     return suspects[dense], np.sort(values.astype(np.float64), axis=0)

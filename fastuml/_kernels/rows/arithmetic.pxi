@@ -66,8 +66,9 @@ cdef void score_by_class(
 ) noexcept nogil:
     cdef const real* x = <const real*> rows.values
     cdef Py_ssize_t size = rows.size, k = 0, start = 0, stop
-    cdef Py_ssize_t n_parts = max(1, min(size, rows._unfetched // BURST))
-    cdef Py_ssize_t part = (size // n_parts + 15) // 16 * 16
+    cdef Py_ssize_t part = size
+    if rows._unfetched >= 2 * BURST:
+        part = (size // min(size, rows._unfetched // BURST) + 15) // 16 * 16
     # The first pass goes in parts, with a burst of the coming row fetched before each, so that
     # memory and arithmetic overlap. In one burst, the CPU would stall or drop the requests.
     while start < size:
@@ -88,6 +89,7 @@ cdef inline void _gather_block(
     """
     cdef real sums[44]
     cdef real last[4]
+    cdef double totals[4]
     cdef const real* x = <const real*> rows.values
     cdef const int32_t* column = rows.columns
     cdef const int32_t* end = column + rows.size
@@ -107,10 +109,12 @@ cdef inline void _gather_block(
         column += 1
         x += 1
         keep_in_order()
+    for k in range(4):
+        totals[k] = scores[count - 4 + k] + last[k]
     for k in range(width - 4):
         scores[k] += sums[k]
-    for k in range(width - count, 4):
-        scores[count - 4 + k] += last[k]
+    for k in range(4):
+        scores[count - 4 + k] = totals[k]
 
 
 cdef inline void _gather_narrow(
@@ -172,51 +176,6 @@ cdef void score_by_feature(
         else:
             _gather_narrow(coef + k, n_classes, rows, scores + k, 1)
             k += 1
-
-
-cdef inline void _listed_block(
-    Weights weights, const real* coef, Rows rows, const int32_t* classes, double* scores, int width
-) noexcept nogil:
-    """Score any `width` classes in one pass, in either layout."""
-    cdef real sums[4]
-    cdef const real* starts[4]
-    cdef const real* x = <const real*> rows.values
-    cdef Py_ssize_t j, start = 0, stop, stride = weights.n_classes if weights._by_feature else 1
-    cdef int k
-    for k in range(width):
-        sums[k] = 0
-        starts[k] = coef + classes[k] * (1 if weights._by_feature else weights.n_features)
-    if rows.sparse or weights._by_feature:
-        for j in range(rows.size):
-            for k in range(width):
-                sums[k] += starts[k][rows.columns[j] * stride] * x[j]
-            keep_in_order()
-    else:
-        while start < rows.size:
-            stop = min(start + BURST // 4, rows.size) if rows._unfetched else rows.size
-            _fetch(rows, BURST // 4 * rows._itemsize)
-            for j in range(start, stop):
-                for k in range(width):
-                    sums[k] += starts[k][j] * x[j]
-            start = stop
-    for k in range(width):
-        scores[classes[k]] = weights.intercept[classes[k]] + sums[k]
-
-
-cdef void score_listed(
-    Weights weights, const real* coef, Rows rows, const int32_t* classes, Py_ssize_t count,
-    double* scores,
-) noexcept nogil:
-    while count >= 4:
-        _listed_block(weights, coef, rows, classes, scores, 4)
-        classes += 4
-        count -= 4
-    if count == 3:
-        _listed_block(weights, coef, rows, classes, scores, 3)
-    elif count == 2:
-        _listed_block(weights, coef, rows, classes, scores, 2)
-    elif count == 1:
-        _listed_block(weights, coef, rows, classes, scores, 1)
 
 
 cdef double _highest_of_many(const double* scores, Py_ssize_t count) noexcept nogil:

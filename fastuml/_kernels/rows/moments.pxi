@@ -46,6 +46,7 @@ def sum_entries(
     with nogil:
         for t in range(order.shape[0]):
             weight = 1 if weights is None else weights[order[t]]
+            _prefetch_columns(rows, order[min(t + 1, order.shape[0] - 1)], &sums[0, 0], 32)
             rows.load(order[t])
             if rows.single:
                 non_zeros += _sum_row(rows, <const float*> rows.values, weight, &sums[0, 0])
@@ -64,11 +65,18 @@ cdef inline Py_ssize_t _sum_row(
     cdef double value
     for j in range(size):
         column, value = sums + 4 * <Py_ssize_t> columns[j], x[j]
-        column[SUM] += weight * value
-        column[SQUARES] += weight * value * value
-        column[LOW], column[HIGH] = min(column[LOW], value), max(column[HIGH], value)
-    for j in range(size):
-        non_zeros += x[j] != (-centre[columns[j]] if centre else 0)
+        column[SUM], column[SQUARES], column[LOW], column[HIGH] = (
+            column[SUM] + weight * value,
+            column[SQUARES] + weight * value * value,
+            column[LOW] if column[LOW] < value else value,
+            column[HIGH] if column[HIGH] > value else value,
+        )
+    if centre == NULL:
+        for j in range(size):
+            non_zeros += x[j] != 0
+    else:
+        for j in range(size):
+            non_zeros += x[j] != -centre[columns[j]]
     return non_zeros
 
 
@@ -85,6 +93,7 @@ def limit_scales(
     cdef real old, magnitude
     with nogil:
         for t in range(order.shape[0]):
+            _prefetch_columns(rows, order[min(t + 1, order.shape[0] - 1)], &scale[0], sizeof(real))
             rows.load(order[t])
             x = <const real*> rows.values
             for j in range(rows.size):

@@ -30,7 +30,9 @@ from fastuml._linear.sgd.settings import Settings
 from fastuml._linear.sgd.state import SGDState, follow_prior
 from fastuml._linear.storage import aligned_zeros
 
-_GROWTH = 8  # of the stream, from one full update to the next
+# The stream grows by this factor, or by its rows over 16 if that is more, between full updates.
+_MIN_GROWTH = 8
+_MAX_RANGE_GROWTH = 8  # a value further beyond all earlier ones calls for a new plan
 _MAX_SIZE = 1e8  # of a preconditioned value, and of a step. Their products stay within float32.
 
 
@@ -58,9 +60,10 @@ def defer(data: Dataset, workload: Workload, plan: Plan, fitted: State) -> None:
             largest,
         ]
         scale = _full_width(scale * plan.moments.is_used, state, width)
+    seen = float(max(plan.moments.high.max(), -plan.moments.low.min()))
     state["deferred"] = deferred = {
         "settings": _key(settings, coef.dtype),
-        "rows_left": min((_GROWTH - 1) * n_rows, block),
+        "rows_left": min(n_rows * max(_MIN_GROWTH - 1, n_rows // 16), block),
         "mean_weight": plan.mean_weight,
         "rate": plan.steps.rate,
         "delay": plan.delay if settings.learning_rate is None else math.inf,
@@ -68,7 +71,7 @@ def defer(data: Dataset, workload: Workload, plan: Plan, fitted: State) -> None:
         "centre": None if centre is None else _full_width(centre, state, width),
         "scale": scale,
         "scale_limits": limits,
-        "max_value": _MAX_SIZE / max(largest, _MAX_SIZE**-10),
+        "max_value": min(_MAX_RANGE_GROWTH * seen, _MAX_SIZE / max(largest, _MAX_SIZE**-10)),
         "sums": aligned_zeros(4 * width).reshape(width, 4),
         "totals": [0, 0, 0.0, 0.0],
         "length": 0.0,
@@ -87,7 +90,7 @@ def suits(data: Dataset, settings: Settings, dtype: Any, state: SGDState) -> boo
     values = data.X if isinstance(data.X, np.ndarray) else data.X.data
     largest = max(float(values.max(initial=0)), -float(values.min(initial=0)))
     step = deferred["rate"] * (1 if data.weights is None else data.weights.max())
-    return bool(largest < deferred["max_value"] and step < _MAX_SIZE)
+    return bool(largest <= deferred["max_value"] and step < _MAX_SIZE)
 
 
 def fit_batch(
