@@ -25,7 +25,9 @@ VECTORISED = {
     "sgd",
     "trees",
 }
-IS_X86_64 = sysconfig.get_platform().endswith(("x86_64", "amd64"))
+# On macOS, ARCHFLAGS may add or substitute ARM, whose compiler refuses the flags for AVX2.
+TARGETS_ARM = "arm64" in os.environ.get("ARCHFLAGS", "")
+IS_X86_64 = sysconfig.get_platform().endswith(("x86_64", "amd64")) and not TARGETS_ARM
 BUILDS = ["portable", "avx2"] if IS_X86_64 else ["portable"]
 
 REORDER = ["-fassociative-math", "-fno-signed-zeros", "-fno-trapping-math", "-ffp-contract=fast"]

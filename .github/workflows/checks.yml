@@ -13,7 +13,10 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        script: [run, oldest]
+        include:
+          - { script: run, python: "3.11" }
+          - { script: oldest, python: "3.11" }
+          - { script: newest, python: "3.14" }
     runs-on: ubuntu-24.04
     steps:
       - uses: actions/checkout@v4
@@ -21,6 +24,6 @@ jobs:
           persist-credentials: false
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.11"
+          python-version: ${{ matrix.python }}
       - run: sudo apt-get update -qq && sudo apt-get install -y -qq dataset-fashion-mnist
       - run: .ci/${{ matrix.script }}

@@ -5,7 +5,7 @@ from importlib.metadata import version
 
 from fastuml import __version__, _kernels
 
-_DEPENDENCIES = ("numpy", "scipy", "scikit-learn", "numba", "joblib")
+_DEPENDENCIES = ("numpy", "scipy", "scikit-learn", "numba", "joblib", "narwhals", "highspy")
 
 __all__ = ["show_config"]
 

@@ -6,6 +6,7 @@ build that suits the CPU. ``FASTUML_KERNELS=portable`` forces the portable one.
 """
 
 import os
+from importlib.machinery import PathFinder
 
 try:
     from fastuml._kernels.cpu import has_avx2_and_fma
@@ -19,5 +20,7 @@ _requested = os.environ.get("FASTUML_KERNELS") or "auto"
 if _requested not in ("auto", "portable"):
     raise ImportError(f"FASTUML_KERNELS must be 'auto' or 'portable', not {_requested!r}.")
 
-BUILD = "avx2" if _requested == "auto" and has_avx2_and_fma() else "portable"
+# A wheel for several processors, such as macOS's universal2, has only the portable build.
+_has_avx2_build = PathFinder.find_spec("rows", [os.path.join(__path__[0], "avx2")]) is not None
+BUILD = "avx2" if _requested == "auto" and _has_avx2_build and has_avx2_and_fma() else "portable"
 __path__.append(os.path.join(__path__[0], BUILD))
