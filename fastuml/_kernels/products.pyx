@@ -79,7 +79,7 @@ def merge_grams(
                 out[i, j] = first[i, j] + second[i, j] + gap[i] * gap[j]
 
 
-def centre(
+def centre_rows(
     const real[:, ::1] X,
     const Py_ssize_t[:] rows,
     const double[::1] roots,
@@ -97,6 +97,24 @@ def centre(
             row, root, line = &X[rows[i], 0], roots[i], &out[i, 0]
             for j in range(X.shape[1]):
                 line[j] = <stored> (root * (row[j] - means[j]))
+
+
+def centre_columns(
+    const real[::1, :] X,
+    const Py_ssize_t[:] rows,
+    const double[::1] roots,
+    const double[::1] mean,
+    stored[::1, :] out,
+):
+    """`centre_rows` in Fortran order, which is a data frame's."""
+    cdef Py_ssize_t i, j
+    cdef const real* column
+    cdef stored* line
+    with nogil:
+        for j in range(X.shape[1]):
+            column, line = &X[0, j], &out[0, j]
+            for i in range(rows.shape[0]):
+                line[i] = <stored> (roots[i] * (column[rows[i]] - mean[j]))
 
 
 def times(const float[:, ::1] X, const double[::1] vector, double[::1] out):

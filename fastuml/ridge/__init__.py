@@ -16,6 +16,5 @@ from fastuml.ridge._statistics import Gram as Gram
 from fastuml.ridge._statistics import Means as Means
 from fastuml.ridge._statistics import RFactor as RFactor
 from fastuml.ridge._statistics import cholesky as cholesky
-from fastuml.ridge._statistics import triangular_factor as triangular_factor
 
 __all__ = ["Lasso", "LassoCV", "Ridge", "RidgeCV", "ridge_path"]

@@ -89,14 +89,16 @@ class Design:
     def blocks(self, at_least: int = 1, dtype: type = np.float64) -> Iterator[tuple[slice, Array]]:
         """Dense bands of rows of A, with their places. Each overwrites the one before."""
         height = min(max(at_least, 32, _CELLS_IN_CACHE // self.n_features), self.n_rows)
-        buffer = np.empty((height, self.n_features), dtype)
-        is_ready = not self.is_sparse and self.X.flags.c_contiguous
+        is_by_column = not self.is_sparse and not self.X.flags.c_contiguous
+        buffer = np.empty((height, self.n_features), dtype, "F" if is_by_column else "C")
         for span in spans(self.n_rows, height):
             X, rows = self.X, self.positions[span]
-            if not is_ready:
-                X = np.ascontiguousarray(dense(X[span if self.rows is None else rows], None))
-                rows = np.arange(len(rows))
-            products.centre(X, rows, self.roots[span], self.x_mean, buffer)
+            if self.is_sparse:
+                X, rows = X[span if self.rows is None else rows].toarray(), np.arange(len(rows))
+            if is_by_column:
+                products.centre_columns(X, rows, self.roots[span], self.x_mean, buffer)
+            else:
+                products.centre_rows(X, rows, self.roots[span], self.x_mean, buffer)
             yield span, buffer[: len(rows)]
 
     def columns(self, which: Array | slice) -> Array:
@@ -162,10 +164,8 @@ class Design:
             return
         is_plain = self.X.dtype == np.float64 and self.is_plain
         raw = ((span, self.X[span]) for span in spans(self.n_rows, _ROWS_PER_BAND))
-        shift, buffer = (
-            self.x_mean @ basis,
-            np.empty((min(self.n_rows, _ROWS_PER_BAND), basis.shape[1])),
-        )
+        shift = self.x_mean @ basis
+        buffer = np.empty((min(self.n_rows, _ROWS_PER_BAND), basis.shape[1]))
         height = min(_ROWS_PER_BAND, _CELLS_PER_BLOCK // self.n_features)
         for span, block in raw if is_plain else self.blocks(height):
             for part in spans(len(block), _ROWS_PER_BAND):
@@ -218,6 +218,9 @@ class Design:
         if X.flags.c_contiguous and len(vectors) == 1:
             totals = np.zeros(self.n_features)  # BLAS would need the rows copied or converted
             products.project(X, self.positions, vectors[0], totals)
+            return totals[None]
+        if X.dtype == np.float32 and self.rows is None and len(vectors) == 1:
+            products.times(X.T, vectors[0], totals := np.empty(self.n_features))
             return totals[None]
         if X.dtype == np.float64 and 2 * self.n_rows > len(X):
             padded = np.zeros((len(vectors), len(X)))  # quicker than copying most of the rows

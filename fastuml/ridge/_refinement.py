@@ -26,7 +26,7 @@ _ERROR = 1e-11
 
 def suits_refinement(data: Dataset) -> bool:
     X, n, p = data.X, len(data), data.n_features
-    if type(X) is not np.ndarray or X.dtype != np.float32 or not X.flags.c_contiguous:
+    if type(X) is not np.ndarray or X.dtype != np.float32:
         return False
     return bool(n > p > _MIN_FEATURES_PER_TARGET * data.y[0].size and n * p * p > _MIN_WORK)
 
@@ -53,13 +53,11 @@ def refine(design: Design, gram: Array, alpha: float) -> Array | None:
         upper *= scales
     if has_failed or not scales.all() or not lapack.spocon(upper, 1.0)[0] > _MIN_EIGENVALUE:
         return None
-    rows = design.X, design.positions, design.roots, design.x_mean
     coefs = np.zeros((design.y.shape[1], design.n_features))
     for coef, y in zip(coefs, design.y.T, strict=True):
         earlier = 0.0
         for _ in range(_MAX_STEPS):
-            gradient = -alpha * coef
-            products.project_residuals(*rows, y, coef, gradient)
+            gradient = _project_residuals(design, y, coef) - alpha * coef
             unit = abs(gradient * scales).max() or 1.0  # float32 has a narrow range
             step = unit * lapack.spotrs(upper, gradient * scales / unit)[0].astype(float)
             coef += step * scales
@@ -71,6 +69,16 @@ def refine(design: Design, gram: Array, alpha: float) -> Array | None:
         else:
             return None
     return coefs.T
+
+
+def _project_residuals(design: Design, y: Array, coef: Array) -> Array:
+    """``Aᵀ(y − A·coef)``."""
+    X, rows, roots = design.X, design.positions, design.roots
+    if X.flags.c_contiguous:
+        products.project_residuals(X, rows, roots, design.x_mean, y, coef, out := 0 * coef)
+        return out
+    products.project(X.T, np.arange(len(coef)), coef, fitted := np.zeros(len(X)))
+    return np.asarray(design.project((y - roots * (fitted[rows] - design.x_mean @ coef))[None])[0])
 
 
 def consistent_gram(design: Design, gram: Array, coef: Array, alpha: float) -> Gram:

@@ -68,8 +68,10 @@ def test_sparse_columns_beside_one_in_large_units(rng):
         ("huge", 1, False),
     ],
 )
-def test_float32_has_the_accuracy_of_float64(rng, monkeypatch, kind, alpha, is_refined):
+@pytest.mark.parametrize("order", "CF")
+def test_float32_has_the_accuracy_of_float64(rng, monkeypatch, order, kind, alpha, is_refined):
     X = np.float32(rng.normal(size=(12_000, 110)) + rng.normal(size=(12_000, 1)))
+    X = np.asarray(X, order=order)
     y, weights = X[:, :9].sum(axis=1) + rng.normal(size=len(X)), None
     X += 1000 * (kind == "offset")
     X[:, 0] *= {"units": 1e6, "tiny": 1e-25, "huge": 1e25}.get(kind, 1)
