@@ -67,7 +67,11 @@ def requirements() -> Iterator[Race]:
         "`certify(require=)`, 100,000 rows",
         "MAPIE's `BinaryClassificationController`, at one threshold",
         lambda: certify(model, X_new, y_new, require={"recall": {1: 0.8}}).met,
-        lambda: bool(_controller(model.predict_proba, 0.8, **at_half).calibrate(X_new, y_new).valid_predict_params.size),
+        lambda: bool(
+            _controller(model.predict_proba, 0.8, **at_half)
+            .calibrate(X_new, y_new)
+            .valid_predict_params.size
+        ),
         10,
         lambda is_met: "met" if is_met else "not met",
     )
@@ -77,7 +81,9 @@ def _intervals(name: str) -> Iterator[Race]:
     X, y, X_new, y_new = tables.load(name)
     levels = {name: X[name].astype("category").dtype for name in X.select_dtypes(exclude="number")}
     coded, coded_new = (
-        each.assign(**{name: each[name].astype(kind).cat.codes for name, kind in levels.items()}).to_numpy(float)
+        each.assign(
+            **{name: each[name].astype(kind).cat.codes for name, kind in levels.items()}
+        ).to_numpy(float)
         for each in (X, X_new)
     )
     n_train = round(0.8 * len(y))
@@ -97,7 +103,10 @@ def _intervals(name: str) -> Iterator[Race]:
 
     for peer, job in [
         ("split conformal", lambda: theirs(SplitConformalRegressor)),
-        ("quantile regression", lambda: theirs(ConformalizedQuantileRegressor, objective="quantile", alpha=0.5)),
+        (
+            "quantile regression",
+            lambda: theirs(ConformalizedQuantileRegressor, objective="quantile", alpha=0.5),
+        ),
     ]:
         yield Race(
             f"`learn` and `predict_interval`, {name}",
@@ -118,34 +127,35 @@ def intervals() -> Iterator[Race]:
 @races
 def monitor() -> Iterator[Race]:
     """The error rate rises from 0.10 to 0.20 at row 5,000. Both watch for the same limit."""
-    model, rng, size = Known(), np.random.default_rng(0), 250
+    model, rng = Known(), np.random.default_rng(0)
 
     def draw(rates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         X = rng.normal(size=(len(rates), 1))
         return X, model.predict(X) ^ (rng.random(len(rates)) < rates)
 
-    holdout, rates = draw(np.full(2000, 0.1)), np.repeat([0.1, 0.2], [5000, 10_000])
+    holdout, rates = draw(np.full(2000, 0.1)), np.repeat([0.1, 0.2], 5000)
     streams, limit = [draw(rates) for _ in range(3)], Monitor(model, *holdout).limit
+    batches = np.split(np.arange(len(rates)), 2)  # MAPIE goes through its whole history each time
 
-    def ours(X: np.ndarray, y: np.ndarray) -> Iterator[bool]:
+    def ours(X: np.ndarray, y: np.ndarray) -> float:
         watching = Monitor(model, *holdout)
-        for rows in np.split(np.arange(len(y)), len(y) // size):
-            yield bool(watching.update(X[rows], y[rows]).alarms)
+        for rows in batches:
+            watching.update(X[rows], y[rows])
+        return watching.alarms[0].row if watching.alarms else np.inf
 
-    def theirs(X: np.ndarray, y: np.ndarray) -> Iterator[bool]:
+    def theirs(X: np.ndarray, y: np.ndarray) -> float:
+        # It spends half of its level on the stream, and the other half on a threshold.
         watching = RiskMonitoring("accuracy", 2 * DELTA, threshold=limit, warn=False)
-        for rows in np.split(np.arange(len(y)), len(y) // size):
-            yield bool(watching.update(y[rows], model.predict(X[rows])).harmful_shift_detected)
-
-    def delay(watch: Any) -> float:
-        firsts = [np.argmax([*watch(*stream), True]) for stream in streams]
-        return float(size * (np.median(firsts) + 1) - 5000)
+        for rows in batches:
+            watching.update(y[rows], model.predict(X[rows]))
+        is_raised = watching.online_risk_lower_bound_sequence_history > limit
+        return is_raised.argmax() + 1 if is_raised.any() else np.inf
 
     yield Race(
-        "`Monitor`, three streams of 15,000 rows in batches of 250",
+        "`Monitor`, three streams of 10,000 rows",
         "MAPIE's `RiskMonitoring`",
-        lambda: delay(ours),
-        lambda: delay(theirs),
+        lambda: [ours(*stream) for stream in streams],
+        lambda: [theirs(*stream) for stream in streams],
         10,
-        lambda rows: f"alarm after {rows:,.0f} rows",
+        lambda rows: f"alarm {np.median(rows) - 5000:,.0f} rows after the change",
     )

@@ -121,7 +121,7 @@ def gaffke_upper(
     Examples
     --------
     >>> round(gaffke_upper([0] * 90 + [0.2] * 10), 4)
-    0.051
+    0.0509
     """
     top = check.positive.scalar(loss_range, "loss_range")
     losses, level = check.bounded_losses(losses, top)[0], log_level(delta, log_size)

@@ -1,6 +1,8 @@
 """What a monitor compares new rows with: how often the holdout showed each sign of a change."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -62,23 +64,29 @@ class Signs(Versioned):
 
     def describe(self) -> list[tuple[str, Any, str]]:
         """For each sign: its cause, its column or decision, and what the rows that show it do."""
-        signs, schema = [], self.schema
+        signs, schema = list[tuple[str, Any, str]](), self.schema
+
+        def add(cause: str, names: Sequence[Any], values: Iterable[str]) -> None:
+            for name, value in zip(names, values, strict=False):
+                signs.append((cause, name, f"have {value} in the column {name!r}"))
+
         if self.ranges is not None:
             names = [f.name for f in schema.numbers] if schema else range(self.ranges.shape[1])
-            columns = list(zip(names, *self.ranges.tolist(), strict=True))
-            signs += [("gaps", name, f"have no value in the column {name!r}") for name in names]
-            signs += [("range", n, f"have {n!r} below {x:.4g}") for n, x, *_ in columns]
-            signs += [("range", n, f"have {n!r} above {x:.4g}") for n, _, x, *_ in columns]
-            signs += [
-                ("range", n, f"have {n!r} from {a:.4g} to {b:.4g}") for n, *_, a, b in columns
-            ]
+            low, high, *middle = self.ranges.tolist()
+            add("gaps", names, repeat("no value"))
+            add("range", names, map("a value below {:.4g}".format, low))
+            add("range", names, map("a value above {:.4g}".format, high))
+            add("range", names, map("a value from {:.4g} to {:.4g}".format, *middle))
         if schema:
-            names, texts = ([f.name for f in part] for part in (schema.categories, schema.texts))
-            signs += [("gaps", name, f"have no value in the column {name!r}") for name in names]
-            signs += [("categories", name, f"have an unknown {name!r}") for name in names]
-            signs += [("gaps", name, f"have no text in the column {name!r}") for name in texts]
+            add("gaps", [field.name for field in schema.categories], repeat("no value"))
+            add(
+                "categories",
+                [field.name for field in schema.categories],
+                repeat("an unknown value"),
+            )
+            add("gaps", [field.name for field in schema.texts], repeat("no text"))
         return signs + [
-            ("decisions", name, f"get the decision {name!r}") for name in self.decisions
+            ("decisions", each, f"get the decision {each!r}") for each in self.decisions
         ]
 
 

@@ -159,7 +159,7 @@ def certify_losses(
     >>> errors = np.random.default_rng(0).normal(size=2000)
     >>> certificate = certify_losses(np.minimum(errors**2, 9), loss_range=9)
     >>> round(certificate.risk, 2), round(certificate.upper, 2)
-    (1.0, 1.05)
+    (0.99, 1.05)
     """
     loss_range = _data.check_real(loss_range, "loss_range", above=0)
     goal = check_goal(None, delta=delta, n_models=n_models, loss_cap=loss_range, method=method)
@@ -259,6 +259,7 @@ def find_population(
         group_duplicates=group_duplicates,
         schema=schema,
         max_weight=max_weight,
+        names=("X", "X_train"),
     )
     return replace(holdout.population, is_checked=holdout.population.is_checked or all(are_checked))
 

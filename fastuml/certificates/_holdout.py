@@ -131,12 +131,15 @@ def given_holdout(
     group_duplicates: bool = True,
     schema: Schema | None = None,
     max_weight: float | None = None,
+    names: tuple[str, str] = ("test", "X"),
 ) -> Holdout:
     """The user's own holdout. It is refused if it shares more rows with `train` than by chance."""
     trained = read_cells(train.X, schema)
     cells = trained, read_cells(test.X, getattr(trained, "schema", None))
-    if isinstance(cells[0], Cells) != isinstance(cells[1], Cells):
-        cells = read_cells(train.X, getattr(cells[1], "schema", None)), cells[1]
+    if isinstance(cells[0], Cells) != isinstance(cells[1], Cells):  # a frame beside a matrix
+        cells = getattr(cells[0], "numbers", cells[0]), getattr(cells[1], "numbers", cells[1])
+    if len(widths := {each.shape[1] for each in cells if each is not None}) > 1:
+        raise ValueError(f"{' and '.join(names)} have different numbers of columns: {widths}.")
     reading, n_train, train_rows = read_rows(*cells), count_rows(train.X), train.rows
     times = None if time is None else _read_time(time, train.X)[0]
     if times is not None:
@@ -145,7 +148,7 @@ def given_holdout(
     if reading.keys:
         hashes = reading.keys[0].hashes
         has_text = reading.noun == "text" or len(reading.keys) > 1
-        refuse_shared_rows(hashes[test.rows + n_train], hashes[train.rows], has_text)
+        refuse_shared_rows(hashes[test.rows + n_train], hashes[train.rows], has_text, names)
     pool = replace(_pool(reading, [train, test], rows, group_duplicates), max_weight=max_weight)
     population = pool.population(np.arange(len(train), len(rows)))
     population = replace(population, is_checked=bool(reading.keys))

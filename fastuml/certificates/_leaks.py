@@ -87,7 +87,7 @@ def refuse_known_keys(model: Any, keys: list[Key | None]) -> bool:
     return any(key is not None for key in keys)
 
 
-def refuse_shared_rows(held: Array, trained: Array, has_text: bool) -> None:
+def refuse_shared_rows(held: Array, trained: Array, has_text: bool, names: tuple[str, str]) -> None:
     """Raise if these hashes of a holdout and of all training rows agree more than by chance.
 
     Separate collections of texts often share a few, which the bound allows for. So texts only get
@@ -97,9 +97,9 @@ def refuse_shared_rows(held: Array, trained: Array, has_text: bool) -> None:
     fingerprint = Fingerprint(n_rows=len(trained), tickets=sample[:0], hashes=sample)
     if np.array_equal(held, trained) or _is_leak(fingerprint, held, np.sort(held), _FALSE_ALARM)[0]:
         raise ValueError(
-            f"test shares rows with X: {np.isin(held, trained).sum():,} of the {len(held):,} "
-            "held-out rows occur among those that the model was fitted on, far more than "
-            "duplicates explain. A certificate needs rows that were held out."
+            f"{names[0]} shares rows with {names[1]}, which the model was fitted on: "
+            f"{np.isin(held, trained).sum():,} of its {len(held):,} rows occur there, far more "
+            "than duplicates explain. A certificate needs rows that were held out."
         )
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from fastuml._data import check_real
 from fastuml._data.types import Array
+from fastuml.certificates._certificate import rounded_up
 from fastuml.certificates._mean import Sample
 
 _OVERSAMPLED = 1.25  # from this ratio between the classes' copies a row, the two mixes differ
@@ -87,7 +88,7 @@ class Pool:
             plain = replace(
                 plain, weights=self.weights[held], max_weight=largest, qualifier=qualifier
             )
-            notes.append(f"The bound assumes that no row weighs more than {largest:g}.")
+            notes.append(f"The bound assumes that no row weighs more than {rounded_up(largest)}.")
         elif self.max_weight is not None:
             raise ValueError("max_weight is a limit on sample_weight, which was not given.")
         if self.originals is None or not (

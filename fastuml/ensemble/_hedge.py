@@ -122,7 +122,9 @@ class Hedge(Ensemble):
         """Start anew, and play the rows as a stream, in rounds of `batch_size`."""
         X, y, weights = _take_batch(data)
         seed, n_rows = _data.draw_seed(self.random_state), len(y)
-        game = self._start(data.labels, seed)
+        # A plain array has a row for every label, even one that no row of any weight has.
+        is_array = self.cost is not None and not is_labelled(self.cost)
+        game = self._start(data.labels if is_array or data.labels is None else data.classes, seed)
         learns = bool(game.learners)
         size = max(_MIN_AUTO_BATCH, n_rows // _AUTO_ROUNDS) if learns else 1
         if not is_auto(self.batch_size):

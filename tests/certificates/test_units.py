@@ -210,6 +210,10 @@ def test_another_librarys_model_on_its_own_rows(rng):
     assert "held-out" not in unchecked
     with pytest.raises(ValueError, match="was fitted on"):
         certify(tree, X[400:], y[400:], X_train=X[:500])
+    with pytest.raises(ValueError, match="X shares rows with X_train"):
+        certify(tree, sparse.csr_array(X[400:]), y[400:], X_train=pd.DataFrame(X[:500]))
+    with pytest.raises(ValueError, match="numbers of columns"):
+        certify(tree, X[500:], y[500:], X_train=X[:500, :2])
     checked = certify(tree, X[500:], y[500:], X_train=X[:500])
     assert "400 held-out rows" in words(checked)
     assert "could not check" not in words(checked)
