@@ -34,12 +34,12 @@ def betting_upper(
     losses : array-like
         The loss of each row.
     delta : array-like, default=0.05
-        δ, the chance that the claim is false.
+        The chance that the claim is false (δ).
     log_size : array-like, default=0.0
         The log of the number of hypotheses for which the claim holds at once.
         L = log_size + ln(1/δ).
     loss_range : array-like, default=1.0
-        B, the largest possible loss. The least is 0.
+        The largest possible loss (B). The least is 0.
 
     Returns
     -------
@@ -92,12 +92,12 @@ def betting_mixture(
     losses : array-like
         The loss of each row.
     delta : array-like, default=0.05
-        δ, the chance that the claim is false.
+        The chance that the claim is false (δ).
     log_size : array-like, default=0.0
         The log of the number of hypotheses for which the claim holds at once.
         L = log_size + ln(1/δ).
     loss_range : array-like, default=1.0
-        B, the largest possible loss. The least is 0.
+        The largest possible loss (B). The least is 0.
 
     Returns
     -------
@@ -157,12 +157,12 @@ def betting_sequence(
     losses : array-like
         The loss of each row.
     delta : array-like, default=0.05
-        δ, the chance that the claim is false.
+        The chance that the claim is false (δ).
     log_size : array-like, default=0.0
         The log of the number of hypotheses for which the claim holds at once.
         L = log_size + ln(1/δ).
     loss_range : array-like, default=1.0
-        B, the largest possible loss. The least is 0.
+        The largest possible loss (B). The least is 0.
 
     Returns
     -------

@@ -31,13 +31,13 @@ def compression_bound(
     Parameters
     ----------
     risk : array-like
-        R̂, the mean loss on the sample.
+        The mean loss on the sample (R̂).
     n : array-like
         The number of independent rows.
     size : array-like
-        m, the number of rows that are kept.
+        The number of rows that are kept (m).
     delta : array-like, default=0.05
-        δ, the chance that the claim is false.
+        The chance that the claim is false (δ).
     ordered : bool, default=False
         Whether the order of the kept rows, or their repeats, matter.
 

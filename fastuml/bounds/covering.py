@@ -36,9 +36,9 @@ def covering_bound(
     log_cover : array-like
         The log of the number of functions in the cover.
     delta : array-like, default=0.05
-        δ, the chance that the claim is false.
+        The chance that the claim is false (δ).
     loss_range : array-like, default=1.0
-        B, the largest possible loss. The least is 0.
+        The largest possible loss (B). The least is 0.
     two_sided : bool, default=True
         Whether the claim covers both directions. s is 2 if so, and otherwise 1.
 
@@ -85,11 +85,11 @@ def covering_delta(
     n : array-like
         The number of independent rows.
     epsilon : array-like
-        ε, the precision.
+        The precision (ε).
     log_cover_third : array-like
-        ln N(ε/3), the log of the size of a cover of radius ε/3.
+        The log of N(ε/3), the size of a cover of radius ε/3.
     loss_range : array-like, default=1.0
-        B, the largest possible loss. The least is 0.
+        The largest possible loss (B). The least is 0.
     two_sided : bool, default=True
         Whether the claim covers both directions. s is 2 if so, and otherwise 1.
 
@@ -194,7 +194,7 @@ def dudley(n: ArrayLike, radius: ArrayLike, log_covers: ArrayLike) -> Values:
     n : array-like
         The number of independent rows.
     radius : array-like
-        c, the radius of a ball that holds all loss vectors.
+        The radius of a ball that holds all loss vectors (c).
     log_covers : array-like
         The log covering numbers, at radii that halve.
 

@@ -17,9 +17,9 @@ def aic(log_likelihood: ArrayLike, n_params: ArrayLike) -> Values:
     Parameters
     ----------
     log_likelihood : array-like
-        ℓ, the maximised total log-likelihood.
+        The maximised total log-likelihood (ℓ).
     n_params : array-like
-        p, the number of free parameters.
+        The number of free parameters (p).
 
     Returns
     -------
@@ -52,9 +52,9 @@ def bic(log_likelihood: ArrayLike, n_params: ArrayLike, n: ArrayLike) -> Values:
     Parameters
     ----------
     log_likelihood : array-like
-        ℓ, the maximised total log-likelihood.
+        The maximised total log-likelihood (ℓ).
     n_params : array-like
-        p, the number of free parameters.
+        The number of free parameters (p).
     n : array-like
         The number of independent rows.
 

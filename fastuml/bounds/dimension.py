@@ -27,7 +27,7 @@ def log_growth(n: ArrayLike, dim: ArrayLike, *, n_classes: ArrayLike = 2) -> Val
     dim : array-like
         The Natarajan dimension, which for two classes is the VC dimension.
     n_classes : array-like, default=2
-        k, the number of classes.
+        The number of classes (k).
 
     Returns
     -------
@@ -75,11 +75,11 @@ def vc_bound(
     dim : array-like
         The Natarajan dimension, which for two classes is the VC dimension.
     delta : array-like, default=0.05
-        δ, the chance that the claim is false.
+        The chance that the claim is false (δ).
     n_classes : array-like, default=2
-        k, the number of classes.
+        The number of classes (k).
     loss_range : array-like, default=1.0
-        B, the largest possible loss. The least is 0.
+        The largest possible loss (B). The least is 0.
     two_sided : bool, default=True
         Whether the claim covers both directions. s is 2 if so, and otherwise 1.
 
@@ -124,9 +124,9 @@ def vc_realizable(
     dim : array-like
         The Natarajan dimension, which for two classes is the VC dimension.
     delta : array-like, default=0.05
-        δ, the chance that the claim is false.
+        The chance that the claim is false (δ).
     n_classes : array-like, default=2
-        k, the number of classes.
+        The number of classes (k).
 
     Returns
     -------
@@ -170,13 +170,13 @@ def vc_sample_size(
     Parameters
     ----------
     epsilon : array-like
-        ε, the precision.
+        The precision (ε).
     dim : array-like
         The Natarajan dimension, which for two classes is the VC dimension.
     delta : array-like, default=0.05
-        δ, the chance that the claim is false.
+        The chance that the claim is false (δ).
     n_classes : array-like, default=2
-        k, the number of classes.
+        The number of classes (k).
     realizable : bool, default=False
         Whether some hypothesis of the class makes no mistake.
 
@@ -231,11 +231,11 @@ def vc_sample_size_lower(
     Parameters
     ----------
     epsilon : array-like
-        ε, the precision.
+        The precision (ε).
     dim : array-like
         The Natarajan dimension, which for two classes is the VC dimension.
     delta : array-like, default=0.05
-        δ, the chance that the claim is false.
+        The chance that the claim is false (δ).
     realizable : bool, default=False
         Whether some hypothesis of the class makes no mistake.
 
@@ -285,7 +285,7 @@ def natarajan_linear(
     n_features : array-like
         The number of features.
     n_classes : array-like
-        k, the number of classes.
+        The number of classes (k).
     intercept : bool, default=True
         Whether each score has an intercept.
 

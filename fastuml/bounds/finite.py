@@ -32,12 +32,12 @@ def hoeffding(
     n : array-like
         The number of independent rows.
     delta : array-like, default=0.05
-        δ, the chance that the claim is false.
+        The chance that the claim is false (δ).
     log_size : array-like, default=0.0
         The log of the number of hypotheses for which the claim holds at once.
         L = log_size + ln(1/δ).
     loss_range : array-like, default=1.0
-        B, the largest possible loss. The least is 0.
+        The largest possible loss (B). The least is 0.
     two_sided : bool, default=True
         Whether the claim covers both directions. s is 2 if so, and otherwise 1.
 
@@ -86,11 +86,11 @@ def hoeffding_delta(
     n : array-like
         The number of independent rows.
     epsilon : array-like
-        ε, the precision.
+        The precision (ε).
     log_size : array-like, default=0.0
         The log of the number of hypotheses.
     loss_range : array-like, default=1.0
-        B, the largest possible loss. The least is 0.
+        The largest possible loss (B). The least is 0.
     two_sided : bool, default=True
         Whether the claim covers both directions. s is 2 if so, and otherwise 1.
 
@@ -134,14 +134,14 @@ def hoeffding_sample_size(
     Parameters
     ----------
     epsilon : array-like
-        ε, the precision.
+        The precision (ε).
     delta : array-like, default=0.05
-        δ, the chance that the claim is false.
+        The chance that the claim is false (δ).
     log_size : array-like, default=0.0
         The log of the number of hypotheses for which the claim holds at once.
         L = log_size + ln(1/δ).
     loss_range : array-like, default=1.0
-        B, the largest possible loss. The least is 0.
+        The largest possible loss (B). The least is 0.
     two_sided : bool, default=True
         Whether the claim covers both directions. s is 2 if so, and otherwise 1.
 
@@ -213,12 +213,12 @@ def erm_excess_risk(
     n : array-like
         The number of independent rows.
     delta : array-like, default=0.05
-        δ, the chance that the claim is false.
+        The chance that the claim is false (δ).
     log_size : array-like, default=0.0
         The log of the number of hypotheses for which the claim holds at once.
         L = log_size + ln(1/δ).
     loss_range : array-like, default=1.0
-        B, the largest possible loss. The least is 0.
+        The largest possible loss (B). The least is 0.
 
     Returns
     -------
@@ -254,7 +254,7 @@ def realizable(n: ArrayLike, delta: ArrayLike = 0.05, *, log_size: ArrayLike = 0
     n : array-like
         The number of independent rows.
     delta : array-like, default=0.05
-        δ, the chance that the claim is false.
+        The chance that the claim is false (δ).
     log_size : array-like, default=0.0
         The log of the number of hypotheses for which the claim holds at once.
         L = log_size + ln(1/δ).
@@ -292,9 +292,9 @@ def realizable_sample_size(
     Parameters
     ----------
     epsilon : array-like
-        ε, the precision.
+        The precision (ε).
     delta : array-like, default=0.05
-        δ, the chance that the claim is false.
+        The chance that the claim is false (δ).
     log_size : array-like, default=0.0
         The log of the number of hypotheses for which the claim holds at once.
         L = log_size + ln(1/δ).
@@ -331,13 +331,13 @@ def occam(risk: ArrayLike, n: ArrayLike, bits: ArrayLike, delta: ArrayLike = 0.0
     Parameters
     ----------
     risk : array-like
-        R̂, the mean loss on the sample.
+        The mean loss on the sample (R̂).
     n : array-like
         The number of independent rows.
     bits : array-like
         The length of the hypothesis's description.
     delta : array-like, default=0.05
-        δ, the chance that the claim is false.
+        The chance that the claim is false (δ).
 
     Returns
     -------
@@ -419,11 +419,11 @@ def srm_select(
     log_sizes : array-like
         The log of the number of hypotheses in each level.
     delta : array-like, default=0.05
-        δ, the chance that the claim is false.
+        The chance that the claim is false (δ).
     weights : array-like, optional
         Each level's share of δ.
     loss_range : array-like, default=1.0
-        B, the largest possible loss. The least is 0.
+        The largest possible loss (B). The least is 0.
 
     Returns
     -------

@@ -35,7 +35,7 @@ def cost_upper(
         How often each cost was paid; shaped like `costs`. If both have labels, as a
         ``pandas.crosstab`` has, cells are matched by label, and absent ones count 0.
     delta : array-like, default=0.05
-        δ, the chance that the claim is false.
+        The chance that the claim is false (δ).
     log_size : array-like, default=0.0
         The log of the number of hypotheses for which the claim holds at once.
         L = log_size + ln(1/δ).
@@ -94,12 +94,12 @@ def gaffke_upper(
     losses : array-like
         The loss of each row.
     delta : array-like, default=0.05
-        δ, the chance that the claim is false.
+        The chance that the claim is false (δ).
     log_size : array-like, default=0.0
         The log of the number of hypotheses for which the claim holds at once.
         L = log_size + ln(1/δ).
     loss_range : float, default=1.0
-        B, the largest possible loss. The least is 0.
+        The largest possible loss (B). The least is 0.
     weights : array-like, optional
         The positive weight of each row.
     max_weight : float, default=1.0

@@ -25,11 +25,11 @@ def kl_upper(
     Parameters
     ----------
     risk : array-like
-        R̂, the mean loss on the sample.
+        The mean loss on the sample (R̂).
     n : array-like
         The number of independent rows.
     delta : array-like, default=0.05
-        δ, the chance that the claim is false.
+        The chance that the claim is false (δ).
     log_size : array-like, default=0.0
         The log of the number of hypotheses for which the claim holds at once.
         L = log_size + ln(1/δ).
@@ -69,11 +69,11 @@ def kl_lower(
     Parameters
     ----------
     risk : array-like
-        R̂, the mean loss on the sample.
+        The mean loss on the sample (R̂).
     n : array-like
         The number of independent rows.
     delta : array-like, default=0.05
-        δ, the chance that the claim is false.
+        The chance that the claim is false (δ).
     log_size : array-like, default=0.0
         The log of the number of hypotheses for which the claim holds at once.
         L = log_size + ln(1/δ).
@@ -117,7 +117,7 @@ def binomial_upper(
     n : array-like
         The number of independent rows.
     delta : array-like, default=0.05
-        δ, the chance that the claim is false.
+        The chance that the claim is false (δ).
     log_size : array-like, default=0.0
         The log of the number of hypotheses for which the claim holds at once.
         L = log_size + ln(1/δ).
@@ -160,7 +160,7 @@ def binomial_lower(
     n : array-like
         The number of independent rows.
     delta : array-like, default=0.05
-        δ, the chance that the claim is false.
+        The chance that the claim is false (δ).
     log_size : array-like, default=0.0
         The log of the number of hypotheses for which the claim holds at once.
         L = log_size + ln(1/δ).
@@ -199,11 +199,11 @@ def hoeffding_bentkus(
     Parameters
     ----------
     risk : array-like
-        R̂, the mean loss on the sample.
+        The mean loss on the sample (R̂).
     n : array-like
         The number of independent rows.
     delta : array-like, default=0.05
-        δ, the chance that the claim is false.
+        The chance that the claim is false (δ).
     log_size : array-like, default=0.0
         The log of the number of hypotheses for which the claim holds at once.
         L = log_size + ln(1/δ).
@@ -255,18 +255,18 @@ def empirical_bernstein(
     Parameters
     ----------
     risk : array-like
-        R̂, the mean loss on the sample.
+        The mean loss on the sample (R̂).
     variance : array-like
-        V, the sample variance of the losses.
+        The sample variance of the losses (V).
     n : array-like
         The number of independent rows.
     delta : array-like, default=0.05
-        δ, the chance that the claim is false.
+        The chance that the claim is false (δ).
     log_size : array-like, default=0.0
         The log of the number of hypotheses for which the claim holds at once.
         L = log_size + ln(1/δ).
     loss_range : array-like, default=1.0
-        B, the largest possible loss. The least is 0.
+        The largest possible loss (B). The least is 0.
 
     Returns
     -------

@@ -24,13 +24,13 @@ def hedge_regret(
     Parameters
     ----------
     n_rounds : array-like
-        T, the number of rounds.
+        The number of rounds (T).
     log_size : array-like
         The log of the number of experts.
     eta : array-like, optional
-        η, the learning rate.
+        The learning rate (η).
     loss_range : array-like, default=1.0
-        B, the largest possible loss. The least is 0.
+        The largest possible loss (B). The least is 0.
 
     Returns
     -------
@@ -67,11 +67,11 @@ def hedge_eta(n_rounds: ArrayLike, log_size: ArrayLike, *, loss_range: ArrayLike
     Parameters
     ----------
     n_rounds : array-like
-        T, the number of rounds.
+        The number of rounds (T).
     log_size : array-like
         The log of the number of experts.
     loss_range : array-like, default=1.0
-        B, the largest possible loss. The least is 0.
+        The largest possible loss (B). The least is 0.
 
     Returns
     -------
@@ -110,11 +110,11 @@ def perceptron_mistakes(
     Parameters
     ----------
     feature_norm : array-like
-        X, a limit on the norm of every possible row.
+        A limit on the norm of every possible row (X).
     margin : array-like
-        γ, the comparator's margin.
+        The comparator's margin (γ).
     hinge : array-like, default=0.0
-        H, the comparator's total hinge loss.
+        The comparator's total hinge loss (H).
 
     Returns
     -------

@@ -23,13 +23,13 @@ def pac_bayes_kl(risk: ArrayLike, n: ArrayLike, kl: ArrayLike, delta: ArrayLike 
     Parameters
     ----------
     risk : array-like
-        R̂, the mean loss on the sample.
+        The mean loss on the sample (R̂).
     n : array-like
         The number of independent rows.
     kl : array-like
         KL(Q‖P), the divergence of the posterior from the prior.
     delta : array-like, default=0.05
-        δ, the chance that the claim is false.
+        The chance that the claim is false (δ).
 
     Returns
     -------
@@ -66,13 +66,13 @@ def pac_bayes_mcallester(
     Parameters
     ----------
     risk : array-like
-        R̂, the mean loss on the sample.
+        The mean loss on the sample (R̂).
     n : array-like
         The number of independent rows.
     kl : array-like
         KL(Q‖P), the divergence of the posterior from the prior.
     delta : array-like, default=0.05
-        δ, the chance that the claim is false.
+        The chance that the claim is false (δ).
 
     Returns
     -------
@@ -115,13 +115,13 @@ def pac_bayes_catoni(
     Parameters
     ----------
     risk : array-like
-        R̂, the mean loss on the sample.
+        The mean loss on the sample (R̂).
     n : array-like
         The number of independent rows.
     kl : array-like
         KL(Q‖P), the divergence of the posterior from the prior.
     delta : array-like, default=0.05
-        δ, the chance that the claim is false.
+        The chance that the claim is false (δ).
     c : array-like
         The inverse temperature.
     log_size : array-like, default=0.0
@@ -166,7 +166,7 @@ def gibbs_posterior(
     beta : array-like
         The inverse temperature. At 0 the posterior is the prior.
     prior : array-like, optional
-        P, a weight for each hypothesis.
+        A weight for each hypothesis (P).
 
     Returns
     -------
@@ -216,13 +216,13 @@ def majority_vote_first_order(
     Parameters
     ----------
     risk : array-like
-        R̂, the mean loss on the sample.
+        The mean loss on the sample (R̂).
     n : array-like
         The number of independent rows.
     kl : array-like
         KL(Q‖P), the divergence of the posterior from the prior.
     delta : array-like, default=0.05
-        δ, the chance that the claim is false.
+        The chance that the claim is false (δ).
 
     Returns
     -------
@@ -265,7 +265,7 @@ def majority_vote_tandem(
     kl : array-like
         KL(Q‖P), the divergence of the posterior from the prior.
     delta : array-like, default=0.05
-        δ, the chance that the claim is false.
+        The chance that the claim is false (δ).
 
     Returns
     -------

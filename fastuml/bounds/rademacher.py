@@ -61,9 +61,9 @@ def rademacher_l2(n: ArrayLike, weight_norm: ArrayLike, feature_norm: ArrayLike)
     n : array-like
         The number of independent rows.
     weight_norm : array-like
-        W, a limit on the norm of the weights.
+        A limit on the norm of the weights (W).
     feature_norm : array-like
-        X, a limit on the norm of every possible row.
+        A limit on the norm of every possible row (X).
 
     Returns
     -------
@@ -106,9 +106,9 @@ def rademacher_l1(
     dim : array-like
         The number of features.
     weight_norm : array-like
-        W, a limit on the norm of the weights.
+        A limit on the norm of the weights (W).
     feature_norm : array-like
-        X, a limit on the norm of every possible row.
+        A limit on the norm of every possible row (X).
 
     Returns
     -------
@@ -148,9 +148,9 @@ def rademacher_estimate(
     losses : array-like of shape (n, hypotheses)
         The loss of **every** hypothesis of the class on every row.
     n_draws : int, default=1000
-        T, the number of vectors of signs.
+        The number of vectors of signs (T).
     delta : array-like, default=0.05
-        δ, the chance that the claim is false.
+        The chance that the claim is false (δ).
     random_state : int or Generator, optional
         Seeds the signs.
 
@@ -159,7 +159,7 @@ def rademacher_estimate(
     estimate : float
         The mean of maxₕ (1/n)·Σ σᵢ·lossᵢₕ, after each row is centred on its midrange.
     upper : float
-        estimate + √(ln(1/δ)·Σwᵢ²/(2T))/n, where wᵢ is the range of row i. With probability 1 − δ
+        The estimate + √(ln(1/δ)·Σwᵢ²/(2T))/n, where row i has the range wᵢ. With probability 1 − δ
         over the signs, the sample's Rad is at most this. This δ adds to `rademacher_bound`'s.
 
     See Also
@@ -213,15 +213,15 @@ def rademacher_bound(
     Parameters
     ----------
     risk : array-like
-        R̂, the mean loss on the sample.
+        The mean loss on the sample (R̂).
     rademacher : array-like
         Rad, a bound on the complexity of the class's losses.
     n : array-like
         The number of independent rows.
     delta : array-like, default=0.05
-        δ, the chance that the claim is false.
+        The chance that the claim is false (δ).
     loss_range : array-like, default=1.0
-        B, the largest possible loss. The least is 0.
+        The largest possible loss (B). The least is 0.
     empirical : bool, default=True
         Whether `rademacher` is for this sample, and not for the expectation over samples.
 
@@ -275,22 +275,22 @@ def multiclass_hinge_bound(
     Parameters
     ----------
     risk : array-like
-        R̂, the mean loss on the sample.
+        The mean loss on the sample (R̂).
     n : array-like
         The number of independent rows.
     n_classes : array-like
-        k, the number of classes.
+        The number of classes (k).
     weight_norm : array-like
-        W, a limit on the norm of the weights.
+        A limit on the norm of the weights (W).
     feature_norm : array-like
-        X, a limit on the norm of every possible row.
+        A limit on the norm of every possible row (X).
     delta : array-like, default=0.05
-        δ, the chance that the claim is false.
+        The chance that the claim is false (δ).
     log_size : array-like, default=0.0
         The log of the number of hypotheses for which the claim holds at once.
         L = log_size + ln(1/δ).
     loss_range : array-like, default=1.0
-        B, the largest possible loss. The least is 0.
+        The largest possible loss (B). The least is 0.
 
     Returns
     -------

@@ -26,16 +26,16 @@ def m_estimator_error(
     Parameters
     ----------
     lam : array-like
-        λ, which must be at least twice the dual norm of the loss's gradient at θ*.
+        The penalty λ, which must be at least twice the dual norm of the loss's gradient at θ*.
     curvature : array-like
-        κ. The loss's first-order remainder at θ* must be at least κ‖Δ‖² − τ², with no factor ½,
-        wherever r(Δ on M̄⊥) ≤ 3·r(Δ on M̄) + 4m.
+        The curvature κ. The loss's first-order remainder at θ* must be at least κ‖Δ‖² − τ², with no
+        factor ½, wherever r(Δ on M̄⊥) ≤ 3·r(Δ on M̄) + 4m.
     compatibility : array-like
-        Ψ, the largest r(u)/‖u‖ on M̄. For ℓ1 it is the root of the number of non-zeros.
+        The largest r(u)/‖u‖ on M̄ (Ψ). For ℓ1 it is the root of the number of non-zeros.
     tolerance : array-like, default=0.0
-        τ, the slack in that condition.
+        The slack in that condition (τ).
     misfit : array-like, default=0.0
-        m = r(θ* on M⊥), which is 0 if θ* lies in M.
+        The misfit m = r(θ* on M⊥), which is 0 if θ* lies in M.
 
     Returns
     -------

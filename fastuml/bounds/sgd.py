@@ -22,11 +22,11 @@ def sgd_bound(n_steps: ArrayLike, lipschitz: ArrayLike, weight_norm: ArrayLike) 
     Parameters
     ----------
     n_steps : array-like
-        T, the number of steps.
+        The number of steps (T).
     lipschitz : array-like
-        ρ, the Lipschitz constant of the loss.
+        The Lipschitz constant of the loss (ρ).
     weight_norm : array-like
-        W, a limit on the norm of the weights.
+        A limit on the norm of the weights (W).
 
     Returns
     -------
@@ -60,11 +60,11 @@ def sgd_step_size(n_steps: ArrayLike, lipschitz: ArrayLike, weight_norm: ArrayLi
     Parameters
     ----------
     n_steps : array-like
-        T, the number of steps.
+        The number of steps (T).
     lipschitz : array-like
-        ρ, the Lipschitz constant of the loss.
+        The Lipschitz constant of the loss (ρ).
     weight_norm : array-like
-        W, a limit on the norm of the weights.
+        A limit on the norm of the weights (W).
 
     Returns
     -------
@@ -97,11 +97,11 @@ def sgd_iterations(epsilon: ArrayLike, lipschitz: ArrayLike, weight_norm: ArrayL
     Parameters
     ----------
     epsilon : array-like
-        ε, the precision.
+        The precision (ε).
     lipschitz : array-like
-        ρ, the Lipschitz constant of the loss.
+        The Lipschitz constant of the loss (ρ).
     weight_norm : array-like
-        W, a limit on the norm of the weights.
+        A limit on the norm of the weights (W).
 
     Returns
     -------
@@ -139,11 +139,11 @@ def sgd_strongly_convex(
     Parameters
     ----------
     n_steps : array-like
-        T, the number of steps.
+        The number of steps (T).
     lipschitz : array-like
-        ρ, the Lipschitz constant of the loss.
+        The Lipschitz constant of the loss (ρ).
     strong_convexity : array-like
-        μ, the modulus of strong convexity.
+        The modulus of strong convexity (μ).
 
     Returns
     -------

@@ -26,9 +26,9 @@ def rlm_stability(n: ArrayLike, lam: ArrayLike, lipschitz: ArrayLike) -> Values:
     n : array-like
         The number of independent rows.
     lam : array-like
-        λ, the strength of the penalty λ‖w‖².
+        The strength of the penalty λ‖w‖² (λ).
     lipschitz : array-like
-        ρ, the Lipschitz constant of the loss.
+        The Lipschitz constant of the loss (ρ).
 
     Returns
     -------
@@ -66,11 +66,11 @@ def rlm_excess_risk(
     n : array-like
         The number of independent rows.
     lam : array-like
-        λ, the strength of the penalty λ‖w‖².
+        The strength of the penalty λ‖w‖² (λ).
     lipschitz : array-like
-        ρ, the Lipschitz constant of the loss.
+        The Lipschitz constant of the loss (ρ).
     weight_norm : array-like
-        W, a limit on the norm of the weights.
+        A limit on the norm of the weights (W).
 
     Returns
     -------
@@ -105,9 +105,9 @@ def rlm_lambda(n: ArrayLike, lipschitz: ArrayLike, weight_norm: ArrayLike) -> Va
     n : array-like
         The number of independent rows.
     lipschitz : array-like
-        ρ, the Lipschitz constant of the loss.
+        The Lipschitz constant of the loss (ρ).
     weight_norm : array-like
-        W, a limit on the norm of the weights.
+        A limit on the norm of the weights (W).
 
     Returns
     -------
@@ -151,17 +151,17 @@ def rlm_bound(
     Parameters
     ----------
     risk : array-like
-        R̂, the mean loss on the sample.
+        The mean loss on the sample (R̂).
     n : array-like
         The number of independent rows.
     lam : array-like
-        λ, the strength of the penalty λ‖w‖².
+        The strength of the penalty λ‖w‖² (λ).
     lipschitz : array-like
-        ρ, the Lipschitz constant of the loss.
+        The Lipschitz constant of the loss (ρ).
     delta : array-like, default=0.05
-        δ, the chance that the claim is false.
+        The chance that the claim is false (δ).
     loss_range : array-like
-        B, the largest possible loss. The least is 0.
+        The largest possible loss (B). The least is 0.
 
     Returns
     -------

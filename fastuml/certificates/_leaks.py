@@ -132,7 +132,7 @@ def _fingerprinted(
 ) -> Iterator[tuple[Any, Callable[[], MatrixLike]]]:
     """Each part of `model` that keeps a fingerprint, with a lazy view of the rows that it reads."""
     state = getattr(model, "__dict__", {})
-    if state.get("_fingerprint") is not None:
+    if state.get("_fingerprint") is not None and len(state["_fingerprint"]["hashes"]):
         yield model, rows
     for _, step in state.get("steps", ()) if hasattr(model, "named_steps") else ():
         yield from _fingerprinted(step, rows)

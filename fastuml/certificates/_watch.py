@@ -44,6 +44,7 @@ class Watch(Versioned):
 
         That is a position among the units, or −1.
         """
+        limits = np.broadcast_to(limits, len(self.wealth))  # the kernel trusts their number
         wealth, peaks = self.wealth.copy(), np.zeros(len(limits))
         thresholds, firsts = np.full(len(limits), self.threshold), np.full(len(limits), -1, np.intp)
         step = _CELLS_PER_BLOCK // max(len(limits), 1) + 1
