@@ -54,7 +54,7 @@ def log_probabilities(model: Any, X: MatrixLike) -> Array:
     with np.errstate(divide="ignore"):
         if hasattr(model, "predict_log_proba"):
             return np.array(model.predict_log_proba(X), np.float64, order="C")
-        return np.log(model.predict_proba(X), dtype=np.float64, order="C")
+        return np.asarray(np.log(model.predict_proba(X), dtype=np.float64, order="C"))
 
 
 def _scores_pairs(model: Any) -> bool:

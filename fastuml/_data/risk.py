@@ -15,7 +15,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastuml._core.storage import Versioned
 from fastuml._data.folds import Folds
 from fastuml._data.types import Array
 
@@ -26,7 +25,7 @@ class Risk(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Layout(Versioned):
+class Layout:
     """The held-out units of some folds, end to end. A unit is a group, or else a row.
 
     Attributes
@@ -39,7 +38,7 @@ class Layout(Versioned):
     units, row_shares : with groups, the unit of each of `rows`, and its share of that unit's weight
     """
 
-    __module__ = "fastuml.validation"
+    __module__ = "fastuml.validation"  # the public path under which it is stored
 
     rows: Array
     shares: Array

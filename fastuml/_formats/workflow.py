@@ -10,7 +10,7 @@ from fastuml._data.types import MatrixLike, VectorLike
 from fastuml.workflow import Calibrated
 
 
-class RowMemory(TransformerMixin, Estimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
+class RowMemory(TransformerMixin, Estimator, auto_wrap_output_keys=None):
     """The first step of such a pipeline, by which `certify` knows its training rows."""
 
     def __init__(self, distinct: bool = False) -> None:

@@ -45,7 +45,7 @@ def answer_on_views(
     is_labelled = issubclass(kind, Classifier)
     name = "predict" if not is_labelled else "_decide" if method == "predict" else "_scores"
 
-    def apply(query: Dataset) -> Iterator[Array]:
+    def apply(query: Dataset) -> Any:
         X = query.through(kind._check_features).X
         if query.subset is None:
             return iter(kind._apply_each(fitted, name, X))

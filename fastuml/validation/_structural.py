@@ -97,7 +97,7 @@ class StructuralRiskSearch(Search):
         self.cost = cost
         self.delta = delta
 
-    def fit(self, X: MatrixLike, y: VectorLike) -> Self:
+    def fit(self, X: MatrixLike, y: VectorLike) -> Self:  # type: ignore[override]
         """Fit and score every level, and keep the best.
 
         Parameters

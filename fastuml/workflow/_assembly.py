@@ -142,7 +142,8 @@ def _fit_trees(search: Search) -> Any:
         splits = list(split_dataset(min(5, _count_units(data)), data))[: bagging.n_bags]
 
     def fit(number: int) -> Any:
-        return bagging.fit_bag(*splits[number], number, n_trees=n_trees)
+        train, stop = splits[number]
+        return bagging.fit_bag(train, stop, number, n_trees=n_trees)
 
     return bagging.assemble(ordered_map(fit, range(len(splits)), count_threads(search.n_jobs)))
 
@@ -165,7 +166,7 @@ def _moments(features: Matrix) -> Array:
             np.bincount(features.indices, values, width),
             np.bincount(features.indices, values**2, width),
         )
-    return np.array(sums) / features.shape[0]
+    return np.asarray(np.array(sums) / features.shape[0])
 
 
 def _fit_coverage(search: Search, coverage: float | None) -> tuple[float | None, Spread | None]:

@@ -184,7 +184,7 @@ class Calibrated(Wrapper, Classifier):
         return self.slope_ * bounded_gaps(class_scores(self.estimator_, X)) + self._offsets
 
     def _evidence(self, names: list[Any]) -> tuple[Array, list[Any]]:
-        return _evidence(self.estimator_, names)
+        return _evidence(self.estimator_, names, None)
 
     def _check_fit(self) -> None:
         super()._check_fit()

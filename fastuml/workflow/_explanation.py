@@ -285,7 +285,7 @@ def rank_evidence(model: Any, names: list[Any] | None) -> tuple[Array, list[Any]
         *steps, last = [step for _, step in getattr(estimator, "steps", [("", estimator)])]
         if steps or kind == "features":
             names = list((estimator[:-1] if steps else reader.encoder).get_feature_names_out())
-        return _evidence(last, names or name_columns(reader))
+        return _evidence(last, names or name_columns(reader), None)
     if blend.trees is not None or blend.linear.squares is not None:
         return model._class_evidence, name_columns(reader)
     if reader.encoder is not None:

@@ -8,19 +8,12 @@ import numpy as np
 from scipy import sparse
 
 from fastuml import _data
-from fastuml._core.decisions import softmax
 from fastuml._core.threads import count_threads
 from fastuml._data.dataset import Dataset, check_dataset
-from fastuml._data.rows import take_rows
 from fastuml._data.table import Schema, as_rows
 from fastuml._data.targets import refuse_target_column, resolve_task
-from fastuml._data.types import Array, CostLike, MatrixLike, Seed, VectorLike
+from fastuml._data.types import CostLike, MatrixLike, Seed, VectorLike
 from fastuml.certificates import (
-    Assessment,
-    Goal,
-    Holdout,
-    assess_classifier,
-    assess_regressor,
     check_goal,
     given_holdout,
     make_holdout,
@@ -31,15 +24,13 @@ from fastuml.validation import own_cost
 from fastuml.workflow._assembly import DEFAULT_COVERAGE, assemble, open_table, training_rows
 from fastuml.workflow._candidates import parse_candidates, refuse_frozen
 from fastuml.workflow._findings import (
-    check_other_populations,
     describe_reading,
     diagnose_winner,
     make_leaderboard,
 )
 from fastuml.workflow._folds import splits_in_time_order
+from fastuml.workflow._holdout import assess
 from fastuml.workflow._model import LearnedModel
-from fastuml.workflow._parts import DecisionRule
-from fastuml.workflow._performance import Performance, measure_decisions, measure_errors
 from fastuml.workflow._report import Report
 from fastuml.workflow._search import Search, refuse_many_classes
 
@@ -199,87 +190,40 @@ def learn(
         verbose=verbose,
     )
     train, table = training_rows(replace(holdout.trained, groups=holdout.units), whole)
-    times = None if time is None else holdout.times[holdout.train]
+    times = None if holdout.times is None else holdout.times[holdout.train]
     search = Search(model, train, table, times, uses_all_folds=require is not None)
     model._replace_fit(**assemble(model, search))
     checked = model._check_query(data.X if model.schema_ is None else whole)
     model._update_fit(**holdout.remember(checked))
 
-    certificate = result = performance = None
-    notes = list(describe_reading(search.inputs.schema))
-    if len(holdout.test):
-        checked = take_rows(
-            checked if own_test is None else model._check_query(own_test.X), holdout.test
-        )
-        assess = _assess_regressor if data.labels is None else _assess_classifier
-        result, performance = assess(model, search, goal, holdout, checked)
-        certificate = result.certificate
-        columns = (
-            {n: v[holdout.train] for n, v in c.items()}
-            for c in (holdout.identifiers, holdout.dates)
-        )
-        for sentence in check_other_populations(search, *columns):
-            certificate = certificate.with_note(sentence)
-    else:
-        notes.insert(0, "There is no certificate, as no rows were held out (test_size=0).")
+    schema = search.inputs.schema if search.inputs.preprocess is None else None
+    notes = list(describe_reading(schema))
     if search.is_late:
         notes.append(f"The search stopped at time_budget={time_budget:g} seconds.")
-    return Report(
+    report = Report(
         model=model,
         leaderboard=make_leaderboard(search),
         diagnosis=diagnose_winner(search),
-        certificate=certificate,
+        certificate=None,
         test_indices=holdout.indices,
-        test_risk=result and result.risk,
+        test_risk=None,
         loss=search.judge.loss.name,
         n_train=len(train),
         n_test=len(holdout.indices if own_test is None else own_test),
-        columns={}
-        if search.inputs.preprocess or not search.inputs.schema
-        else search.inputs.schema.kinds,
+        columns={} if schema is None else schema.kinds,
         notes=tuple(notes),
-        performance=performance,
-        _baseline=result and result.baseline,
     )
-
-
-def _assess_classifier(
-    model: LearnedModel, search: Search, goal: Goal, holdout: Holdout, checked: Any
-) -> tuple[Assessment, Performance]:
-    """Certify the model, and give it the thresholds that the holdout sets."""
-    held, winner = holdout.held, search.winner
-    known = _data.locate_labels(model.classes_, held.labels)
-
-    def on_all_labels(probabilities: Array) -> Array:
-        padded = np.zeros((len(probabilities), len(held.labels)))
-        padded[:, known] = probabilities
-        return padded
-
-    probabilities = softmax(model.blend_.scores(model.reader_, checked))
-    amounts = None if goal.cost is None else held.pick(goal.cost.amounts(held.X))
-    predicted, validation = model.rule_.outcomes[model.rule_.choose(probabilities, amounts)], None
-    if goal.requirements:
-        rows = np.concatenate(search.scorer.folds.tests[: winner.n_folds])
-        validation = holdout.train[rows], on_all_labels(winner.held_out)
-    result = assess_classifier(goal, holdout, predicted, on_all_labels(probabilities), validation)
-    model._update_fit(threshold_=result.threshold)
-    if result.penalty is not None:
-        rule = DecisionRule.of(goal.cost, held.labels)
-        costs = result.penalty + (
-            1 - np.eye(len(held.labels)) if rule.costs is None else rule.costs
-        )
-        rates = None if rule.rates is None else rule.rates[known]
-        model._update_fit(rule_=DecisionRule(rule.outcomes, costs[known], rates))
-    return result, measure_decisions(held, goal.cost, result.predicted)
-
-
-def _assess_regressor(
-    model: LearnedModel, search: Search, goal: Goal, holdout: Holdout, checked: Any
-) -> tuple[Assessment, Performance]:
-    predictions, spreads = model._predict_with_spread(checked)
-    result = assess_regressor(goal, holdout, predictions, spread=spreads)
-    model._update_fit(threshold_=result.threshold)
-    return result, measure_errors(holdout.held, predictions, 2 * result.threshold * spreads)
+    if not len(holdout.test):
+        return replace(report, notes=("There is no certificate, as test_size is 0.", *notes))
+    checked = checked if own_test is None else model._check_query(own_test.X)
+    result, performance = assess(model, search, goal, holdout, checked)
+    return replace(
+        report,
+        certificate=result.certificate,
+        test_risk=result.risk,
+        performance=performance,
+        _baseline=result.baseline,
+    )
 
 
 def _check_plan(preprocess: Any, cv: Any, test: Any, test_size: Any, n_jobs: Any) -> None:

@@ -82,4 +82,5 @@ class Spread(Versioned):
 
     def predict(self, reader: Reader, checked: Any, predictions: Array) -> Array:
         columns = [tree_matrix(reader.prepare(checked)[1])] if self.reads_columns else []
-        return np.maximum(self.trees._predict(np.hstack([*columns, predictions])), self.least)
+        spreads: Array = self.trees._predict(np.hstack([*columns, predictions]))
+        return spreads.clip(self.least)

@@ -319,7 +319,7 @@ class LearnedModel(Estimator):
     def _choose(self, scores: Array, X: MatrixLike) -> Array:
         """Each row's position among the outcomes. It may overwrite `scores`."""
         if self.rule_.costs is None:
-            return scores.argmax(axis=1)
+            return np.asarray(scores.argmax(axis=1))
         amounts = None if self.rule_.rates is None else self.cost_.amounts(X, self.reader_.columns)
         return self.rule_.choose(softmax(scores), amounts)
 

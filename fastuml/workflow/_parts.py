@@ -11,7 +11,6 @@ from fastuml._core.storage import Versioned, require_array
 from fastuml._data.types import Array, Matrix
 from fastuml._linear.packing import PackedZeros
 from fastuml._linear.scoring import linear_scores
-from fastuml.costs import CostMatrix
 
 MAX_GAP = 50.0  # below the best score; a few absurdly sure mistakes must not set the slope
 _GAP_OF_NO_VOTE = 7.0  # a probability of zero, from a forest or from neighbours, is no proof
@@ -108,7 +107,7 @@ class DecisionRule(Versioned):
     def of(cls, cost: Any, classes: Array) -> "DecisionRule":
         if cost is None:
             return cls(classes)
-        own: CostMatrix | Any = cost.select(classes)
+        own = cost.select(classes)
         if own.column is None:
             return cls(own.outcomes, own.values)
         return cls(own.outcomes, own.fixed.values, own.rate.values)
@@ -116,7 +115,7 @@ class DecisionRule(Versioned):
     def choose(self, probabilities: Array, amounts: Array | None) -> Array:
         """Each row's position in `outcomes`."""
         if self.costs is None:
-            return probabilities.argmax(axis=1)
+            return np.asarray(probabilities.argmax(axis=1))
         expected = probabilities @ self.costs
         if amounts is not None:
             expected += amounts[:, None] * (probabilities @ self.rates)

@@ -74,8 +74,12 @@ def measure_decisions(held: Dataset, cost: Any, predicted: Array) -> Performance
         cells, shape = truths * len(outcomes) + choices, (len(labels), len(outcomes))
         sums = weights, weights * loss.of_choices(choices, held.rows)
         tables = [np.bincount(cells, each, shape[0] * shape[1]).reshape(shape) for each in sums]
-    named = zip((outcomes, labels, labels), (shares, recall, precision), strict=True)
-    return Performance(*(dict(zip(names, x.tolist(), strict=True)) for names, x in named), *tables)
+    return Performance(
+        dict(zip(outcomes, shares.tolist(), strict=True)),
+        dict(zip(labels, recall.tolist(), strict=True)),
+        dict(zip(labels, precision.tolist(), strict=True)),
+        *tables,
+    )
 
 
 def measure_errors(held: Dataset, predicted: Array, widths: Array) -> Performance:

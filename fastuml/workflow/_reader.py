@@ -44,7 +44,7 @@ class Reader(Versioned):
     schema: Schema | None = None
     n_sparse_columns: int = 0
     encoder: TableEncoder | None = None
-    means: Array | None = None
+    means: Any = None
     text_model: LinearPart | None = None
 
     def check(self, X: MatrixLike) -> Any:
@@ -82,7 +82,7 @@ class Reader(Versioned):
         return np.hstack([matrix, as_tree_columns(scores)])
 
     def numbers(self, cells: Any) -> Array:
-        return np.where(np.isnan(cells.numbers), self.means, cells.numbers)
+        return np.asarray(np.where(np.isnan(cells.numbers), self.means, cells.numbers))
 
     def _as_sparse(self, rows: MatrixLike) -> Matrix:
         if (matrix := check_features(rows)).shape[1] != self.n_sparse_columns:

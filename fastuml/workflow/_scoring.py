@@ -60,7 +60,7 @@ class Scorer:
     def run(
         self, candidates: Sequence[Candidate], folds: Sequence[int], deadline: float | None = None
     ) -> None:
-        """Score what is not scored yet. After `deadline`, trees stop and the user's do not start."""
+        """Fill in the scores. After `deadline`, trees stop, and the user's models do not start."""
         jobs: list[Callable[[], None]] = []
         ours: dict[Any, list[Candidate]] = defaultdict(list)
         given: dict[Any, list[Candidate]] = defaultdict(list)

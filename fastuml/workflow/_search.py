@@ -67,10 +67,8 @@ class Search:
         if model.time_budget is not None:
             self.deadline = self.start + check_real(model.time_budget, "time_budget", above=0)
         self.data, self.n_jobs, self.is_forward = data, model.n_jobs, times is not None
-        self.verbose, self.seed = (
-            check_flag(model.verbose, "verbose"),
-            draw_seed(model.random_state) % 2**32,
-        )
+        self.verbose = check_flag(model.verbose, "verbose")
+        self.seed = draw_seed(model.random_state) % 2**32
         self.uses_all_folds = (
             uses_all_folds or self.is_forward or not isinstance(model.cv, Integral)
         )
@@ -82,7 +80,6 @@ class Search:
         self.scorer = Scorer(self.inputs, folds, self.n_jobs)
         self.trees: Candidate | None = None
         self.text: Candidate | None = None
-        self.text_columns: Array | None = None
         # Idle BLAS threads spin, on the very cores that the trees and SGD need.
         with nullcontext() if given else single_threaded_blas():
             self._prepare_trees()
@@ -129,14 +126,15 @@ class Search:
             or min(map(len, folds.tests)) < _MIN_STOPPING_ROWS
         ):
             return  # each fold's trees then stop on some of their own training rows
+        further = None
         if inputs.has_text:
             self.text = text_candidate(self.data, self.seed)
             self.scorer.run([self.text], range(len(folds)))
             found = [self.scorer.scores[self.text][fold].held_out for fold in range(len(folds))]
             columns = as_tree_columns(np.concatenate(found))
-            self.text_columns = np.full((len(self.data), columns.shape[1]), np.nan)
-            self.text_columns[np.concatenate(folds.tests)] = columns
-        self.scorer.bagging = inputs.bin(self.trees.estimator, self.data, self.text_columns)
+            further = np.full((len(self.data), columns.shape[1]), np.nan)
+            further[np.concatenate(folds.tests)] = columns
+        self.scorer.bagging = inputs.bin(self.trees.estimator, self.data, further)
 
     def _race(self, candidates: list[Candidate]) -> list[Standing]:
         n_folds, dropped = count_folds_for(self.scorer.engine), list[Standing]()

@@ -12,12 +12,14 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.compose import make_column_transformer
+from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
-from fastuml import certify, learn, payoff_matrix, top_features
-from fastuml.workflow import LearnedModel
+from fastuml import MultinomialNB, certify, learn, payoff_matrix, top_features
+from fastuml._core.decisions import softmax
+from fastuml.workflow import LearnedModel, LinearPart
 from tests.workflow.problems import WITH_ACTION, blobs, checkerboard, frame, loans, texts
 
 PAYOFF = payoff_matrix({"good": {"lend": 1, "decline": 0}, "bad": {"lend": -3, "decline": 0}})
@@ -198,3 +200,19 @@ def test_a_service_does_not_import_the_search(tmp_path):
         assert not unwanted & set(sys.modules), unwanted & set(sys.modules)
     """
     assert subprocess.run([sys.executable, "-c", program], check=False).returncode == 0
+
+
+@pytest.mark.parametrize(
+    "options", [{"candidates": LogisticRegression()}, {"preprocess": TfidfVectorizer()}]
+)
+def test_top_features_reach_through_the_users_own_steps(options):
+    assert top_features(learn(*texts(400), **options).model, n=1)["b"][0].strip("[ ]")[0] == "b"
+
+
+def test_a_blend_with_naive_bayes_is_stored_small_and_exactly():
+    X, y = sparse_counts(300)
+    part = LinearPart.of(bayes := MultinomialNB(alpha=0.1).fit(X, y))
+    assert_allclose(softmax(part.scores(X)), bayes.predict_proba(X), atol=1e-4)
+    wide = LinearPart(np.asfortranarray(np.tile(part.coef, 10)), part.intercept, fill=part.fill)
+    assert len(stored := pickle.dumps(wide)) < wide.coef.nbytes / 2
+    assert_array_equal(pickle.loads(stored).coef, wide.coef)
