@@ -149,7 +149,7 @@ def _fit_trees(search: Search) -> Any:
 
 
 def _on_all_features(part: LinearPart, search: Search) -> LinearPart:
-    """With zeros for the features that it did not read, and for the columns as the user has them."""
+    """With zeros for the features that it did not read, and in the user's own units."""
     inputs, coef = search.inputs, part.coef
     if n_unread := inputs.features.shape[1] - coef.shape[1]:
         coef = np.pad(coef, [(0, 0), (n_unread, 0)])

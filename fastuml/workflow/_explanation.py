@@ -227,7 +227,8 @@ def _linear_terms(
                 np.flatnonzero(which == number),
                 _membership(sources, n_columns, weights),
             )
-            own, average = features[rows] ** power @ by_column, moments[power - 1] @ by_column
+            values = features[rows] if power == 1 else np.square(features[rows])
+            own, average = values @ by_column, moments[power - 1] @ by_column
             terms[rows] += (own.toarray() if sparse.issparse(own) else own) - average
             base[rows] += average.sum()
     return terms, base

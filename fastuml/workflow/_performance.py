@@ -53,7 +53,7 @@ class Performance(Versioned):
 
 
 def measure_decisions(held: Dataset, cost: Any, predicted: Array) -> Performance:
-    """A class's own decision is the one of its name or, for a payoff that has none, its best one."""
+    """A class's own decision is the one of its name or, if there is none, its best one."""
     loss, truths = Cost(held, None if cost is None else cost.select(held.labels)), held.pick(held.y)
     labels, outcomes = held.labels.tolist(), loss.outcomes.tolist()
     choices, weights = locate_labels(predicted, loss.outcomes), _shares(held)

@@ -17,7 +17,7 @@ from fastuml.trees import tree_matrix
 from fastuml.workflow._parts import LinearPart
 
 Input: TypeAlias = Literal["rows", "numbers", "features"]
-"""The rows after `preprocess`; the numbers of a numeric table, unscaled; or the encoder's output."""
+"""The rows after `preprocess`; a numeric table's numbers, unscaled; or the encoder's output."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +63,7 @@ class Reader(Versioned):
         return rows
 
     def prepare(self, checked: Any) -> tuple[Any, Any]:
-        """The rows after `preprocess`, and their cells, which are a matrix if there is no schema."""
+        """The rows after `preprocess`, and their cells: a matrix, if there is no schema."""
         if not self.needs_rows:
             return checked, checked if self.schema is not None else self._as_sparse(checked)
         rows = checked if self.preprocess is None else self.preprocess.transform(checked)

@@ -214,5 +214,6 @@ def test_a_blend_with_naive_bayes_is_stored_small_and_exactly():
     part = LinearPart.of(bayes := MultinomialNB(alpha=0.1).fit(X, y))
     assert_allclose(softmax(part.scores(X)), bayes.predict_proba(X), atol=1e-4)
     wide = LinearPart(np.asfortranarray(np.tile(part.coef, 10)), part.intercept, fill=part.fill)
-    assert len(stored := pickle.dumps(wide)) < wide.coef.nbytes / 2
+    stored = pickle.dumps(wide)
+    assert len(stored) < wide.coef.nbytes / 2
     assert_array_equal(pickle.loads(stored).coef, wide.coef)
