@@ -26,6 +26,9 @@ html_show_copyright = False
 autodoc_typehints = "none"
 autosummary_ignore_module_all = False
 numpydoc_show_class_members = False
+# Every check but these: the summary shares the line of the quotes, and a method needs no extended
+# summary, See Also or Examples.
+numpydoc_validation_checks = {"all", "GL01", "ES01", "SA01", "EX01"}
 strip_signature_backslash = True  # or `coef_` loses its underscore
 
 sphinx_gallery_conf = {
