@@ -24,7 +24,7 @@ def fits(job, peer, ours, theirs, data, target=None):
         partial(ours.fit, data.X, data.y),
         partial(theirs.fit, data.X, data.y),
         target,
-        lambda model: f"{np.mean(model.predict(data.X_test).ravel() == data.y_test):.3f}",
+        partial(_accuracy, data.X_test, data.y_test),
     )
 
 
@@ -35,7 +35,7 @@ def defaults(job, data, target=None, loss="hinge"):
 
 @races
 def equal_epochs():
-    for dtype, target in [("float32", 15), ("float64", 10)]:
+    for dtype, target in [("float32", 20), ("float64", 10)]:
         ours = MulticlassSGD(epochs=10, random_state=0)
         theirs = SGDClassifier(max_iter=10, tol=None, n_jobs=2, random_state=0)
         data = datasets.fashion_mnist(dtype)
@@ -45,7 +45,7 @@ def equal_epochs():
 @races
 def text():
     for name in datasets.TEXT_SETS:
-        yield defaults(f"Default fit, tf-idf of {name}", datasets.tfidf(name), 8)
+        yield defaults(f"Default fit, tf-idf of {name}", datasets.tfidf(name), 10)
 
 
 @races
@@ -76,6 +76,45 @@ def tables():
 
 
 @races
+def two_classes():
+    for size in [(1000, 20), (5000, 100), (100_000, 20)]:
+        data = datasets.blobs(*size, 2, np.float64)
+        yield defaults("Two classes, {:,} × {:,}".format(*size), data, 3)
+    data = datasets.blobs(1000, 20, 2, np.float64)
+    yield defaults("Two classes, logistic, 1,000 × 20", data, 3, "logistic")
+    yield defaults(
+        "Two classes, sparse 20,000 × 50,000", datasets.word_counts(20_000, 50_000, 2), 3
+    )
+
+
+@races
+def hashed_stream():
+    """Whole streams of new batches from an empty model, so that every full update is counted."""
+
+    def learn(kind, batches, classes):
+        model = kind(random_state=0)
+        for batch in batches:
+            model.partial_fit(*batch, classes=classes)
+        return model
+
+    for n_classes in (7, 2):
+        X, y, X_test, y_test = datasets.word_counts(50_000, 2**20, n_classes)
+        for size in (1, 100, 1000):
+            batches = [(X[i : i + size], y[i : i + size]) for i in range(0, 50 * size, size)]
+            ours, theirs = (
+                partial(learn, kind, batches, range(n_classes))
+                for kind in (MulticlassSGD, SGDClassifier)
+            )
+            job = f"`partial_fit`, 2²⁰ columns, {n_classes} classes, 50 batches of {size:,}"
+            quality = partial(_accuracy, X_test, y_test)
+            yield Race(job, "`SGDClassifier`", ours, theirs, 10, quality)
+
+
+def _accuracy(X, y, model):
+    return f"{np.mean(model.predict(X).ravel() == y):.3f}"
+
+
+@races
 def predict():
     for kind, data, target in [
         ("dense", datasets.blobs(40_000, 784, 10), 1),
@@ -83,7 +122,7 @@ def predict():
     ]:
         models = MulticlassSGD(epochs=1), SGDClassifier(max_iter=1, tol=None)
         ours, theirs = (model.fit(data.X, data.y).predict for model in models)
-        for rows, X, goal in [("10,000 rows", data.X_test, target), ("one row", data.X[:1], 20)]:
+        for rows, X, goal in [("10,000 rows", data.X_test, target), ("one row", data.X[:1], 25)]:
             yield Race(
                 f"`predict`, {rows}, {kind}",
                 "scikit-learn",

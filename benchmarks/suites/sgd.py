@@ -9,6 +9,7 @@ SETS = {
     "dense32": lambda: datasets.blobs(50_000, 500, 10),
     "dense64": lambda: datasets.blobs(50_000, 500, 10, np.float64),
     "small": lambda: datasets.blobs(500, 20, 3, np.float64),
+    "two_classes": lambda: datasets.blobs(5000, 20, 2, np.float64),
     "sparse": lambda: datasets.word_counts(50_000, 50_000, 45),
     "letter": lambda: datasets.table("letter"),
     "fashion": datasets.fashion_mnist,
@@ -63,6 +64,20 @@ class Fitted:
 
     def time_partial_fit(self, data):
         self.model.partial_fit(self.X, self.y)
+
+
+class HashedStream:
+    params = [1, 1000]
+    param_names = ["batch"]
+
+    def setup(self, batch):
+        X, y, _, _ = datasets.word_counts(50 * batch, 2**20, 7)
+        self.batches = [(X[i : i + batch], y[i : i + batch]) for i in range(0, len(y), batch)]
+
+    def time_stream(self, batch):
+        model = MulticlassSGD(random_state=0)
+        for X, y in self.batches:
+            model.partial_fit(X, y, classes=range(7))
 
 
 def timeraw_import():

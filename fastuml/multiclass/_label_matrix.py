@@ -11,7 +11,7 @@ from fastuml._data.types import Matrix, MatrixLike
 def is_label_matrix(y: MatrixLike) -> bool:
     """A single column is a vector of classes."""
     if isinstance(y, list | tuple):
-        return bool(y) and np.ndim(y[0]) == 1 and len(y[0]) > 1
+        return bool(y) and np.ndim(y[0]) == 1 and any(np.size(row) != 1 for row in y)
     shape = (y if hasattr(y, "shape") else np.asarray(y)).shape
     return len(shape) == 2 and shape[1] > 1
 

@@ -114,7 +114,6 @@ class ChainTagger(PackedZeros, ClassifierMixin, Estimator):
     _needs_lengths: bool
 
     predicts_jointly = True  # so its rows are not independent, and folds must keep sequences whole
-    _couples_rows = True  # TRANSITIONAL
     _check_features = staticmethod(check_rows)
 
     def __init__(
@@ -213,7 +212,7 @@ class ChainTagger(PackedZeros, ClassifierMixin, Estimator):
         if not _is_nested(X, lengths):
             return model._decode(X, lengths)
         X, lengths = join_sequences(X, model.vocabulary_)
-        labels = iter(model._decode(X, lengths).tolist())
+        labels = iter(model._decode(X, lengths).tolist() if any(lengths) else ())
         return [list(islice(labels, length)) for length in lengths]
 
     def score(self, X: MatrixLike, y: VectorLike, lengths: VectorLike = None) -> float:

@@ -20,10 +20,12 @@ def is_nested(X: MatrixLike) -> bool:
     if not (is_vector or isinstance(X, list | tuple)):
         return False
     first = next((item for item in X if not isinstance(item, Sized) or _length(item)), None)
+    if first is None:
+        return len(X) > 0
     if hasattr(first, "shape") and len(first.shape) != 1:
         return len(first.shape) == 2
     is_sequence = isinstance(first, list | tuple | np.ndarray)
-    return is_sequence and isinstance(first[0], Mapping | list | tuple)  # type: ignore[index]
+    return is_sequence and isinstance(first[0], Mapping | list | tuple | str)  # type: ignore[index]
 
 
 def join_sequences(
@@ -32,11 +34,13 @@ def join_sequences(
     """The rows of all sequences, and their lengths. If it `learns`, it fills `vocabulary`."""
     lengths = list(map(_length, X))
     parts = [part for part, length in zip(X, lengths, strict=True) if length]
+    if not parts:
+        return np.empty((0, len(vocabulary))), lengths
     if sparse.issparse(parts[0]):
         return sparse.vstack(parts, format="csr"), lengths
     if hasattr(parts[0], "columns"):
         return nw.concat(list(map(nw.from_native, parts))).to_native(), lengths
-    if not isinstance(parts[0][0], Mapping):
+    if not isinstance(parts[0][0], Mapping | str):
         return np.concatenate(parts), lengths
     if not (learns or vocabulary):
         raise ValueError("X holds dicts of features, but the tagger was fitted on numbers.")

@@ -120,3 +120,13 @@ def test_a_large_binary_batch_keeps_its_ties(rng, store):
     intercept = np.array([-1.0, 1.0])
     expected = (X @ coef.T + intercept).argmax(axis=1)
     assert_array_equal(linear_argmax(store(X), coef, intercept), expected)
+
+
+@storages
+def test_limited_scales_equal_their_formula(rng, store):
+    X = rng.lognormal(0, 2, (20, 30)) * (rng.random((20, 30)) < 0.2)
+    scale = rng.random(30) * (np.arange(30) % 2)
+    with np.errstate(divide="ignore"):
+        expected = np.minimum(np.where(scale, scale, 3), np.maximum(0.1, 2 / X.max(axis=0)))
+    rows.limit_scales(rows.Rows(store(X), False), np.arange(20), scale, 2, 0.1, 3)
+    assert_allclose(scale[X.any(axis=0)], expected[X.any(axis=0)])

@@ -12,6 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
+from fastuml import cross_validate
 from fastuml.multiclass import MulticlassSGD, OneVsRest
 from tests.reference import svm as reference
 
@@ -153,3 +154,11 @@ def test_a_refit_forgets_the_other_kind_of_member():
 def test_built_in_parameters_are_not_ignored():
     with pytest.raises(ValueError, match="alpha is for the built-in members"):
         OneVsRest(GaussianNB(), alpha=1).fit(*IRIS)
+
+
+def test_folds_pass_text_to_members_and_numbers_to_the_built_in_ones():
+    documents, y = ["red apple", "blue sea", "green leaf"] * 5, ["fruit", "water", "plant"] * 5
+    model = OneVsRest(make_pipeline(CountVectorizer(), MultinomialNB()))
+    assert cross_validate(model, documents, y).validation_risk == 0
+    X, y = load_wine(return_X_y=True)
+    assert cross_validate(OneVsRest(random_state=0), X.tolist(), y).validation_risk < 0.06

@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from benchmarks import datasets
-from fastuml.multiclass import MulticlassSGD
+from fastuml.multiclass import MulticlassSGD, OneVsRest
 
 losses = pytest.mark.parametrize("loss", ["hinge", "logistic"])
 
@@ -156,3 +156,36 @@ def test_x_is_not_copied(dtype, dense):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < (X.nbytes if dense else X.data.nbytes) / 4
+
+
+@pytest.mark.parametrize("by_row", [False, True])
+def test_costs_of_a_thousand_to_one(rng, by_row):
+    y = (rng.random(60_000) < 0.001).astype(int)
+    X, cost = rng.normal(size=(len(y), 4)) + y[:, None], np.array([[0, 1], [1000, 0]])
+    model = MulticlassSGD(cost=None if by_row else cost, random_state=0)
+    model.fit(X, y, sample_cost=cost[y] if by_row else None)
+    best = cost[y, (X.sum(axis=1) > 2).astype(int)].mean()
+    assert cost[y, model.predict(X)].mean() < 1.15 * best
+
+
+@pytest.mark.parametrize(
+    "model", [MulticlassSGD(), MulticlassSGD("logistic"), OneVsRest()], ids=repr
+)
+def test_a_few_huge_weights(rng, model):
+    X, weights = rng.normal(size=(8000, 10)), np.ones(4000)
+    y, weights[::1000] = 3 * X[:, 0] + rng.logistic(size=8000) > 0, 1e6
+    exact = LogisticRegression(solver="newton-cholesky", tol=1e-12).fit(X[:4000], y[:4000], weights)
+    model.set_params(random_state=0).fit(X[:4000], y[:4000], weights)
+    assert model.score(X[4000:], y[4000:]) > exact.score(X[4000:], y[4000:]) - 0.02
+    assert model.score(X[:4000:1000], y[:4000:1000]) == 1
+
+
+@pytest.mark.parametrize("loss", ["hinge", "logistic", "perceptron"])
+@pytest.mark.parametrize("options", [{}, {"average": True}, {"fit_intercept": False}], ids=str)
+def test_one_vector_for_two_classes_equals_two(loss, options):
+    X, y, _, _ = datasets.blobs(200, 10, 2, np.float64)
+    one, two = (
+        MulticlassSGD(loss, **options, random_state=0).fit(X + 3, y, coef_init=start)
+        for start in (None, np.zeros((2, 10)))
+    )
+    assert_allclose(one.decision_function(X), two.decision_function(X), atol=1e-7)

@@ -1,5 +1,6 @@
 """Storage that takes a route of its own gives the model that plain float64 rows give."""
 
+import pickle
 import tracemalloc
 
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 from fastuml import MulticlassSGD
+from tests.stored.stores import through_joblib, through_pickle, through_skops
 
 WIDTH = 20_000
 SETTINGS = [
@@ -70,3 +72,12 @@ def test_bytes_are_read_in_place(rng, dtype):
     floats = MulticlassSGD(epochs=1, random_state=0).fit(X.astype(float), y)
     assert_allclose(model.coef_, floats.coef_, atol=1e-8)
     assert_array_equal(predicted, floats.predict(X.astype(float)))
+
+
+@pytest.mark.parametrize("store", [through_pickle, through_joblib, through_skops])
+def test_a_stored_model_leaves_out_its_zeros(rng, store):
+    X, y = hashed(rng, 60, 200)
+    model = MulticlassSGD(random_state=0).fit(sparse.csr_array(X), y)
+    assert len(pickle.dumps(model)) < model.coef_.nbytes / 10
+    assert_array_equal(store(model).coef_, model.coef_, strict=True)
+    assert store(model).coef_.flags.f_contiguous

@@ -105,7 +105,7 @@ def fit_blocks(blocks: Blocks, margins: Margins, settings: Settings) -> State:
     del checked, summaries, total, kept  # so that the pool can let the first copy go
 
     settings = settings.on_columns(columns, width)
-    rounds = _plan_rounds(settings, moments, margins, n_classes, dtype, len(shards))
+    rounds = _plan_rounds(settings, moments, margins, class_weights, dtype, len(shards))
     solution = _run_rounds(pool, shards, rounds)
     state = solution.describe() | {
         "_sgd_state": new_state(solution, margins.scale, class_weights, columns)
@@ -119,16 +119,17 @@ def _plan_rounds(
     settings: Settings,
     moments: Moments,
     margins: Margins,
-    n_classes: int,
+    class_weights: Array,
     dtype: Any,
     n_shards: int,
 ) -> _Rounds:
+    n_classes, weight = len(class_weights), float(class_weights.sum())
     boost, epochs = n_shards ** (1 / 3), settings.epochs
     if epochs is None:
         # A rare column is met by few of the shards, so the average learns it more slowly.
         is_wide = moments.n_used * n_shards > moments.n_rows
         epochs = round(tuning.default_epochs(moments, n_classes) * (boost if is_wide else 1))
-    plan = Plan(settings._replace(epochs=epochs), moments, n_classes, margins.scale, moments.weight)
+    plan = Plan(settings._replace(epochs=epochs), moments, n_classes, margins.scale, weight)
     n_slices = math.ceil(round(_ROUNDS_PER_MOMENTUM_SPAN * boost**2 / epochs, 9))
     return _Rounds(margins, plan, dtype, boost, n_slices)
 

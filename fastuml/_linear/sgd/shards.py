@@ -15,8 +15,9 @@ from scipy import sparse
 from fastuml._core.blocks import Deferred, Pool
 from fastuml._data.dataset import Dataset
 from fastuml._data.types import Array
+from fastuml._linear.margins import Margins
 from fastuml._linear.moments import Moments, measure
-from fastuml._linear.outliers import robust_moments
+from fastuml._linear.sgd.objective import LinearObjective
 from fastuml._linear.sgd.settings import Settings
 
 _FEW_SHARDS = 8  # up to here, every block stays a shard
@@ -49,7 +50,7 @@ class BlockSummary(NamedTuple):
         X, rows, n_rows, is_sparse = data.X, data.rows, len(data.y), sparse.issparse(data.X)
         entries = np.ones(n_rows), data.y, np.arange(n_rows + 1, dtype=np.int32)
         classes = measure(sparse.csr_array(entries, (n_rows, len(data.labels))), rows, data.weights)
-        features = robust_moments(data) if settings.is_clipped else measure(X, rows, data.weights)
+        features = LinearObjective(data, Margins()).measure(settings)
         within = np.append(features.scatter, classes.scatter)
         n_bytes = X.size * (X.dtype.itemsize + 4 * is_sparse)
         return cls(features, classes, within, [len(rows)], n_bytes, X.dtype == "f", is_sparse)

@@ -1,4 +1,8 @@
-"""Examples as compiled code sees them. A CSR row gets a type that behaves like a dense one."""
+"""Examples as compiled code sees them. A CSR row gets a type that behaves like a dense one.
+
+Public Numba has nothing like the intrinsics here. Without `borrow` a fit takes 1.5 to 4.5 times as
+long, and without `prefetch` up to twice as long.
+"""
 
 # Numba infers the types here, and an overload's arguments are types, not values.
 # mypy: allow-untyped-defs, allow-untyped-calls, allow-untyped-decorators
