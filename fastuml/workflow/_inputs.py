@@ -23,7 +23,7 @@ from fastuml.preprocessing import TableEncoder
 from fastuml.trees import Bagging, tree_columns, tree_matrix
 from fastuml.validation import fit_step, suits_trees
 from fastuml.workflow._candidates import Candidate
-from fastuml.workflow._reader import Reader
+from fastuml.workflow._reader import Reader, widely_readable
 
 _MAX_UNIT_RATIO = 8  # between a sparse column's values and those of the median column
 
@@ -101,7 +101,8 @@ class Inputs:
         if self._takes_rows(candidate) or self.schema is None:
             return "rows"
         is_numeric = all(field.kind == "number" for field in self.schema.numbers)
-        is_numeric &= not (self.schema.categories or self.schema.texts or self.has_encoder)
+        is_numeric &= not (self.schema.categories or self.schema.texts)
+        is_numeric &= not (self.has_encoder or self.steps)  # a fold may select other columns
         return "numbers" if is_numeric and all_finite(self.cells.numbers) else "features"
 
     def dataset(self, name: str) -> Dataset:
@@ -125,7 +126,7 @@ class Inputs:
     def features(self) -> Matrix:
         if self.schema is not None:
             with config_context(transform_output="default"):
-                return self.encoder.fit_transform(self.cells)
+                return widely_readable(self.encoder.fit_transform(self.cells))
         if self.column_scales is None:
             return self.cells
         scaled = self.cells.copy()

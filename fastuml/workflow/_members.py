@@ -10,7 +10,7 @@ from fastuml._data import locate_labels
 from fastuml._data.types import Array, MatrixLike
 from fastuml.trees import tree_matrix
 from fastuml.workflow._parts import LinearPart, bounded_gaps
-from fastuml.workflow._reader import Input, Reader, votes
+from fastuml.workflow._reader import Input, Reader, votes, widely_readable
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +51,10 @@ class Blend(Versioned):
             )
             total = total + self.tree_weight * own
         for model, name, weight in self.others:
-            X = reader.numbers(cells) if name == "numbers" else rows if name == "rows" else features
+            if name == "features":
+                X = widely_readable(features)
+            else:
+                X = rows if name == "rows" else reader.numbers(cells)
             total = total + weight * self._scores_of(model, X)
         return total
 

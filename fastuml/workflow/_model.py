@@ -339,9 +339,9 @@ class LearnedModel(Estimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        if _classifies(self):
+        if not _regresses(self):
             tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()
-        else:
+        elif not _classifies(self):  # until it is fitted, "auto" may be either
             tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
         tags.target_tags.required = tags.input_tags.sparse = True
         tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = True

@@ -101,6 +101,11 @@ class Reader(Versioned):
         return nw.from_dict(cells, backend=self.library).to_native()  # type: ignore[arg-type]
 
 
+def widely_readable(features: Matrix) -> Matrix:
+    """Some libraries, such as LightGBM, take SciPy's sparse matrices but not its sparse arrays."""
+    return sparse.csr_matrix(features) if sparse.issparse(features) else features
+
+
 def as_tree_columns(scores: Array) -> Array:
     """Predictions as they are, and class scores less their mean. Two classes need one column."""
     if (n_outputs := scores.shape[1]) == 1:

@@ -92,6 +92,22 @@ def test_a_further_candidate_costs_about_a_fit_a_fold():
     assert sum(sizes) <= 6 * report.n_train
 
 
+def test_another_library_reads_text_and_selected_columns():
+    lightgbm = pytest.importorskip("lightgbm")
+    peer, (X, y) = lightgbm.LGBMClassifier(n_estimators=10, n_jobs=1, verbose=-1), texts(400)
+    assert learn(X, y, candidates=peer).test_risk < 0.05
+    report = learn(*loans(400), candidates=peer, preprocess=ForwardSelector(n_features=2))
+    assert report.test_risk < 0.3
+
+
+def test_a_rare_class_at_a_thousand_to_one(rng):
+    y = (rng.random(200_000) < 0.001).astype(int)
+    X, cost = rng.normal(size=(200_000, 4)) + 0.9 * y[:, None], np.array([[0, 1], [1000, 0]])
+    model = learn(X[:60_000], y[:60_000], cost=cost).model
+    ours, best = model.predict(X[60_000:]), (X[60_000:].sum(axis=1) > 1.8).astype(int)
+    assert cost[y[60_000:], ours].mean() < 1.15 * cost[y[60_000:], best].mean()
+
+
 def test_dropped_candidates_compare_with_the_winner():
     candidates = {"blurred": GaussianNB(var_smoothing=99), "sharp": GaussianNB()}
     sharp, blurred = learn(*blobs(4000), candidates=candidates).leaderboard
