@@ -36,6 +36,22 @@ class Learn:
     track_test_cost.unit = "cost"
 
 
+class Serving:
+    def setup(self):
+        X, y = customers(10_000)
+        self.X = X.drop(columns="comment")
+        self.model, self.record = learn(self.X, y).model, self.X[:1].to_dict("records")[0]
+
+    def time_one_record(self):
+        self.model.predict(self.record)
+
+    def time_predict(self):
+        self.model.predict(self.X)
+
+    def time_explain(self):
+        self.model.explain(self.X[:1000])
+
+
 class Encoding:
     def setup(self):
         self.X = customers(100_000)[0]

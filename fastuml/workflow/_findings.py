@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -32,6 +33,7 @@ from fastuml.workflow._text import list_names
 _MIN_HALVED_ROWS = 20
 _MAX_PROBED_FOLDS = 2
 _CHECKED_SHARE = 0.2
+_MAX_CHECKED_COLUMNS = 3  # of each kind, as each costs a fit
 
 
 def make_leaderboard(search: Search) -> list[Entry]:
@@ -154,10 +156,10 @@ def check_other_populations(
             f"{figure(found.standard_error, 2)}, against {figure(sign * usual.validation_risk)}"
         )
 
-    for column, codes in identifiers.items():
+    for column, codes in islice(identifiers.items(), _MAX_CHECKED_COLUMNS):
         if found := measure(draw_folds(_CHECKED_SHARE, len(data), groups=codes)):
             yield f"For values of {column!r} that training never met, {describe(found)}."
-    for column, days in dates.items():
+    for column, days in islice(dates.items(), _MAX_CHECKED_COLUMNS):
         times = np.where(np.isnan(days), -np.inf, days)
         found = measure(forward_folds(data, times, np.array([1 - _CHECKED_SHARE, 1])))
         if found and found.validation_risk - usual.validation_risk > 2 * np.hypot(

@@ -151,7 +151,7 @@ class Inputs:
         return int(self.features.shape[1] - n_text_features)
 
     def bin(self, trees: Any, data: Dataset, further: Array | None = None) -> Bagging:
-        """Bins for trees that predict the y of `data`, with `further` numeric columns at the end."""
+        """Bins for trees that predict the y of `data`, with `further` numeric columns last."""
         matrix, n_levels = self.cells, None
         if self.schema is not None:
             matrix, n_levels = tree_matrix(self.cells), tree_columns(self.schema)[0]
