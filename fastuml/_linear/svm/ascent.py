@@ -44,7 +44,7 @@ _PASSES_PER_ITERATION = 3
 _ROWS_PER_CALL = 100  # what Python spends on a sweep, in rows
 _MAX_REPEATS = 3
 _MIN_WORK_FOR_REPLICAS = 1e7
-_WEIGHTS_PER_CHUNK = 1 << 16
+_WEIGHTS_PER_CHUNK = 1 << 18
 _GAP_LAG = 0.85  # the gap after a sweep, over the gap that it met on its way
 
 
@@ -213,5 +213,5 @@ class Ascent:
         """Sparse rows are quickest if each feature's weights fill whole vectors."""
         point = self._point
         is_padded = not isinstance(point.X, np.ndarray) and point.n_classes > 4
-        n_classes = point.duals.shape[1] if is_padded else point.n_classes
+        n_classes = -(-point.n_classes // 4) * 4 if is_padded else point.n_classes
         return new_coef(point.X, n_classes, point.dtype), np.zeros(n_classes)
