@@ -34,12 +34,14 @@ from fastuml._linear.geometry import Geometry
 from fastuml._linear.storage import new_coef
 from fastuml._linear.svm.duality import DualPoint
 
-_FIRST_STEP = 1.5  # how far a row's first step can move its own score, in typical costs
+# How far a row's first step can move its own score, in typical costs. Where rows outnumber the
+# features, the steps of different rows interfere more, and should be shorter.
+_FIRST_STEP, _FIRST_STEP_IF_TALL = 1.5, 0.9
 _INTERCEPT_GAIN = 0.15  # of a row's squared norm
 _MIN_GAIN = 0.3  # in typical costs; a strong penalty must not hold the intercept back
 _RESIDUAL_OVER_GAP = 0.4  # what the proximal weight aims for
 _MAX_RESIDUAL_OVER_GAP = 100.0  # a ratio that no oscillation explains
-_MARGIN = 3.0  # of a score's last move; a row that leads by more is inactive
+_MARGIN = 2.0  # of a score's last move; a row that leads by more is inactive
 _PASSES_PER_ITERATION = 3
 _ROWS_PER_CALL = 100  # what Python spends on a sweep, in rows
 _MAX_REPEATS = 3
@@ -91,9 +93,10 @@ class Ascent:
         n_replicas = 2 if n_rows * point.work_per_row >= _MIN_WORK_FOR_REPLICAS else 1
         self.coef, self.intercept = self._new_model()
         self._replicas = [self._new_model() for _ in range(n_replicas)]
+        step = _FIRST_STEP_IF_TALL if n_rows > len(scales) else _FIRST_STEP
         squared_norm = geometry.mean_squared_norm(scales)
         self._schedule = ProxSchedule(
-            n_replicas * squared_norm / (_FIRST_STEP * n_rows * point.loss_scale),
+            n_replicas * squared_norm / (step * n_rows * point.loss_scale),
             min_weight=1e-3 * float((point.alphas / scales).min()),  # as good as none
         )
         self._set_proximal_weight(self._schedule.weight)
