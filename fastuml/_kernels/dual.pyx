@@ -267,25 +267,32 @@ def extrapolate(
     by its own column of `factors` (features, 3). The first three arrays are (features, classes) if
     `by_feature`, and otherwise (classes, features).
     """
-    cdef Py_ssize_t i, j
+    cdef Py_ssize_t i, j, width = anchor.shape[1]
     cdef double penalty = 0, residual = 0, travel = 0
-    cdef real mean, move, size, moved
+    cdef real mean, move, size, moved, rate
+    cdef real* one
+    cdef real* other
+    cdef real* line
     with nogil:
         for i in range(anchor.shape[0]):
-            size = moved = 0
-            for j in range(anchor.shape[1]):
-                mean = (first[i, j] + second[i, j]) / 2
-                move, anchor[i, j] = mean - anchor[i, j], mean
-                first[i, j] = second[i, j] = mean + momentum[i if by_feature else j] * move
-                if by_feature:
+            one, other, line = &first[i, 0], &second[i, 0], &anchor[i, 0]
+            if by_feature:
+                size, moved, rate = 0, 0, momentum[i]
+                for j in range(width):
+                    mean = <real> 0.5 * (one[j] + other[j])
+                    move, line[j] = mean - line[j], mean
+                    one[j] = other[j] = mean + rate * move
                     size += mean * mean
                     moved += move * move
-                else:
-                    penalty += factors[j, 0] * mean * mean
-                    residual += factors[j, 1] * move * move
-                    travel += factors[j, 2] * move * move
-            if by_feature:
                 penalty += factors[i, 0] * size
                 residual += factors[i, 1] * moved
                 travel += factors[i, 2] * moved
+            else:
+                for j in range(width):
+                    mean = <real> 0.5 * (one[j] + other[j])
+                    move, line[j] = mean - line[j], mean
+                    one[j] = other[j] = mean + momentum[j] * move
+                    penalty += factors[j, 0] * mean * mean
+                    residual += factors[j, 1] * move * move
+                    travel += factors[j, 2] * move * move
     return penalty, residual, travel
