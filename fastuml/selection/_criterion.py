@@ -14,6 +14,7 @@ from fastuml._data import check_choice, check_features
 from fastuml._data.dataset import Dataset, Task
 from fastuml._data.folds import Folds, split_dataset
 from fastuml._data.memo import Memo
+from fastuml._data.table.ranges import measure_ranges
 from fastuml._data.targets import TASKS, resolve_task
 from fastuml._data.types import CostLike, VectorLike
 from fastuml.costs import fit_cost, parse_cost
@@ -131,7 +132,10 @@ class CriterionConfig:
         return own_cost(self.estimator) if self.cost is None else self.cost
 
     def _needs_encoding(self, problem: Problem) -> bool:
-        """Whether X is a frame of more than numbers, and the estimator takes nothing else."""
+        """Whether X is a frame of more than numbers, and the estimator takes nothing else.
+
+        For the default estimator, a sentinel such as -999 is a gap and not a number.
+        """
         estimator = self.estimator
         if not hasattr(problem.data.X, "columns") or isinstance(estimator, Pipeline):
             return False
@@ -140,9 +144,11 @@ class CriterionConfig:
             if takes.string or takes.categorical or takes.allow_nan:
                 return False
         try:
-            return problem.features is None
+            numbers = problem.features
         except (TypeError, ValueError):
             return True
+        is_checked = estimator is None and type(numbers) is np.ndarray
+        return is_checked and bool(measure_ranges(numbers)[3])
 
     def _encoded_scorer(self, problem: Problem) -> SubsetScorer:
         """The default has a slight penalty, since the indicators of a category are collinear."""

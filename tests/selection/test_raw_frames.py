@@ -93,3 +93,10 @@ def test_it_validates_and_certifies_as_a_step_of_a_model(table):
     for rows in (X, X[USEFUL]):
         with pytest.raises(ValueError, match="fitted on"):
             certify(model, rows[:300], y[:300])
+
+
+def test_a_sentinel_does_not_hide_a_column(rng):
+    X = pd.DataFrame(rng.normal(size=(400, 3)), columns=["z", "x", "w"])
+    y = X.x > 0
+    X.loc[:11, "x"] = -999
+    assert ForwardSelector(n_features=1).fit(X, y).step_names_ == ["x"]
