@@ -51,6 +51,7 @@ def own_methods(path: str, methods: list[str]) -> list[str]:
         method
         for method, member in members.items()
         if not method.startswith("_")
+        and member.__doc__
         and (inspect.getmodule(member) or inspect).__name__.startswith("fastuml")
     ]
 

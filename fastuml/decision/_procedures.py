@@ -16,7 +16,7 @@ _LARGEST_GAP = 1e-8  # HiGHS reads entries under 1e-9 as zero
 class Minimax(NamedTuple):
     """A minimax rule, as `minimax` and `minimax_regret` return it.
 
-    Attributes
+    Parameters
     ----------
     weights : ndarray
         The probability of using each procedure.
