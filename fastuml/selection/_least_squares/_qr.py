@@ -18,8 +18,9 @@ from fastuml.selection._least_squares._held_out import Coefficients
 from fastuml.selection._scorer import SubsetScorer, moved
 
 _EXACT_FIT = 1e-20  # a smaller share of y's variance is rounding noise, and counts as zero
-# Among more columns, candidates are ranked by the update, which is another least-squares fit.
-_MAX_REFITTED_COLUMNS = 500
+# One step refits its best candidates, up to this much work. The others keep the risk that the
+# update gave, which is that of another least-squares fit.
+_MAX_REFIT_WORK, _WORK_PER_CALL = 1 << 28, 1 << 20
 
 
 class QRScorer(SubsetScorer):
@@ -50,10 +51,11 @@ class QRScorer(SubsetScorer):
 
     def scan_columns(self, subset: Array, columns: Array, sign: int) -> Array:
         risks, is_inexact = (self._adding if sign > 0 else self._dropping)(subset, columns)
-        if self.folded.design.n_features <= _MAX_REFITTED_COLUMNS:
-            for position in np.flatnonzero(is_inexact):
-                updaters = self._refit(moved(subset, columns[position, None], sign))
-                risks[position] = self._risk_of([updater.fit for updater in updaters])
+        inexact, folded = np.flatnonzero(is_inexact), self.folded
+        work = len(folded.tests) * (folded.design.n_rows * len(subset) ** 2 + _WORK_PER_CALL)
+        for position in inexact[risks[inexact].argsort(kind="stable")[: _MAX_REFIT_WORK // work]]:
+            updaters = self._refit(moved(subset, columns[position, None], sign))
+            risks[position] = self._risk_of([updater.fit for updater in updaters])
         return risks
 
     def scan_groups(self, subset: Array, groups: Sequence[Array], sign: int) -> Array:
