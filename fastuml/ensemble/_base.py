@@ -7,7 +7,7 @@ from copy import deepcopy
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import clone
+from sklearn.base import ClassifierMixin, clone
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import r2_score
 from sklearn.utils import ClassifierTags, RegressorTags, get_tags
@@ -133,6 +133,9 @@ class Ensemble(Estimator):
 
     def _kind(self) -> str | None:
         """Either "classifier" or "regressor". Members without tags follow the others."""
+        given = self.estimators
+        if type(given) is list and all(isinstance(each, ClassifierMixin) for each in given):
+            return "classifier"  # building their tags would take as long as a round of Hedge
         kinds = {tags.estimator_type for tags in self._member_tags()} - {None}
         if len(kinds) > 1 or kinds - {"classifier", "regressor"}:
             raise ValueError(

@@ -14,8 +14,10 @@ from typing import Any, Self
 import numpy as np
 
 from fastuml import bounds
+from fastuml._core.estimator import is_native
 from fastuml._data.types import Array, MatrixLike
 from fastuml._kernels import ensemble as kernels
+from fastuml._linear.narrowing import MIN_WIDTH
 from fastuml.ensemble._tasks import Task, Votes, check_predictions, restore
 
 _LARGEST_LOSS = 1e100  # sums of squared losses must stay finite
@@ -56,9 +58,7 @@ class Game:
         """A game that can be played on, or abandoned, without changing `stored`."""
         game = cls(**stored)
         game.task = restore(stored["task"])
-        game.members = [
-            deepcopy(m) if j in game.learners else m for j, m in enumerate(game.members)
-        ]
+        game.members = [_copy(m) if j in game.learners else m for j, m in enumerate(game.members)]
         return game
 
     def play(self, X: MatrixLike, y: Array, weights: Array | None) -> None:
@@ -123,6 +123,12 @@ class Game:
             factor, best = _vote_factor(self.task.costs), self.totals.min()
             bound = math.inf if factor == math.inf else factor * (best + bound) - best
         return float(bound + _ROUNDING * self.loss)
+
+
+def _copy(member: Any) -> Any:
+    """A copy that can learn alone. Only our wide models change their fitted arrays in place."""
+    is_narrow = getattr(member, "n_features_in_", MIN_WIDTH) < MIN_WIDTH
+    return member._fitted() if is_narrow and is_native(member) else deepcopy(member)
 
 
 def _vote_factor(costs: Array) -> float:

@@ -166,12 +166,12 @@ class Hedge(Ensemble):
         self
             The updated ensemble.
         """
-        if self._kind() != "classifier":
-            classes = None
-        elif not self.__sklearn_is_fitted__():
-            classes = self._find_classes(list(self._members().values()), classes)
+        if not self.__sklearn_is_fitted__():
+            members, has_classes = list(self._members().values()), self._kind() == "classifier"
+            classes = self._find_classes(members, classes) if has_classes else None
         elif classes is not None:
-            _data.locate_labels(list(classes), self.classes_, name="classes")
+            if hasattr(self, "classes_"):
+                _data.locate_labels(list(classes), self.classes_, name="classes")
             classes = None
         return self._check_and_partial_fit(X, y, classes, sample_weight)
 
@@ -180,19 +180,26 @@ class Hedge(Ensemble):
             return {}
         if self.__sklearn_is_fitted__():
             game, draws = Game.resume(self._game), {}
-            self._require_same_rules(game, data.labels)
+            self._require_same_rules(game)
         else:
             seed = _data.draw_seed(self.random_state)
             game, draws = self._start(data.labels, seed), seed_draws(seed)
         game.play(*_take_batch(data))
         return self._describe(game) | draws
 
-    def _require_same_rules(self, game: Game, labels: Array | None) -> None:
-        task, combine = self._rules(labels)
-        rules = {"eta": self._check_eta() == game.eta, "combine": combine == game.combine}
-        if isinstance(task, Votes) and isinstance(game.task, Votes):
-            rules["cost"] = np.array_equal(task.costs, game.task.costs)
-            rules["cost"] &= np.array_equal(task.outcomes, game.task.outcomes)
+    def _require_same_rules(self, game: Game) -> None:
+        task, has_same_cost = game.task, self.cost is None
+        if isinstance(task, Votes):
+            costs = 1 - np.eye(len(task.labels))
+            if self.cost is not None:
+                costs = parse_cost(self.cost, task.labels).select(task.labels).values
+            has_same_cost = np.array_equal(costs, task.costs)
+        default = "draw" if isinstance(task, Votes) else "average"
+        rules = {
+            "eta": self._check_eta() == game.eta,
+            "combine": (default if is_auto(self.combine) else self.combine) == game.combine,
+            "cost": has_same_cost,
+        }
         for name, is_same in rules.items():
             if not is_same:
                 raise ValueError(f"{name} has changed, which would void the bound. Call fit.")

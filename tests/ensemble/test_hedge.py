@@ -1,4 +1,5 @@
 import math
+import pickle
 
 import numpy as np
 import pytest
@@ -204,3 +205,25 @@ def test_a_weight_counts_like_copies_within_a_round(rng):
     np.testing.assert_allclose(weighted.weights_, copied.weights_)
     assert weighted.regret_ == pytest.approx(copied.regret_)
     assert weighted.regret_ <= weighted.regret_bound_
+
+
+class Picky(GaussianNB):
+    def partial_fit(self, X, y, classes=None):
+        if len(y) < 3:
+            raise ValueError("too few")
+        return super().partial_fit(X, y, classes)
+
+
+@pytest.mark.parametrize("width", [5, 10_000])
+def test_members_that_learnt_before_another_refused_are_put_back(rng, width):
+    X, y = rng.random((60, width)) * (rng.random((60, width)) < 50 / width), np.arange(60) % 2
+    hedge = Hedge([MulticlassSGD(), GaussianNB(), Picky()])
+    for rows in np.split(np.arange(50), 5):
+        hedge.partial_fit(X[rows], y[rows], [0, 1])
+    twin = pickle.loads(pickle.dumps(hedge))
+    with pytest.raises(ValueError, match="too few"):
+        hedge.partial_fit(X[50:52], y[50:52])
+    for ours, untouched in zip(hedge.estimators_[:2], twin.estimators_, strict=False):
+        for model in (ours, untouched):
+            model.partial_fit(X[52:], y[52:])
+        np.testing.assert_allclose(ours._scores(X), untouched._scores(X), rtol=1e-6)
