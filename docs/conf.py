@@ -3,6 +3,8 @@
 import inspect
 from importlib import import_module
 
+from sphinx_gallery.sorting import ExplicitOrder
+
 from fastuml import __version__
 
 project = "fastuml"
@@ -22,9 +24,11 @@ myst_heading_anchors = 3
 html_theme = "furo"
 html_title = f"fastuml {release}"
 html_show_copyright = False
+html_static_path = ["_static"]
+html_css_files = ["output.css"]
+smartquotes = False
 
 autodoc_typehints = "none"
-autosummary_ignore_module_all = False
 numpydoc_show_class_members = False
 # Every check but these: the summary shares the line of the quotes, and a method needs no extended
 # summary, See Also or Examples.
@@ -35,7 +39,10 @@ sphinx_gallery_conf = {
     "examples_dirs": "../examples",
     "gallery_dirs": "gallery",
     "filename_pattern": r"\.py",
-    "within_subsection_order": "FileNameSortKey",
+    "within_subsection_order": ExplicitOrder(
+        ["quickstart.py", "lending.py", "forecast_demand.py", "*"]
+    ),
+    "capture_repr": (),
     "download_all_examples": False,
     "write_computation_times": False,
     "remove_config_comments": True,
@@ -56,5 +63,15 @@ def own_methods(path: str, methods: list[str]) -> list[str]:
     ]
 
 
-autosummary_context = {"own_methods": own_methods}
-suppress_warnings = ["config.cache"]  # the function above cannot be pickled
+def own_names(package: str) -> dict[str, list[str]]:
+    """The public names, but for those that have their page under another public package."""
+    module, names = import_module(package), {"Functions": [], "Classes": []}
+    for name in module.__all__:
+        member = getattr(module, name)
+        if member.__module__.startswith((package, "fastuml._")):
+            names["Classes" if inspect.isclass(member) else "Functions"].append(name)
+    return names
+
+
+autosummary_context = {"own_methods": own_methods, "own_names": own_names}
+suppress_warnings = ["config.cache"]  # the functions above cannot be pickled

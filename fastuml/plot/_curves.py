@@ -41,7 +41,7 @@ def learning_curve(curve: Any, *, label: str | None = None, ax: Axes | None = No
     Parameters
     ----------
     curve : Curve
-        What `fastuml.learning_curve` returned. The band is one standard error each way.
+        What `~fastuml.validation.learning_curve` returned. The band is one standard error each way.
     label : str, optional
         The model's name, for telling apart several curves on one `ax`.
     ax : Axes, optional
@@ -64,7 +64,7 @@ def validation_curve(
     Parameters
     ----------
     curve : Curve or RiskSearchCV
-        What `fastuml.validation_curve` returned, or a fitted search, whose choice is marked.
+        What `~fastuml.validation.validation_curve` returned, or a fitted search.
     param : str, optional
         For a search over several parameters, the one to vary. The others keep their best values.
     label : str, optional
