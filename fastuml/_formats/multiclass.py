@@ -34,7 +34,7 @@ def _sgd(state: dict[str, Any]) -> None:
 
 def _one_vs_rest(state: dict[str, Any]) -> None:
     if "_fitted_names" in state:
-        added = {"multilabel_": False, "_predicts_sparse": False}
+        added = {"multilabel_": False, "_predicts_sparse": False, "_feature_deviations": None}
         state.update(added, _fitted_names=[*state["_fitted_names"], *added])
 
 

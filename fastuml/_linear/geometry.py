@@ -54,7 +54,7 @@ class Geometry:
         else:  # nothing can absorb a mean, so it counts as variation, and a constant is of use
             variance, extent = variance + mean**2, np.maximum(high, -low)
         varies = (extent > 0) & (variance > _MIN_VARIANCE)
-        n_varying = np.count_nonzero(varies)
+        n_varying = int(np.count_nonzero(varies))
         if not n_varying and 0 < extent.max() < 1e-100:
             raise ValueError(
                 "The values of X are so small that their squares underflow. Rescale it."

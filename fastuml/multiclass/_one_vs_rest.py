@@ -22,6 +22,7 @@ from fastuml._linear.classifier import LinearClassifier, check_rows
 from fastuml._linear.margins import check_margins
 from fastuml._linear.sgd import Loss, Settings, fit_linear, read_settings
 from fastuml._linear.sgd.rounds import fit_blocks
+from fastuml._linear.sgd.state import feature_deviations
 from fastuml.multiclass._label_matrix import check_label_matrix, is_label_matrix
 from fastuml.multiclass._members import as_given, fit_members, member_scores
 
@@ -193,7 +194,7 @@ class OneVsRest(LinearClassifier):
         if not (model := self._fitted()).multilabel_:
             return Classifier.predict(model, X)
         chosen = (model._scores(X) > 0).astype(int)
-        return sparse.csr_array(chosen) if model._predicts_sparse else chosen  # type: ignore[no-any-return]
+        return sparse.csr_array(chosen) if model._predicts_sparse else chosen
 
     def score(self, X: MatrixLike, y: VectorLike, sample_weight: VectorLike = None) -> float:
         """Measure the accuracy.
@@ -293,7 +294,7 @@ class OneVsRest(LinearClassifier):
 
     def _check_dataset(
         self, features: Any, y: VectorLike, *others: VectorLike, **options: Any
-    ) -> Dataset:  # type: ignore[override]
+    ) -> Dataset:
         if not is_label_matrix(y):
             return super()._check_dataset(features, y, *others, **options)
         if self.class_weight is not None:
@@ -349,6 +350,15 @@ class OneVsRest(LinearClassifier):
 
 
 def _describe(state: State, data: Dataset, predicts_sparse: bool) -> State:
-    state.pop("_sgd_state", None)  # there is no partial_fit to need it
-    kind = {"multilabel_": data.y.ndim == 2, "_predicts_sparse": predicts_sparse}
-    return state | kind | describe_decisions(data.classes)
+    deviations = None
+    if sgd_state := state.pop("_sgd_state", None):  # there is no partial_fit to need the rest
+        deviations = feature_deviations(sgd_state, state["coef_"].shape[1])
+    return (
+        state
+        | describe_decisions(data.classes)
+        | {
+            "multilabel_": data.y.ndim == 2,
+            "_predicts_sparse": predicts_sparse,
+            "_feature_deviations": deviations,
+        }
+    )

@@ -17,7 +17,7 @@ from fastuml._linear.classifier import LinearClassifier, ready_weights
 from fastuml._linear.margins import Margins, check_margins
 from fastuml._linear.sgd import Loss, Settings, fit_linear, in_place, read_settings, stream
 from fastuml._linear.sgd.rounds import fit_blocks
-from fastuml._linear.sgd.state import SGDState, check_state
+from fastuml._linear.sgd.state import SGDState, check_state, feature_deviations
 from fastuml.costs import fit_cost
 
 _LOSSES = {"hinge": Loss.HINGE, "logistic": Loss.LOGISTIC, "perceptron": Loss.PERCEPTRON}
@@ -258,7 +258,7 @@ class MulticlassSGD(LinearClassifier):
         """
         return self._log_probabilities(X)
 
-    def _fit(self, data: Dataset, sample_cost: MatrixLike = None, **start: Any) -> State:  # type: ignore[override]
+    def _fit(self, data: Dataset, sample_cost: MatrixLike = None, **start: Any) -> State:
         settings = self._settings()
         if start.get("intercept_init") is not None and not settings.fit_intercept:
             raise ValueError("intercept_init needs fit_intercept=True.")
@@ -319,6 +319,11 @@ class MulticlassSGD(LinearClassifier):
             raise ValueError("loss='perceptron' takes no alpha, penalty or cost; 'hinge' does.")
         return settings._replace(alpha=0.0)
 
+    @property
+    def _feature_deviations(self) -> Array:
+        """By which `top_features` compares weights."""
+        return feature_deviations(self._sgd_state, self.n_features_in_)
+
     def _check_fit(self) -> None:
         super()._check_fit()
         check_state(self._sgd_state, len(self.classes_), self.n_features_in_)
@@ -327,7 +332,7 @@ class MulticlassSGD(LinearClassifier):
         if not self.__sklearn_is_fitted__():
             return super().__getstate__()
         detached = self._fitted()
-        detached.__dict__ = in_place.detach(vars(detached))
+        detached.__dict__ = in_place.detach(detached.__dict__)
         return super(MulticlassSGD, detached).__getstate__()
 
 

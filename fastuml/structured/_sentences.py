@@ -25,7 +25,7 @@ def is_nested(X: MatrixLike) -> bool:
     if hasattr(first, "shape") and len(first.shape) != 1:
         return len(first.shape) == 2
     is_sequence = isinstance(first, list | tuple | np.ndarray)
-    return is_sequence and isinstance(first[0], Mapping | list | tuple | str)  # type: ignore[index]
+    return is_sequence and isinstance(first[0], Mapping | list | tuple | str)
 
 
 def join_sequences(

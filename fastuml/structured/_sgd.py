@@ -150,7 +150,7 @@ class StructuredSGD(PackedZeros, Estimator):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def fit(
+    def fit(  # type: ignore[override]
         self,
         X: MatrixLike,
         y: VectorLike,

@@ -30,13 +30,15 @@ class Objective(Protocol):
     ----------
     examples : those that an epoch takes a step on; one may be listed several times
     n_classes : the rows of the weight matrix
-    loss_scale : the cost of a typical mistake
     """
 
     examples: Array
     n_classes: int
-    loss_scale: float
     total_weight: float
+
+    @property
+    def loss_scale(self) -> float:
+        """The cost of a typical mistake."""
 
     def measure(self, settings: Settings) -> Moments:
         """The moments of the features."""

@@ -89,7 +89,7 @@ def make_penalty(
 
 
 def default_alpha(
-    name: str, variance: float, n_rows: int, shape: tuple[int, int], loss_scale: float
+    name: str, variance: float, n_rows: float, shape: tuple[int, int], loss_scale: float
 ) -> float:
     """A light penalty for columns of about this `variance`, in step with X and the costs.
 

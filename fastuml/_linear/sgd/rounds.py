@@ -107,7 +107,7 @@ def fit_blocks(blocks: Blocks, margins: Margins, settings: Settings) -> State:
     settings = settings.on_columns(columns, width)
     rounds = _plan_rounds(settings, moments, margins, class_weights, dtype, len(shards))
     solution = _run_rounds(pool, shards, rounds)
-    state = solution.describe() | {
+    state: State = solution.describe() | {
         "_sgd_state": new_state(solution, margins.scale, class_weights, columns)
     }
     if columns is not None:

@@ -10,6 +10,7 @@ import numpy as np
 from fastuml._core.storage import require_array
 from fastuml._data.types import Array
 from fastuml._linear.moments import Moments
+from fastuml._linear.narrowing import widen
 
 
 class SGDState(TypedDict):
@@ -71,6 +72,12 @@ def follow_prior(
         return None, 0.0
     change = np.log1p(objective.class_weights / (before + mean_weight))
     return before + objective.class_weights, change - change.mean()
+
+
+def feature_deviations(state: SGDState, width: int) -> Array:
+    """The standard deviation of each column, as of the last full update."""
+    deviations = np.sqrt(Moments(**state["moments"]).variance)
+    return deviations if state["columns"] is None else widen(deviations, state["columns"], width)
 
 
 def check_state(state: SGDState, n_classes: int, width: int) -> None:

@@ -63,7 +63,7 @@ def fit_batch(
         class_weights, shift = follow_prior(intercept, objective, settings, plan.mean_weight)
         solution = follow_plan(objective, plan, [coef, intercept + shift])
         state = new_state(solution, margins.scale, class_weights, columns)
-    fitted = solution.describe() | {"_sgd_state": state}
+    fitted: State = solution.describe() | {"_sgd_state": state}
     if columns is not None:  # the user may have put weights into the other columns
         fitted["coef_"] = widen(fitted["coef_"], columns, width, model[0] if model else None)
     in_place.defer(data, workload_of(objective, solution.plan), solution.plan, fitted)
