@@ -11,6 +11,8 @@ from fastuml._data.numbers import is_missing, refuse_cell, to_array, to_key
 from fastuml._data.types import Array, VectorLike
 from fastuml._kernels import gate
 
+FEW_CLASSES = 10
+
 
 def encode_labels(y: VectorLike, *, name: str = "y") -> tuple[Array, Array]:
     """Return the sorted distinct labels of `y`, and each row's int32 position among them."""
@@ -31,15 +33,16 @@ def encode_labels(y: VectorLike, *, name: str = "y") -> tuple[Array, Array]:
 
 
 def _refuse_misspelt(labels: list[Any], codes: Array, name: str) -> None:
-    """A single character is itself, as a space or a capital is among the classes of letters."""
+    """In an alphabet each character is itself, so that "a", "A" and " " can be three classes."""
     seen: dict[str, Any] = {}
+    is_alphabet = sum(isinstance(x, str | bytes) and len(x) == 1 for x in labels) > FEW_CLASSES
     for code, label in enumerate(labels):
         if not isinstance(label, str | bytes):
             continue
         text = label if isinstance(label, str) else label.decode(errors="backslashreplace")
         letter = unicodedata.normalize("NFC", text.strip() or text)
-        key = letter if len(letter) == 1 else to_key(text)
-        if not key or (key.isspace() and max(map(len, labels)) > 1):
+        key = letter if is_alphabet and len(letter) == 1 else to_key(text).replace(" ", "")
+        if not key:
             refuse_cell(name, codes, ((codes == code).argmax(),), f"an empty label ({label!r})")
         if (twin := seen.setdefault(key, label)) != label:
             raise ValueError(

@@ -70,6 +70,8 @@ def as_frame(X: MatrixLike) -> nw.DataFrame[Any] | None:
     """The one interface to a pandas, polars or Arrow frame. None if `X` is something else."""
     if nw.dependencies.is_pandas_dataframe(X) and not X.columns.is_unique:
         X = X.set_axis(range(X.shape[1]), axis=1)
+    if type(X).__name__ == "RecordBatch":  # narwhals takes only Arrow's tables
+        X = nw.dependencies.get_pyarrow().Table.from_batches([X])
     frame = X if isinstance(X, np.ndarray | list) else nw.from_native(X, pass_through=True)
     if isinstance(frame, nw.LazyFrame):
         raise ValueError("X is a lazy frame. Pass X.collect(), or X.compute() for Dask.")

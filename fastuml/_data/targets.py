@@ -1,22 +1,23 @@
 """The targets of a regression problem, and telling regression from classification."""
 
 import re
+from collections.abc import Iterable
 from decimal import Decimal
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
+from scipy.special import fdtrc, gammaln
 
-from fastuml._data.labels import factorize
+from fastuml._data.labels import FEW_CLASSES, factorize
 from fastuml._data.numbers import check_length, check_numbers, to_array, to_key
 from fastuml._data.parameters import check_choice
 from fastuml._data.table import Table
-from fastuml._data.table.column import find_storage, sample
-from fastuml._data.table.numerals import split_numerals
+from fastuml._data.table.column import find_storage
+from fastuml._data.table.numerals import is_currency, read_marks, split_numerals
 from fastuml._data.types import Array, CostLike, MatrixLike, VectorLike
 
 TASKS = ("auto", "classification", "regression")
-_FEW_CLASSES = 10
 
 
 def check_quantities(y: VectorLike, n_rows: int) -> Array:
@@ -85,66 +86,104 @@ def _look_like_quantities(labels: Array, counts: Array) -> bool:
     """Whether labels that occur so often might be counts, ages or prices."""
     if len(labels) <= 2:
         return False
-    is_mostly_distinct = np.median(counts) < 2
-    if labels.dtype.kind not in "iu":
-        keys = [to_key(label) for label in labels.tolist()]
-        numerals = max((split_numerals(keys, point) for point in ".,"), key=len)
-        if len(numerals) < 0.9 * len(keys) or any(prefix.isalpha() for _, prefix, _ in numerals):
-            return bool(is_mostly_distinct and len(labels) > 2 * _FEW_CLASSES)
-        labels = np.array([value for value, _, _ in numerals])
-        if (labels % 1).any():
-            return True
-        if len(labels) < len(counts):  # some are words
-            return bool(is_mostly_distinct or len(labels) > _FEW_CLASSES)
+    if labels.dtype.kind in "iu":
+        return _integers_look_like_quantities(labels, counts)
+    if labels.dtype.kind in "mM":
+        return True
+    keys = [to_key(label) for label in labels.tolist()]
+    numerals = max((split_numerals(keys, point) for point in ".,"), key=len)
+    values = np.array([value for value, _, _ in numerals])
+    units = {read_marks(prefix, suffix, True)[1] for _, prefix, suffix in numerals} - {()}
+    # "CAD 1.50" is an amount, but "v1.2" and "topic 7" are names.
+    is_fractional = bool((values % 1).any())
+    names = (prefix if is_fractional else prefix.strip() for _, prefix, _ in numerals)
+    if len(values) < 0.9 * len(keys) or len(units) > 1 or any(x[-1:].isalpha() for x in names):
+        return bool(np.median(counts) < 2 and len(labels) > 2 * FEW_CLASSES)
+    if is_fractional or any(is_currency(mark) for marks in units for mark in marks):
+        return True
+    if units or len(values) < len(keys):
+        return bool(np.median(counts) < 2 or len(labels) > FEW_CLASSES)
+    return _integers_look_like_quantities(values, counts)
+
+
+def _integers_look_like_quantities(labels: Array, counts: Array) -> bool:
     order = labels.argsort()
     labels, counts = labels[order].astype(np.float64), counts[order]
-    if _has_thin_tail(labels, counts):
-        return True
-    is_run = labels[-1] - labels[0] < 1.2 * len(labels)
+    steps = np.diff(labels).astype(np.int64)
+    is_run, is_rounded = steps.mean() < 1.2, np.gcd.reduce(steps) % 5 == 0
     # Codes are numbered from -1, 0 or 1, or up to a hundred of them from 100 or 101, and so on.
-    starts_as_codes = abs(labels[0]) <= 1 or (
-        len(labels) <= 100 and re.fullmatch("10+[01]", f"{labels[0]:.0f}")
+    is_numbered = is_run and (
+        abs(labels[0]) <= 1 or (len(labels) <= 100 and re.fullmatch("10+[01]", f"{labels[0]:.0f}"))
     )
-    if len(labels) <= _FEW_CLASSES or (is_run and starts_as_codes):
-        return bool(is_mostly_distinct and not (is_run and len(labels) <= 2 * _FEW_CLASSES))
-    is_rounded = np.gcd.reduce(np.diff(labels).astype(np.int64)) % 5 == 0
-    return bool(is_run or is_rounded or np.quantile(counts, 0.1) < 3 or np.median(counts) < 5)
+    is_mostly_distinct = np.median(counts) < 2 and not (is_run and len(labels) <= 2 * FEW_CLASSES)
+    if is_mostly_distinct or _follow_a_curve(counts) or _are_poisson(labels, counts):
+        return True
+    if len(labels) <= FEW_CLASSES:
+        is_price_list = is_rounded and len(set(steps)) > 1
+        return bool(len(labels) >= 5 and not is_numbered and (is_price_list or counts.min() < 3))
+    is_sparse = np.quantile(counts, 0.1) < 3 or np.median(counts) < 5
+    return bool(not is_numbered and (is_run or is_rounded or is_sparse))
 
 
-def _has_thin_tail(labels: Array, counts: Array) -> bool:
-    """Whether the counts of sorted labels rise to one peak and then fade away."""
+def _follow_a_curve(counts: Array) -> bool:
+    """Whether the counts of sorted labels depend on their order, as those of codes do not."""
+    n_labels, rest = len(counts), counts[1:]  # zero is often a peak of its own
+    if n_labels > FEW_CLASSES:
+        is_by_frequency = counts.argmax() == 0 and counts[-1] < np.median(counts)
+        if is_by_frequency and counts.min() >= max(5, counts[0] / n_labels**2):
+            return False  # a tail of quantities would run out
+        # An analysis of variance, in which each fifth of the labels is a group.
+        within = sum(len(part) * part.var() for part in np.array_split(np.sqrt(rest), 5)) + 1e-9
+        between, freedom = len(rest) * np.sqrt(rest).var() - within, len(rest) - 5
+        if fdtrc(4, freedom, between / 4 / (within / freedom)) < 0.002 and np.ptp(rest) > min(rest):
+            return True
+    # Among few labels only a single peak with a thin tail tells.
     runs_out = counts[-1] <= np.clip(counts.max() / 9, 2, 20)
-    if len(counts) < (4 if runs_out else 7):  # so few classes may well be ordered by their sizes
+    if n_labels < (4 if runs_out else 7):  # so few classes may well be ordered by their sizes
         return False
     last, *earlier = (third.mean() for third in np.array_split(counts[::-1], 3))
-    hump = counts[labels != 0]  # zero is often a peak of its own
-    zigzag = np.abs(np.diff(hump, prepend=0, append=0)).sum() - 2 * hump.max()
-    return bool(last < 0.35 * max(earlier) and zigzag <= 1.5 * np.sqrt(hump).sum())
+    zigzag = np.abs(np.diff(rest, prepend=0, append=0)).sum() - 2 * rest.max()
+    is_thin = last < (0.42 if runs_out else 0.35) * max(earlier)
+    return bool(is_thin and zigzag <= 1.5 * np.sqrt(rest).sum())
+
+
+def _are_poisson(labels: Array, counts: Array) -> bool:
+    """Whether a Poisson law explains the rows better than classes do. Few rows can show this."""
+    if len(labels) < 5 or labels[0] < 0:
+        return False
+    n_rows, mean = counts.sum(), np.average(labels, weights=counts)
+    as_counts = counts @ (labels * np.log(mean) - mean - gammaln(labels + 1))
+    priors = np.array([1, 4, 1e4])  # Dirichlet laws, for classes from uneven to equal in size
+    as_classes = (gammaln(counts[:, None] + priors) - gammaln(priors)).sum(axis=0)
+    as_classes -= gammaln(len(labels) * priors + n_rows) - gammaln(len(labels) * priors)
+    return bool(as_counts > as_classes.max())
 
 
 def refuse_target_column(X: MatrixLike, y: VectorLike) -> None:
     """Refuse a frame in which a column, under any name, is a copy of `y`."""
     if hasattr(X, "tocsr") or (table := Table(X)).columns is None or table.shape[1] == 1:
         return
-    targets = to_array(y, "y").ravel()
-    if len(targets) != len(table):
+    targets = to_array(y, "y")
+    if targets.shape[:1] != (len(table),):
         return
-    probes = np.asarray(sample(np.arange(len(table)))[::8])  # type: ignore[arg-type]
+    probes = np.linspace(0, len(table) - 1, min(len(table), 32), dtype=np.intp)
     few = table[probes]
-    plain = table.numeric_positions
-    suspects = sorted(set(range(table.shape[1])) - set(plain))
-    if plain and targets.dtype.kind in "biuf":
-        suspects += np.compress(
-            (targets[probes] == few.numbers(plain).T).all(axis=1), plain
-        ).tolist()
-    for j in suspects:
-        if all(
-            list(map(to_key, part.column(j).tolist())) == list(map(to_key, values.tolist()))
-            for part, values in ((few, targets[probes]), (table, targets))
-        ):
+    for target in targets.reshape(len(table), -1).T:
+        suspects = _find_copies(few, target[probes], range(table.shape[1]))
+        for j in _find_copies(table, target, suspects):
             raise ValueError(
                 f"X still has the target, {table.names[j]!r}, as a column. Drop it from X."
             )
+
+
+def _find_copies(table: Table, target: Array, positions: Iterable[int]) -> list[int]:
+    """Those of the columns at `positions` that equal `target`."""
+    others, copies = set(positions), []
+    if target.dtype.kind in "biuf" and (plain := sorted(others & set(table.numeric_positions))):
+        copies = np.compress((target == table.numbers(plain).T).all(axis=1), plain).tolist()
+        others.difference_update(plain)
+    keys = list(map(to_key, target.tolist())) if others else []
+    return copies + [j for j in others if list(map(to_key, table.column(j).tolist())) == keys]
 
 
 def _require(y: VectorLike) -> None:

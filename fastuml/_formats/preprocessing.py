@@ -43,6 +43,7 @@ def _migrate_encoder(state: dict[str, Any]) -> None:
     state["_scaling"] = {name: scaling[name] for name in ("mean", "scale", "gappy")} | {
         "dates": dates,
         "spans": np.tile([-1e9, 1e9], (len(dates), 1)),
+        "unknown_part": 0.0,
         "clipped": np.zeros(0, np.intp),
         "limits": np.zeros((2, 0)),
     }

@@ -10,7 +10,7 @@ from sklearn.base import TransformerMixin
 
 from fastuml._core.estimator import Estimator, State
 from fastuml._core.storage import require_array
-from fastuml._data import require_memory
+from fastuml._data import check_aligned, require_memory
 from fastuml._data.dataset import Dataset
 from fastuml._data.table import GAP, UNSEEN, Cells, Field, Schema, Table
 from fastuml._data.table.kinds import MIN_ROWS_PER_CATEGORY
@@ -96,14 +96,15 @@ class TableEncoder(TransformerMixin, Estimator):
         ----------
         X : frame, array, or list of rows, dicts or texts
             The training rows.
-        y : None
-            Not used.
+        y : array-like, default=None
+            Its values are not used. A pandas index must not have the rows of `X` in another order.
 
         Returns
         -------
         self
             The fitted encoder.
         """
+        check_aligned(X, y=y)
         return self._check_and_fit(X, None)
 
     def fit_transform(self, X: MatrixLike, y: VectorLike = None) -> Matrix:
@@ -113,14 +114,15 @@ class TableEncoder(TransformerMixin, Estimator):
         ----------
         X : frame, array, or list of rows, dicts or texts
             The training rows.
-        y : None
-            Not used.
+        y : array-like, default=None
+            Its values are not used. A pandas index must not have the rows of `X` in another order.
 
         Returns
         -------
         ndarray or CSR matrix of shape (rows, features)
             Numbers, indicators of gaps, categories and terms, in that order.
         """
+        check_aligned(X, y=y)  # the next step of a pipeline no longer sees the index
         features: list[Matrix] = []
         return self._check_and_fit(X, None, out=features)._for_output(features[0])
 

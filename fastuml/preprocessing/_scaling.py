@@ -17,6 +17,7 @@ _FAR = 10  # ranges of the other values
 class Scaling(TypedDict):
     dates: Array  # the columns of `Cells.numbers` that are dates
     spans: Array  # the first and last training day of each
+    unknown_part: float  # of a missing date: NaN, which gets the mean, or 0 in format 1
     # The rest is about the features, in which a date has become its parts.
     clipped: Array  # those that are kept within `limits`
     limits: Array  # (2, clipped)
@@ -29,7 +30,7 @@ def fit_scaling(cells: Cells) -> Scaling:
     fields = cells.schema.numbers
     dates = np.flatnonzero([field.kind == "date" for field in fields])
     spans = np.array([_inlier_range(cells.numbers[:, j]) for j in dates]).reshape(-1, 2)
-    numbers = _expand_dates(cells.numbers, dates, spans)
+    numbers = _expand_dates(cells.numbers, dates, spans, np.nan)
     n_parts = np.ones(len(fields), np.intp)
     n_parts[dates] = len(DATE_PARTS)
     low, high = np.array([(f.low, f.high) for f in fields]).reshape(-1, 2).repeat(n_parts, axis=0).T
@@ -50,17 +51,18 @@ def fit_scaling(cells: Cells) -> Scaling:
     return Scaling(
         dates=dates,
         spans=spans,
+        unknown_part=np.nan,
         clipped=np.array(clipped, np.intp),
         limits=np.array(limits).reshape(-1, 2).T,
         mean=mean,
         scale=np.divide(1, deviation, out=np.zeros_like(mean), where=varies),
-        gappy=gappy,
+        gappy=np.intersect1d(gappy, n_parts.cumsum() - n_parts),  # a date is flagged once
     )
 
 
 def standardise(numbers: Array, scaling: Scaling, n_spare: int = 0) -> Array:
     """The scaled features, then the indicators of gaps, then `n_spare` columns of zeros."""
-    numbers = _expand_dates(numbers, scaling["dates"], scaling["spans"])
+    numbers = _expand_dates(numbers, scaling["dates"], scaling["spans"], scaling["unknown_part"])
     (n_rows, width), dtype = numbers.shape, numbers.dtype
     clipped, gappy, mean = scaling["clipped"], scaling["gappy"], scaling["mean"].astype(dtype)
     features = np.zeros((n_rows, width + len(gappy) + n_spare), dtype)
@@ -76,31 +78,31 @@ def standardise(numbers: Array, scaling: Scaling, n_spare: int = 0) -> Array:
     return features
 
 
-def _expand_dates(numbers: Array, dates: Array, spans: Array) -> Array:
+def _expand_dates(numbers: Array, dates: Array, spans: Array, unknown_part: float) -> Array:
     if not len(dates):
         return numbers
     blocks, start = [], 0
     for j, (first, last) in zip(dates.tolist(), spans.tolist(), strict=True):
-        blocks += [numbers[:, start:j].T, _date_parts(numbers[:, j], first, last)]
+        parts = _date_parts(numbers[:, j], first, last)
+        parts[1:, np.isnan(parts[0])] = unknown_part
+        blocks += [numbers[:, start:j].T, parts]
         start = j + 1
     return np.concatenate([*blocks, numbers[:, start:].T]).T
 
 
 def _date_parts(days: Array, first: float, last: float) -> Array:
-    """A row for each of `DATE_PARTS`. Only the first shows a gap, so that it is flagged once.
+    """A row for each of `DATE_PARTS`.
 
     A day outside the training span has the trend of the nearest day in it. It has that day's season
     too, unless the span covers every season.
     """
-    known = days == days
-    whole, fraction = np.divmod(np.where(known, days, 0), 1)
+    whole, fraction = np.divmod(np.where(days == days, days, 0), 1)
     in_year = whole if last - first >= 364 else np.minimum(np.maximum(whole, first // 1), last // 1)
     season, hour = 2 * np.pi / _DAYS_PER_YEAR * in_year, 2 * np.pi * fraction
     parts = np.empty((len(DATE_PARTS), len(days)))
     parts[0] = np.minimum(np.maximum(days, first), last)
     parts[1:5] = np.sin(season), np.cos(season), np.sin(hour), 1 - np.cos(hour)
     parts[5:] = whole.astype(np.int64) % 7 == np.arange(7)[:, None]
-    parts[1:] *= known
     return parts
 
 

@@ -62,6 +62,7 @@ CONTAINERS = {
     "arrow-backed": lambda columns: pa.table(columns).to_pandas(types_mapper=pd.ArrowDtype),
     "polars": lambda columns: pl.from_arrow(pa.table(columns)),
     "arrow": pa.table,
+    "batch": pa.record_batch,
     "dicts": as_dicts,
     "reversed": lambda columns: pd.DataFrame(dict(reversed(columns.items()))),
 }
@@ -184,6 +185,8 @@ def read_later(cells, later):
     [
         *("{} m²", "{} km/h", "{} l/100km", "{}°F", "{} µg/m³", "{} sq ft", "{} 円", "{} zł"),
         *("CAD {}", "R$ {}", "Rs. {}", "kr {}", "₪{}", "${}/hr", "€ {} per night", "{} ms"),
+        *('{}"', "{} kg (net)", "{} [m]", "{} 1/s", "{}/10", "{}-day", "{},-", "{} lbs", "{}+"),
+        *("US ${}", "AUD$ {}", "S/. {}", "Rp {}", "~{} km", "{} miles per gallon of premium fuel"),
     ],
 )
 @pytest.mark.parametrize("numeral", ["{:,.2f}", "{:.0f}"])
@@ -192,12 +195,17 @@ def test_any_constant_unit_is_read(rng, form, numeral):
     assert_allclose(read([form.format(numeral.format(x)) for x in amounts]).numbers[:, 0], amounts)
 
 
-@pytest.mark.parametrize("form", ["A{}", "store {}", "SKU-{}", "v1.{}", "user_{}", "{}@x.org"])
+@pytest.mark.parametrize(
+    "form",
+    ["A{}", "store {}", "SKU-{}", "v1.{}", "user_{}", "{}@x.org", "{}.jpg", "#{}", "Android 4.{}"],
+)
 def test_labels_with_digits_are_not_numbers(form):
     assert read([form.format(row % 30) for row in range(N)]).schema.kinds["a"] == "category"
 
 
-@pytest.mark.parametrize("pattern", ["%H:%M:%S", "%H:%M", "%I:%M %p"])
+@pytest.mark.parametrize(
+    "pattern", ["%H:%M:%S", "%H:%M", "%I:%M %p", "%Hh%M", "%H:%M:%SZ", "%H:%M Uhr"]
+)
 def test_a_time_of_day_is_a_fraction_of_a_day(pattern):
     expected = [(moment.hour + 0.5) / 24 for moment in MOMENTS]
     assert_allclose(read([f"{moment:{pattern}}" for moment in MOMENTS]).numbers[:, 0], expected)
@@ -220,6 +228,9 @@ def test_a_time_of_day_is_a_fraction_of_a_day(pattern):
         (["2024-01-25 10:00+01:00", "2024-07-25 10:00+02:00"], ["2024-01-25 10:00Z"], "local"),
         ([10, 20], [dt.timedelta(seconds=15)], "unit of time"),
         (["08:30", "09:15"], [830], "as times"),
+        (["08:30+02:00", "09:15+02:00"], ["08:30Z"], "not written with 'z'"),
+        (["2024-01-25 10:00 EST"], ["2024-01-25 10:00Z"], "local"),
+        (["2024-01-25 10:00+09:00"], ["2024-01-25 10:00 EST"], "time zone"),
     ],
 )
 def test_another_notation_is_refused_later(cells, later, message):
@@ -231,6 +242,9 @@ def test_another_notation_is_refused_later(cells, later, message):
     ("cells", "message"),
     [
         ([f"{row} {('kg', 'lb')[row % 3 == 0]}" for row in range(60)], "unit is 'kg'"),
+        ([f"{row}00 g" if row % 3 else f"{row}.5 kg" for row in range(60)], "unit is 'g'"),
+        ([*map(str, range(1, 60)), "136A"], "'136A' among"),
+        ([f"{20 + day % 3}-Aug-{day:02}" for day in range(1, 29)], "the day or the year"),
         (["2 mio", "500000", "3 mio", "750000"], "one unit"),
         ([f"03/25/{year}" for year in range(40, 61)], "the century"),
         (["x" * 10_000_001, "y", "y"], "the limit is 10,000,000"),
@@ -255,6 +269,78 @@ def test_durations_are_days_as_text_too(rng):
     waits = pd.Series(pd.to_timedelta(rng.integers(-(10**9), 10**9, N), "ms"))
     for text in (waits.astype(str), [str(wait.to_pytimedelta()) for wait in waits]):
         assert_array_equal(read(text).numbers, read(waits).numbers)
+
+
+def test_minutes_and_seconds_are_not_hours_and_minutes():
+    for cells, seconds in [
+        (["41:05", "59:30", "1:00:10"], [2465, 3570, 3610]),
+        (["1:48.5", "0:59.25"], [108.5, 59.25]),
+        (["8:30", "23:15", "09:00:10"], [30600, 83700, 32410]),
+        (["3 PM", "11am"], [54000, 39600]),
+    ]:
+        assert_allclose(read(cells).numbers[:, 0] * 86400, seconds)
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        *("%a %b %d %H:%M:%S %Y", "%a %b %d %H:%M:%S +0000 %Y", "%d/%b/%Y:%H:%M:%S +0000"),
+        *("%Y-%m-%d %H:%M EST", "%B %d, %Y at %I:%M %p", "%A %d/%m/%Y %H:%M", "%H:%M %d. %m. %Y"),
+    ],
+)
+def test_the_time_may_stand_anywhere_beside_a_date(pattern):
+    assert_array_equal(read([f"{at:{pattern}}" for at in MOMENTS]).numbers, read(MOMENTS).numbers)
+
+
+def test_a_quarter_is_its_first_day():
+    assert_array_equal(
+        read(["2024Q2", "2024 Q3", "Q4 2024", "2025-Q1"]).numbers,
+        read(["2024-04-01", "2024-07-01", "2024-10-01", "2025-01-01"]).numbers,
+    )
+
+
+@pytest.mark.parametrize(("one", "more"), [("yr", "yrs"), ("lb", "lbs"), ("inch", "inches")])
+def test_a_plural_is_the_same_unit(one, more):
+    assert read([f"1 {one}", f"2 {more}"]).numbers[:, 0].tolist() == [1, 2]
+
+
+@pytest.mark.parametrize("cells", [["N", "F"], [*"TYNF"], ["0", "1", "N"], ["AA", "Aa", "aa"]])
+def test_different_answers_stay_apart(cells):
+    assert len(read(cells * 9).schema.categories[0].categories) == len(cells)
+
+
+@pytest.mark.parametrize("prices", [[19, 29, 49, 99], [9.99, 19.99, 99.99], [199, 299, 349, 999]])
+def test_the_highest_price_is_no_sentinel(prices):
+    assert not read(prices * 9).schema.sentinels
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [*map(str, range(60)), "136A"],
+        [f"{month}/{year}" for month in range(1, 13) for year in (86, 87, 88)],
+        ["2. Middle Atlantic"],
+    ],
+)
+def test_codes_that_begin_with_a_number_are_categories(cells):
+    assert read(cells * 3).schema.kinds["a"] == "category"
+
+
+def test_an_index_that_measures_is_kept(rng):
+    assert read(rng.normal(500, 50, N).astype(int), "index").schema.kinds["index"] == "number"
+    assert read(np.arange(N) % 200, "index").schema.kinds["index"] == "ignore"
+
+
+def test_a_missing_date_is_an_average_one():
+    encoder = TableEncoder().fit(pd.DataFrame({"at": MOMENTS[:40]}))
+    assert not encoder.transform({"at": None}).any()
+
+
+def test_a_pipeline_refuses_labels_in_another_order():
+    X = pd.DataFrame({"a": [1.0, 2, 3]})
+    for method in (TableEncoder().fit, TableEncoder().fit_transform):
+        with pytest.raises(ValueError, match="index of y"):
+            method(X[::-1], X.a)
 
 
 def test_a_categorical_type_may_be_mere_storage(rng):
@@ -302,7 +388,7 @@ def test_each_column_left_out_has_its_reason():
     }
 
 
-@pytest.mark.parametrize("first", [0x4E00, 0x0E01, 0x3041])
+@pytest.mark.parametrize("first", [0x4E00, 0x0E01, 0x3041, 0x1F600])
 def test_a_script_without_spaces_is_text(rng, first):
     cells = ["".join(map(chr, first + rng.integers(40, size=12))) for _ in range(N)]
     assert read(cells).schema.kinds["a"] == "text"
@@ -317,6 +403,10 @@ def test_a_script_without_spaces_is_text(rng, first):
         (1, 6, [98, 99], True),
         (18, 90, [-99, 9999], True),
         (1000, 1050, [0, 0], True),
+        (18, 90, [-9999, -999], True),
+        (18, 90, [999, 9999], True),
+        (0, 5, [65535] * 3, True),
+        (92, 95, [99] * 50, False),
         (18, 90, [99], False),
         (0, 100, [255] * 9, False),
         (1, 20, [99, 999], None),

@@ -25,6 +25,13 @@ QUANTITIES = {
     "even ages": lambda rng, n: rng.integers(18, 80, n),
     "prices": lambda rng, n: rng.normal(2e5, 5e4, n).round(-3).astype(int),
     "even prices": lambda rng, n: rng.integers(5, 60, n) * 100,
+    "ages from birth": lambda rng, n: rng.normal(40, 22, n).clip(0, 90).astype(int),
+    "marks out of 100": lambda rng, n: rng.normal(75, 18, n).clip(0, 100).astype(int),
+    "a price list": lambda rng, n: rng.choice([199, 299, 499, 799, 999, 1499], n),
+    "weights as text": lambda rng, n: [f"{x} kg" for x in rng.integers(1, 30, n)],
+    "fares as text": lambda rng, n: [f"${x}" for x in rng.choice([5, 10, 20], n)],
+    "fees as text": lambda rng, n: [f"CAD {x:.2f}" for x in rng.integers(40, 70, n) / 4],
+    "durations": lambda rng, n: rng.integers(1, 30, n).astype("m8[D]"),
     "prices from 100": lambda rng, n: rng.integers(100, 1000, n),
     "stars as text": lambda rng, n: [str(x / 2) for x in rng.integers(2, 11, n)],
     "prices as text": lambda rng, n: [f"${x:.2f}" for x in rng.integers(500, 560, n) / 4],
@@ -38,6 +45,9 @@ CLASSES = {
     "sixty uneven": lambda rng, n: rng.choice(60, n, p=rng.dirichlet(np.ones(60))),
     "statuses": lambda rng, n: rng.choice([200, 301, 404, 500], n, p=[0.7, 0.1, 0.15, 0.05]),
     "one rare": lambda rng, n: np.append(rng.integers(3, size=n), 3),
+    "versions": lambda rng, n: rng.choice(["v1.1", "v1.2", "v2.5"], n),
+    "stars": lambda rng, n: rng.choice(["1 star", "2 stars", "3 stars"], n),
+    "numbered words": lambda rng, n: [f"{k} topic{k}" for k in rng.integers(20, 50, n)],
     "words": lambda rng, n: [f"topic {k}" for k in rng.integers(60, size=n)],
 }
 
@@ -54,6 +64,15 @@ def test_quantities_are_never_classes_in_silence(name, n):
 def test_class_codes_are_classes(name, n):
     for seed in range(5):
         assert task_of(CLASSES[name](np.random.default_rng(seed), n)) == "classification"
+
+
+def test_few_rows_of_counts_are_told_from_few_rows_of_classes(rng):
+    assert sum(task_of(rng.poisson(3, 50)) == "asks" for _ in range(100)) >= 85
+    assert sum(task_of(rng.integers(7, size=50)) == "asks" for _ in range(100)) <= 5
+
+
+def test_codes_may_be_numbered_by_falling_frequency():
+    assert task_of(np.repeat(np.arange(60), 1000 // np.arange(1, 61))) == "classification"
 
 
 @pytest.mark.parametrize(
@@ -79,7 +98,15 @@ def test_the_task_follows_the_values_in_any_container(y, task):
 
 @pytest.mark.parametrize(
     "labels",
-    [["No", "no"], ["a b", "a  b"], ["a", "a "], ["caf\xe9", "cafe\u0301"], [b"Up", b"UP"]],
+    [
+        ["No", "no"],
+        ["Y", "N", "y"],
+        ["a b", "ab"],
+        ["a b", "a  b"],
+        ["a", "a "],
+        ["caf\xe9", "cafe\u0301"],
+        [b"Up", b"UP"],
+    ],
 )
 def test_labels_that_are_one_are_refused(labels):
     with pytest.raises(ValueError, match="Spell them alike"):
@@ -92,8 +119,8 @@ def test_an_empty_label_is_refused(empty):
         encode_labels(["cat", "dog", empty])
 
 
-def test_single_characters_are_classes_as_they_stand():
-    assert encode_labels(["a", "A", " "])[0].tolist() == [" ", "A", "a"]
+def test_the_characters_of_an_alphabet_are_classes_as_they_stand():
+    assert encode_labels([*"abcdefghijA "])[0].tolist() == [*" Aabcdefghij"]
 
 
 def test_declared_classes_may_grow_but_not_shrink():
@@ -118,6 +145,13 @@ def test_a_copy_of_the_target_is_found_under_any_name(rng, frame, labels):
     refuse_target_column(frame({"x": rng.random(500), "nearly": nearly}), y)
     with pytest.raises(ValueError, match="target, 'copy'"):
         refuse_target_column(frame({"nearly": nearly, "copy": y}), y)
+
+
+def test_a_copy_of_the_target_is_found_in_another_type_or_among_several(rng):
+    X = pd.DataFrame({"x": rng.random(50), "flag": rng.random(50) < 0.5})
+    for y in (X.flag.astype(int), np.c_[rng.random(50), X.flag]):
+        with pytest.raises(ValueError, match="target, 'flag'"):
+            refuse_target_column(X, y)
 
 
 @pytest.mark.skipif("sys.platform == 'win32'")

@@ -20,6 +20,7 @@ MISSING = frozenset(
 )
 # As a category these words say something, but among numbers and dates they mark a gap.
 GAPS = MISSING | {"none", "nil", "missing", "unknown", "not available", "tbd"}
+GAPS |= {"0000-00-00", "0000-00-00 00:00:00"}
 VECTOR_TYPES = (list, tuple, np.ndarray)
 
 _SAMPLE_SIZE = 256

@@ -6,7 +6,7 @@ places; otherwise the column's order, such as "d/m/y", says which is which.
 
 import re
 from collections.abc import Iterable
-from datetime import UTC, date, datetime, timedelta, tzinfo
+from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
 from functools import cache, lru_cache
 from zoneinfo import ZoneInfo
 
@@ -16,31 +16,49 @@ LOCAL = "local"
 ANY_ZONE = "any"
 """The zone of a column in which every time keeps its own clock."""
 
+MINUTES = "mm:ss"
+"""The unit of a column of durations in which "59:30" is under an hour."""
+
 DAY = timedelta(days=1)
 EPOCH = datetime(1970, 1, 1)
 FIRST_YEAR = 1969  # of the century in which POSIX puts years of two digits
-NUMERIC_DATE = re.compile(r"(\d{1,4})([-/.])(\d{1,4})(?:\2(\d{1,4}))?(?!\d)")
+NUMERIC_DATE = re.compile(r"(\d{1,4})([-/.]) ?(\d{1,4})(?:\2 ?(\d{1,4}))?(?!\d)")
 
 # The standard library's names follow the locale.
 _MONTHS = "january february march april may june july august september october november december"
-_WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday"
 _MONTH_OF = {
-    name[:length]: month
-    for month, name in [*enumerate(_MONTHS.split(), 1), *((0, day) for day in _WEEKDAYS.split())]
-    for length in range(3, 10)
-}
+    name[:length]: month for month, name in enumerate(_MONTHS.split(), 1) for length in range(3, 10)
+} | {f"q{quarter}": 3 * quarter - 2 for quarter in range(1, 5)}
+_WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? ")
 _EAST_ASIAN = str.maketrans("年月日년월일", "------", " ")
-_CLOCK = r"(\d{1,4}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))? ?(?:([ap])\.?m\.?)?"
-_TIME_OF_DAY = re.compile(rf"(?:(-?\d{{1,6}}) days?,? \+?)?{_CLOCK}")
-_ENDS_WITH_TIME = re.compile(rf"[ ,t]+{_CLOCK} ?(z|utc|gmt)?([-+]\d\d(?::?\d\d)?)?$")
-_WORDS = re.compile(r"(\d+)(?:st|nd|rd|th)?|([^\W\d]+)|[-/., ]+|(.)")
+_CLOCK = r"(\d{1,4})(?:[:h]([0-5]\d)(?::([0-5]\d))?(\.\d+)?|(?= ?[ap]\.?m))(?: ?([ap])\.?m\.?)?"
+_TIME_OF_DAY = re.compile(rf"(?:(-?\d{{1,6}}) days?,? \+?)?{_CLOCK} ?([a-z]*|[-+]\d\d:\d\d)")
+_TIME_IN_DATE = re.compile(
+    rf"(?:^|,? at |[ ,:t]+){_CLOCK}(?: ?(z|utc|gmt|[a-z]{{1,3}}t))?(?: ?([-+]\d\d(?::?\d\d)?))?"
+    r"(?![^ ])"
+)
+_WORDS = re.compile(r"(\d+)(?:st|nd|rd|th)?|[-/., ]+|of |(q\d|[^\W\d]+|.)")
+# An abbreviation such as "CST" names several zones, so it only shows that the clock is local.
+_SOME_LOCAL_ZONE = timezone(timedelta(0), LOCAL)
 
 
-def parse_time(key: str) -> float:
-    """A time of day, or a duration such as "2 days 04:00:00", in days. Or `ValueError`."""
+def split_time(key: str) -> tuple[float, bool, str]:
+    """A time of day or a duration, in days; whether it has seconds; and the zone or word after it.
+
+    Or `ValueError`.
+    """
     if not (clock := _TIME_OF_DAY.fullmatch(key)):
         raise ValueError
-    return (int(clock[1] or 0) * DAY + _since_midnight(*clock.groups()[1:])) / DAY
+    days, *parts, suffix = clock.groups()
+    return (int(days or 0) * DAY + _since_midnight(*parts)) / DAY, bool(clock[4]), suffix
+
+
+def parse_time(key: str, units: tuple[str, ...]) -> float:
+    """The days in `key`. `units` has the suffix of the column's times, and perhaps `MINUTES`."""
+    days, has_seconds, suffix = split_time(key)
+    if suffix and suffix not in units:
+        raise ValueError(f"Its times were not written with {suffix!r}.")
+    return days / 60 if MINUTES in units and not has_seconds else days
 
 
 def parse_date(key: str, order: str, first_year: int = FIRST_YEAR) -> datetime:
@@ -50,20 +68,30 @@ def parse_date(key: str, order: str, first_year: int = FIRST_YEAR) -> datetime:
             return datetime.fromisoformat(key.upper())
         except ValueError:
             pass
-    if not (clock := _ENDS_WITH_TIME.search(key)):
+    if not (clock := _TIME_IN_DATE.search(key)):
         return _parse_day(key, order, first_year)
-    moment = _parse_day(key[: clock.start()], order, first_year)
-    zone = _to_tzinfo(clock[6] or "UTC") if clock[5] or clock[6] else None
-    return (moment + _since_midnight(*clock.groups()[:4])).replace(tzinfo=zone)
+    *parts, name, offset = clock.groups()
+    zone = None
+    if offset or name:
+        zone = _to_tzinfo(offset or ("UTC" if name in ("z", "utc", "gmt") else LOCAL))
+    day = _parse_day(key[: clock.start()] + key[clock.end() :], order, first_year)
+    return (day + _since_midnight(*parts)).replace(tzinfo=zone)
 
 
-def _since_midnight(hours: str, minutes: str, seconds: str | None, half: str | None) -> timedelta:
-    hour = int(hours) % 12 + 12 * (half == "p") if half else int(hours)
-    return timedelta(0, 3600 * hour + 60 * int(minutes) + float(seconds or 0))
+def without_time(key: str) -> str:
+    return _TIME_IN_DATE.sub("", key)
+
+
+def _since_midnight(*parts: str | None) -> timedelta:
+    hours, minutes, seconds, fraction, half = parts
+    hour = int(hours or 0) % 12 + 12 * (half == "p") if half else int(hours or 0)
+    rest = int(seconds or 0) + float(fraction or 0) * (1 if seconds else 60)
+    return timedelta(0, 3600 * hour + 60 * int(minutes or 0) + rest)
 
 
 @lru_cache(1 << 14)  # timestamps share their days
 def _parse_day(text: str, order: str, first_year: int) -> datetime:
+    text = _WEEKDAY.sub("", text.lstrip())
     if numeric := NUMERIC_DATE.fullmatch(text.translate(_EAST_ASIAN).rstrip("-.")):
         first, mark, second, third = numeric.groups()
         if third is None and mark != "." and 4 in (len(first), len(second)):
@@ -89,9 +117,8 @@ def _parse_day(text: str, order: str, first_year: int) -> datetime:
 
 def _split_named_month(text: str) -> tuple[str, str, str]:
     words = _WORDS.findall(text)
-    numbers = [number for number, _, _ in words if number]
-    months = [_MONTH_OF.get(name + other, -1) for _, name, other in words if name or other]
-    months = [month for month in months if month]  # a weekday adds nothing
+    numbers = [number for number, _ in words if number]
+    months = [_MONTH_OF.get(name, -1) for _, name in words if name]
     if len(months) != 1 or months[0] < 0 or not numbers:
         raise ValueError
     if len(numbers[0]) == 4:
@@ -115,7 +142,7 @@ def to_days(moment: date, zone: str) -> float:
         return float(moment.toordinal() - EPOCH.toordinal())
     if zone != ANY_ZONE and (moment.tzinfo is not None or zone):
         given = _zone_name(moment)
-        if not (zone and given) or (zone == LOCAL and given == "UTC"):
+        if not (zone and given) or given == ("UTC" if zone == LOCAL else LOCAL):
             fitted = {"": "no time zone", LOCAL: "local times"}.get(zone, f"the time zone {zone}")
             raise ValueError(f"It was fitted with {fitted}, and this cell has {given or 'none'}.")
         if zone not in (given, LOCAL):
@@ -126,6 +153,8 @@ def to_days(moment: date, zone: str) -> float:
 def _zone_name(moment: date) -> str:
     if (zone := getattr(moment, "tzinfo", None)) is None:
         return ""
+    if zone is _SOME_LOCAL_ZONE:
+        return LOCAL
     name = getattr(zone, "key", None) or getattr(zone, "zone", None) or moment.strftime("%z")
     return "UTC" if name == "+0000" else name
 
@@ -134,4 +163,4 @@ def _zone_name(moment: date) -> str:
 def _to_tzinfo(zone: str) -> tzinfo | None:
     if zone[0] in "+-":
         return datetime.fromisoformat(f"2000-01-01T00:00{zone}").tzinfo
-    return UTC if zone == "UTC" else ZoneInfo(zone)
+    return {"UTC": UTC, LOCAL: _SOME_LOCAL_ZONE}.get(zone) or ZoneInfo(zone)

@@ -38,7 +38,7 @@ class Field(NamedTuple):
     reason : why it is left out, if it is
     notation : for numbers, "" if they were stored as such, the decimal mark if they were text,
         "truth" or "clock"; for dates, an order such as "d/m/y" if they need one
-    units : the marks around each number, such as ("$",) or ("km/h",)
+    units : the marks around each number, such as ("$",) or ("km/h",); see also `dates.parse_time`
     multiplies : whether "k", "M" and "bn" multiply
     takes_plain_numbers : False if a bare number could be on another scale, as beside "12%"
     zone : the time zone of dates; see `dates.find_zone`
@@ -129,7 +129,7 @@ def _number_converter(field: Field) -> Callable[[Any], float]:
             if notation == "truth":
                 return TRUTHS.get(cell, math.nan)  # a third answer is neither yes nor no
             if notation == "clock":
-                return dates.parse_time(cell)
+                return dates.parse_time(cell, units)
             return parse_number(cell, point, units, multiplies)
         if isinstance(cell, time):
             cell = cell if notation == "clock" else cell.replace(microsecond=0)  # as in format 1

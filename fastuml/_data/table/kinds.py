@@ -2,17 +2,20 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from datetime import date, time, timedelta
 from functools import partial
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
 from fastuml._data.numbers import to_key
+from fastuml._data.scripts import count_words
 from fastuml._data.table import dates, numerals
 from fastuml._data.table.column import GAPS, Column, sample
 from fastuml._data.table.field import NUMBER_TYPES, Field, category_key
+from fastuml._data.table.numerals import parse_all
 
 MIN_ROWS_PER_CATEGORY = 2  # a category that one row alone has teaches nothing
 EMPTY = "it has no values"
@@ -20,16 +23,17 @@ EMPTY = "it has no values"
 _FEW = 20  # up to so many distinct cells are categories, unless every one is a number or a date
 _MOSTLY = 0.9  # among many numbers a stray word is a fault to report, not a sign of categories
 _KEY_LENGTH = 100  # characters that are enough to judge a cell by
-_DIGIT = re.compile(r"\d")
-# Thai, Lao, Burmese, Khmer, kana and Han, in which a word has about two characters and no space.
-_UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
+_MAX_CURRENCY_LENGTH = 4  # letters, as in "CAD" and "Rs."
+_DIGIT, _HAS_SEPARATOR = re.compile(r"\d"), re.compile(r"\d[., '’]\d")
+_LETTERED_CODE = re.compile(r"\d+[A-Za-z]|[A-Za-z]\d+")
+_SHORT_DATE = re.compile(r"(?<!\d)(\d\d?)[-/.](?:(\d\d?)|[a-z]+)[-/.](\d\d)$")
 
 # Only a name can tell a number that labels a thing from one that measures it. See `_fit_codes`.
 _NAME_OF_INDEX = re.compile(r"(?i)^[_\ufeff]*(unnamed: 0(\.\d)*|index|level_0|index_level_0|#|)_*$")
 _NAME_OF_ID = re.compile(
     r"(?i:^id[\W_\d]|(?:^|[\W_]|[gu]u|[eo]r|ent|row|item|uct)id$)|^[Ii]d[A-Z]|[a-z]I[Dd]$"
 )
-_NAME_OF_CODE = re.compile(r"(?i:zip|code|(?:^|[\W_])(?:key|sku))$")
+_NAME_OF_CODE = re.compile(r"(?i:zip|(?<!of.)code|(?:^|[\W_])(?:key|sku))$")
 _NAME_OF_COUNTER = re.compile(r"(?i:^(?:row|unnamed)|(?:^|[\W_])(?:row|n[or]|num|number|idx)\.?$)")
 _NAMES = _NAME_OF_INDEX, _NAME_OF_ID, _NAME_OF_CODE, _NAME_OF_COUNTER
 
@@ -70,7 +74,7 @@ def _fit_quantity(column: Column, blank: Field, kind: str | None) -> Field | Non
     if column.storage == "date":
         return blank._replace(kind="date", zone=column.zone)
     if column.storage == "duration":
-        return blank._replace(kind="number", notation="clock", takes_plain_numbers=False)
+        return _fit_times(blank, [], [])
     if column.numbers is not None:
         return blank._replace(kind="number", notation="truth" * (column.storage == "truth"))
     cells = sample(column.cells)
@@ -84,18 +88,34 @@ def _fit_quantity(column: Column, blank: Field, kind: str | None) -> Field | Non
     def count(*types: Any) -> int:
         return sum(isinstance(cell, types) for cell in others)
 
+    # "N" beside "F", or beside "0", is another answer and not another way to write one.
+    letters = {key for key in keys if len(key) == 1}
+    is_one_pair = len(letters) == len({numerals.TRUTHS.get(key) for key in letters})
     n_truths = count(bool, np.bool_) + sum(key in numerals.TRUTHS for key in keys)
-    if n_truths == len(known) and (others or not all(map(str.isdigit, keys))):
+    if n_truths == len(known) and is_one_pair and (others or not all(map(str.isdigit, keys))):
         return blank._replace(kind="number", notation="truth")
     if len(others) + sum(map(bool, map(_DIGIT.search, keys))) < n_needed:
         return None
-    if count(time, timedelta) + len(_parse_all(dates.parse_time, keys)) >= n_needed:
-        return blank._replace(kind="number", notation="clock", takes_plain_numbers=False)
+    if count(time, timedelta) + len(times := parse_all(dates.split_time, keys)) >= n_needed:
+        return _fit_times(blank, keys, times)
     if kind != "number":
         moments = [cell for cell in others if isinstance(cell, date | np.datetime64)]
         if field := _fit_dates(column, blank, keys, moments, n_needed):
             return field
     return _fit_numerals(column, blank, keys, count(*NUMBER_TYPES), n_needed)
+
+
+def _fit_times(blank: Field, keys: list[str], times: list[tuple[float, bool, str]]) -> Field:
+    units = sorted({suffix for _, _, suffix in times} - {""})
+    # Hours and minutes have no decimals, and "59:30" beside "1:00:10" is the time of a race.
+    short, full = ([days for days, has, _ in times if has == wanted] for wanted in (False, True))
+    if any(re.fullmatch(r"\d+:\d\d\.\d+", key) for key in keys) or (
+        full and max(short, default=0) > max(1, np.median(full))
+    ):
+        units.append(dates.MINUTES)
+    return blank._replace(
+        kind="number", notation="clock", units=tuple(units), takes_plain_numbers=False
+    )
 
 
 def _fit_dates(
@@ -104,12 +124,12 @@ def _fit_dates(
     keys = [key for key in keys if len(key) > 5 and not key.replace(".", "", 1).isdigit()]
     if len(moments) + len(keys) < n_needed:
         return None
-    matches = filter(None, map(dates.NUMERIC_DATE.match, keys))
+    matches = filter(None, map(dates.NUMERIC_DATE.search, keys))
     marks = Counter(match[2] for match in matches if len(match[1]) < 4 and match[4])
     orders = [mark.join(order) for mark, _ in marks.most_common(1) for order in ("dmy", "mdy")]
 
     def parse(order: str, keys: Sequence[str]) -> list[Any]:
-        return _parse_all(partial(dates.parse_date, order=order), keys)
+        return parse_all(partial(dates.parse_date, order=order), keys)
 
     parsed = {order: parse(order, keys) for order in orders or [""]}
     if len(moments) + max(map(len, parsed.values())) < n_needed:
@@ -128,13 +148,14 @@ def _fit_dates(
 
 
 def _check_short_years(column: Column, keys: list[str], moments: list[Any]) -> None:
-    short = [key for key in keys if not re.search(r"(?<![-+.\d])\d{4}|^\S*\d{4}", key)]
-    fields = [match.groups() for match in map(dates.NUMERIC_DATE.match, short) if match]
-    firsts, lasts = {field[0] for field in fields}, {field[3] or "" for field in fields}
+    short = [key for key in keys if not re.search(r"\d{4}", dates.without_time(key))]
+    found = [_SHORT_DATE.search(dates.without_time(key)) for key in short]
+    fields = [match.groups("1") for match in found if match]
+    firsts, lasts = {first for first, _, _ in fields}, {last for _, _, last in fields}
     # Days vary more than years do, so few firsts and many lasts look like 24-01-15.
     if 3 * len(firsts) < len(lasts) and all(
-        len(first) == 2 and int(month) <= 12 and "01" <= (last or "") <= "31"
-        for first, _, month, last in fields
+        len(first) == 2 and int(month) <= 12 and "01" <= last <= "31"
+        for first, month, last in fields
     ):
         _refuse_dates(column, short, "whether the day or the year comes first")
     if short and any(2040 <= moment.year <= 2068 for moment in moments):  # or born 1940 to 1968?
@@ -160,18 +181,25 @@ def _fit_numerals(
     is_open = len(split["."]) == len(split[","])
     point = numerals.find_decimal_mark(every_key if is_open else keys)
     multiplies = numerals.shows_multiplier(every_key)
+    found = split[point]
+    if 2 * sum(not prefix for _, prefix, _ in found) > len(found):
+        found = [each for each in found if not _name_in(each[1])]  # "about 5" is a stray
+    if _is_label(column, keys, found):
+        return None
     sizes: dict[tuple[str, ...], list[float]] = {}
-    for value, prefix, suffix in split[point]:
+    for value, prefix, suffix in found:
         sizes.setdefault(numerals.read_marks(prefix, suffix, multiplies)[1], []).append(abs(value))
     bare = sizes.pop((), [])
     units = max(sizes, key=lambda marks: len(sizes[marks]), default=())
-    if _is_label(column, keys, split[point]):
+    if units and len(bare) > len(sizes[units]) and not numerals.is_optional(units):
+        units = ()
+    if not (units or multiplies) and _has_lettered_code(column):
         return None
     parse = partial(numerals.parse_number, point=point, units=units, multiplies=multiplies)
     # Reading will name the cell at fault, where the column would otherwise be lost in silence.
     is_money = bool(sizes) and all(map(numerals.is_currency, sum(sizes, ())))
-    is_doubtful = is_money or (len(keys) > _FEW and _are_units(list(sizes)))
-    if not is_doubtful and n_stored + len(_parse_all(parse, keys)) < n_needed:
+    is_doubtful = is_money or (len(keys) > _FEW and _are_units(list(sizes), keys))
+    if not is_doubtful and n_stored + len(parse_all(parse, keys)) < n_needed:
         return None
     if (
         units
@@ -192,31 +220,48 @@ def _fit_numerals(
     )
 
 
-def _are_units(units: list[tuple[str, ...]]) -> bool:
-    """As in "5 kg" beside "3 lb", but not in the seats "12a" and "12b", or in addresses."""
-    are_words = all(len(marks) == 1 and len(marks[0]) > 1 for marks in units)
-    return len(units) == 1 or (0 < len(units) <= 5 and are_words)
+def _has_lettered_code(column: Column) -> bool:
+    """Whether a cell such as "136A" recurs among plain numbers, which a slip would not."""
+    recurring = compress(column.cells, np.bincount(column.codes) > 1)
+    return any(isinstance(cell, str) and _LETTERED_CODE.fullmatch(cell) for cell in recurring)
+
+
+def _are_units(units: list[tuple[str, ...]], keys: list[str]) -> bool:
+    """As in "5 kg" beside "300 g", but not in the seats "12a" and "12b", or in addresses."""
+    if not 1 < len(units) <= 5 or max(map(len, units)) > 1:
+        return len(units) == 1
+    are_words = any(len(mark) > 1 for (mark,) in units) or any(map(_HAS_SEPARATOR.search, keys))
+    return are_words and not any(mark[1:].isdigit() and mark[0] == "/" for (mark,) in units)
 
 
 def _is_label(column: Column, keys: list[str], split: list[tuple[float, str, str]]) -> bool:
     """Whether letters before the numerals make labels, as "A12" and "store 7", and not amounts."""
-    marks = {mark for _, prefix, _ in split for mark in numerals.read_marks(prefix, "", False)[1]}
-    if all(numerals.is_currency(mark) or mark == "%" for mark in marks):
+    if not (names := {_name_in(prefix) for _, prefix, _ in split} - {""}):
         return False
-    values = [value for value, _, _ in split]
     is_spaced = any(re.match(r"\D+ -?\d", key) for key in keys)
-    if any(re.search(r"\d[., '’]\d", key) for key in keys):
-        return not is_spaced and min(map(len, marks)) == 1
+    is_long = max(map(len, names)) > _MAX_CURRENCY_LENGTH
+    if any(map(_HAS_SEPARATOR.search, keys)):  # "v1.2" and "Android 4.4" recur, unlike "R12.50"
+        is_unlike_currency = is_long or (not is_spaced and min(map(len, names)) == 1)
+        return is_unlike_currency and not (len(names) == 1 and _is_varied(column))
+    if is_long or not is_spaced:
+        return True
     is_iso_code = any(re.match(r"[A-Z]{3} ", str(cell)[:4]) for cell in column.cells[:_FEW])
-    is_scattered = max(values) - min(values) > 3 * len(column.cells)
-    return not (is_spaced and (is_iso_code or is_scattered))
+    is_scattered = np.ptp([value for value, _, _ in split]) > 3 * len(column.cells)
+    return not (is_iso_code or is_scattered or (_is_varied(column) and not _all_differ(column)))
+
+
+def _name_in(prefix: str) -> str:
+    """The text before a numeral, unless it is a currency or a mere sign such as "<"."""
+    marks = numerals.read_marks(prefix, "", False)[1]
+    is_name = re.search(r"[\w#]", prefix) and not any(map(numerals.is_currency, marks))
+    return prefix.strip() if is_name else ""
 
 
 def _fit_codes(column: Column, field: Field) -> Field:
     """Identifiers often follow the order of the file, and so give away labels sorted with it."""
     values = column.numbers
     if values is None:
-        values = np.array(_parse_all(float, list(map(_short_key, column.cells))))
+        values = np.array(parse_all(float, list(map(_short_key, column.cells))))
     values = values[np.isfinite(values)]
     if not len(values) or (values != np.floor(values)).any():
         return field
@@ -224,7 +269,10 @@ def _fit_codes(column: Column, field: Field) -> Field:
     is_consecutive = np.ptp(values) < 3 * n_distinct  # some rows may be held out
     # The index of frames that were stacked or resampled repeats, but still tells them apart.
     if _NAME_OF_INDEX.search(name) and n_distinct > _FEW:
-        return field.left_out("it is a row number")
+        # Rows are numbered evenly, whereas an "index" that measures something bunches up.
+        is_even = np.ptp(np.quantile(values, [0.25, 0.75])) > 0.3 * np.ptp(values)
+        if is_even or name.lower() != "index":
+            return field.left_out("it is a row number")
     if _all_differ(column) and (is_consecutive or _NAME_OF_ID.search(name)):
         return field.left_out("it is an identifier, as every row has its own")
     if _NAME_OF_ID.search(name) or (_NAME_OF_CODE.search(name) and 2 * n_distinct <= len(column)):
@@ -234,8 +282,9 @@ def _fit_codes(column: Column, field: Field) -> Field:
 
 def _fit_words(column: Column, blank: Field, alone: bool, reads_text: bool) -> Field:
     keys = [key for key in map(_short_key, sample(column.cells)) if key not in GAPS]
-    text, n_distinct = " ".join(keys), len(column.cells)
-    n_words = (text.count(" ") + 1 + len(_UNSPACED.findall(text)) / 2) / max(len(keys), 1)
+    # A word has about two letters in a script without spaces, where each letter is counted.
+    n_words = (count_words(keys).sum() + sum(key.count(" ") + 1 for key in keys)) / 2
+    n_words, n_distinct = n_words / max(len(keys), 1), len(column.cells)
     is_varied = _is_varied(column)
     # Phrases from a fixed list, such as the names of degrees, all recur.
     is_open = n_distinct > _FEW and (
@@ -260,6 +309,11 @@ def _fit_categories(column: Column, blank: Field) -> Field:
     categories = sorted(key for key, n_rows in uses.items() if n_rows >= MIN_ROWS_PER_CATEGORY)
     if not uses or (not categories and n_gaps < MIN_ROWS_PER_CATEGORY):
         return blank.left_out("none of its values occurs twice" if uses else EMPTY)
+    if len(uses) == 1 and all(type(cell) is str for cell in column.cells):
+        # Where case is all that varies, as in the genotypes "AA", "Aa" and "aa", it is meant.
+        forms = [" ".join(cell.split()) for cell in column.cells]
+        if len(distinct := {form for form, key in zip(forms, keys, strict=True) if key}) > 1:
+            keys, categories = forms, sorted(distinct)
     codes = {key: code for code, key in enumerate(categories)}
     pairs = zip(column.cells, keys, strict=True)
     spellings = {cell: codes[key] for cell, key in pairs if type(cell) is str and key in codes}
@@ -292,14 +346,3 @@ def _short_key(cell: Any) -> str:
 
 def _text_keys(column: Column) -> list[str]:
     return [_short_key(cell) for cell in column.cells if isinstance(cell, str | bytes)]
-
-
-def _parse_all(parse: Callable[[str], Any], keys: Sequence[str]) -> list[Any]:
-    """The values of those of `keys` that `parse` can read."""
-    values = []
-    for key in keys:
-        try:
-            values.append(parse(key))
-        except ValueError:
-            continue
-    return values

@@ -7,8 +7,11 @@ column gets the one decimal mark, and the one set of marks, with which all its c
 import math
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache, partial
+from typing import TypeVar
+
+T = TypeVar("T")
 
 TRUTHS = dict.fromkeys(("true", "yes", "y", "t", "1"), 1.0)
 TRUTHS |= dict.fromkeys(("false", "no", "n", "f", "0"), 0.0)
@@ -17,12 +20,16 @@ _SYNONYMS = {"usd": "$", "us$": "$", "eur": "€", "gbp": "£", "jpy": "¥"}
 _MULTIPLIERS = {"k": 1e3, "m": 1e6, "mn": 1e6, "b": 1e9, "bn": 1e9}
 _SYMBOL = r"(?:\$|[^\w\x00-\x7f−–’])"
 _SHOWS_MULTIPLIER = re.compile(rf"\dk$|{_SYMBOL}[\d., ]+[kmb]n?$", re.M)  # "5 m" is a length
+_PLURAL = re.compile(r"(?<=[cs]h)es$|(?<=\w\w)s$")  # but "ms" is not "m"
 _NUMERALS = {
     point: re.compile(
-        rf"'?(\()?([-+−–]?) ?([a-z]{{0,2}}{_SYMBOL}|[^\W\d_]{{1,4}}\.?|%|) ?([-−–]?)"
+        # Bracket, sign, prefix, sign. The point of "Rs.5" belongs to the prefix.
+        rf"'?(\()?([-+−–]?) ?((?:[^-+−–\d.,(']|(?<=[^\W\d]|/)\.){{0,16}})([-−–]?)"
+        # Whole part, fraction, power, and a sign that stands last.
         rf"(?=[{point}]?\d)(\d*|[1-9]\d{{0,2}}(?:[{comma} '’]\d{{2,3}})*[{comma} '’]\d{{3}})"
-        rf"(?:[{point}](\d*))?(e[-+]?\d+)?(-?)"
-        rf" ?((?:%|/?[^\W\d_]|{_SYMBOL})[^,()]{{0,24}}|)(?(1)\))"
+        rf"(?:[{point}](?![a-df-z ])(\d*))?(e[-+]?\d+)?((?<=\d)-(?!\w))?"
+        # A suffix does not continue the numeral, nor make a date, a time or an address of it.
+        rf"((?![-.,:'’ ]?\d|\.[\w ])[^@]{{0,40}}| 1/\w+)(?(1)\))"
     )
     for point, comma in (".,", ",.")
 }
@@ -47,9 +54,8 @@ def read_marks(prefix: str, suffix: str, multiplies: bool) -> tuple[float, tuple
     words, factor = suffix.split(), 1.0
     if multiplies and words and words[0] in _MULTIPLIERS:
         factor = _MULTIPLIERS[words.pop(0)]
-    # A plural is the same unit, but "ms" is not "m".
-    words = [word.removesuffix("s") if len(word) > 3 else word for word in words]
-    return factor, tuple(_SYNONYMS.get(mark, mark) for mark in (prefix, *words) if mark)
+    marks = [*prefix.split(), *(_PLURAL.sub("", word) for word in words)]
+    return factor, tuple(dict.fromkeys(_SYNONYMS.get(mark, mark) for mark in marks))
 
 
 def parse_number(key: str, point: str, units: tuple[str, ...], multiplies: bool) -> float:
@@ -73,10 +79,14 @@ def _check_marks(marks: tuple[str, ...], units: tuple[str, ...], is_zero: bool) 
             f"It mixes the currencies {currencies}, as it was fitted on {' '.join(units)!r}."
         )
     given, wanted = ([m for m in each if m not in currencies] for each in (marks, units))
-    # A bare number may stand beside "5 kg", but "12" is not "12a", "12%" or "12 or more".
-    may_be_bare = is_zero or (len(wanted) == 1 and len(wanted[0]) > 1)
-    if given != wanted and (given or not may_be_bare):
+    if given != wanted and (given or not (is_zero or is_optional(units))):
         raise ValueError(f"Its unit is {' '.join(units)!r}." if units else "")
+
+
+def is_optional(units: tuple[str, ...]) -> bool:
+    """A bare number may stand beside "$5" or "5 kg", but "12" is not "12a" or "12 or more"."""
+    words = [mark for mark in units if not is_currency(mark)]
+    return len(words) <= 1 and all(len(word) > 1 for word in words)
 
 
 def is_currency(mark: str) -> bool:
@@ -87,15 +97,19 @@ def shows_multiplier(keys: Iterable[str]) -> bool:
     return bool(_SHOWS_MULTIPLIER.search("\n".join(keys)))
 
 
-def split_numerals(keys: Iterable[str], point: str) -> list[tuple[float, str, str]]:
-    """`split_numeral` for those of `keys` that it can read."""
-    numerals = []
+def parse_all(parse: Callable[[str], T], keys: Iterable[str]) -> list[T]:
+    """The values of those of `keys` that `parse` can read."""
+    values = []
     for key in keys:
         try:
-            numerals.append(split_numeral(key, point))
+            values.append(parse(key))
         except ValueError:
             continue
-    return numerals
+    return values
+
+
+def split_numerals(keys: Iterable[str], point: str) -> list[tuple[float, str, str]]:
+    return parse_all(partial(split_numeral, point=point), keys)
 
 
 def find_decimal_mark(keys: Sequence[str]) -> str:

@@ -43,23 +43,31 @@ def measure_ranges(numbers: Array) -> tuple[Array, Array, Array, dict[int, tuple
 def _find_sentinels(values: Array, extremes: list[float]) -> tuple[float, ...]:
     """The most values that can be trimmed from the ends of `extremes` as sentinels."""
 
-    def is_sentinel(value: float, low: float, high: float) -> bool:
-        distance = max(low - value, value - high)
-        if distance <= high - low and not value < 0 <= low:
-            return False
-        digits = np.format_float_positional(abs(values.dtype.type(value))).replace(".", "")
-        if abs(value) >= _MIN_NINES and _NINES.fullmatch(digits):
+    def digits(value: float) -> str:
+        return np.format_float_positional(abs(values.dtype.type(value))).replace(".", "")
+
+    def is_sentinel(value: float, others: list[float], is_one_of_several: bool) -> bool:
+        low, high = others[0], others[-1]
+        distance, has_other_sign = max(low - value, value - high), value < 0 <= low
+        # A few values, such as the doses 0.01, 0.1 and 10, say little of where the rest may lie.
+        reach = (
+            _FAR * (high - low) if len(extremes) == 2 * _N_EXTREMES else 1000 * max(high - low, 1)
+        )
+        if distance > reach and np.count_nonzero(values == value) > 1:
             return True
-        is_far = distance > _FAR * (high - low) and len(extremes) == 2 * _N_EXTREMES
-        return is_far and int(np.count_nonzero(values == value)) > 1
+        if abs(value) < _MIN_NINES or not _NINES.fullmatch(digits(value)):
+            return False
+        # 99 is a price beside 19, 29 and 49, or beside 999, and a year beside 92 and 95.
+        are_prices = all(other > 0 and digits(other)[-1] == "9" for other in others[-3:])
+        needed = (high - low) * (_FAR if is_one_of_several or are_prices else 1)
+        return has_other_sign or distance > max(needed, abs(value) / 4)
 
     for n_low, n_high in _TRIMS:
-        if len(extremes) - n_low - n_high < 2:
-            continue
         stop = len(extremes) - n_high
-        ends, low, high = (extremes[:n_low], extremes[stop:]), extremes[n_low], extremes[stop - 1]
-        # 9998 and 9999 may both be codes, but 99 and 999 may be prices, which must stay apart.
-        are_close = all(end[-1] - end[0] <= 0.03 * abs(end[0]) for end in ends if end)
-        if are_close and all(is_sentinel(value, low, high) for end in ends for value in end):
-            return (*ends[0], *ends[1])
+        if stop - n_low >= 2 and all(
+            is_sentinel(value, extremes[n_low:stop], end[-1] - end[0] > 0.03 * abs(end[0]))
+            for end in (extremes[:n_low], extremes[stop:])
+            for value in end
+        ):
+            return (*extremes[:n_low], *extremes[stop:])
     return ()
