@@ -183,7 +183,8 @@ def _fit_numerals(
     multiplies = numerals.shows_multiplier(every_key)
     found = split[point]
     if 2 * sum(not prefix for _, prefix, _ in found) > len(found):
-        found = [each for each in found if not _name_in(each[1])]  # "about 5" is a stray
+        # Among plain numbers "about 5" is a stray, whereas "C5" shows that they are all codes.
+        found = [each for each in found if not (_name_in(each[1]) and each[1].endswith(" "))]
     if _is_label(column, keys, found):
         return None
     sizes: dict[tuple[str, ...], list[float]] = {}
