@@ -19,6 +19,7 @@ from fastuml._data.types import Array, CostLike, MatrixLike, VectorLike
 from fastuml.ridge import require_memory_for_columns
 from fastuml.selection._criterion import CriterionConfig
 from fastuml.selection._features import Features
+from fastuml.selection._least_squares._blocks import count_effective_rows
 from fastuml.selection._plan import Plan
 from fastuml.selection._scorer import SubsetScorer
 from fastuml.selection._search import Path, Search
@@ -159,7 +160,9 @@ class Selector(SelectorMixin, Estimator):
 
     def _fit_blocks(self, blocks: Blocks) -> State:
         scorer, description, n_rows = self._config().block_scorer(blocks, self._shrinks)
-        chance = ChanceGain.of_squared_error(n_rows) if self.criterion == "cv" else ChanceGain()
+        chance = ChanceGain()
+        if self.criterion == "cv":
+            chance = ChanceGain.of_squared_error(count_effective_rows(blocks, n_rows))
         state = self._search(scorer, self._plan(description, n_rows), chance)
         return description | state | {"_numeric": True}
 

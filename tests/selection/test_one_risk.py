@@ -6,6 +6,7 @@ from scipy import sparse
 from sklearn.model_selection import KFold, ShuffleSplit
 from sklearn.tree import DecisionTreeRegressor
 
+from fastuml import distributed
 from fastuml.costs import payoff_matrix
 from fastuml.naive_bayes import BernoulliNB, CategoricalNB, GaussianNB, MultinomialNB
 from fastuml.ridge import Ridge
@@ -85,3 +86,16 @@ def test_the_task_is_read_as_everywhere_else(rng):
     assert ForwardSelector(n_features=1).fit(X, 1.0 * (X[:, 0] > 0)).risks_[0] > 0.4
     with pytest.raises(ValueError, match="task"):
         ForwardSelector(n_features=1).fit(X, (200 + 50 * X[:, 0]).round().astype(int) * 1000)
+
+
+@pytest.mark.parametrize("criterion", ["cv", "bic"])
+def test_blocks_of_rows_give_the_local_risks_and_standard_errors(search, data, rng, criterion):
+    da = pytest.importorskip("dask.array")
+    (X, y), weights = data, rng.integers(4, size=90).astype(float)
+    local = search.kind(criterion=criterion).fit(X, y, weights)
+    X_blocks, y_blocks, weight_blocks = (da.from_array(a, chunks={0: 25}) for a in (X, y, weights))
+    selector = search.kind(criterion=criterion)
+    remote = distributed.fit(selector, X_blocks, y_blocks, sample_weight=weight_blocks)
+    np.testing.assert_allclose(remote.risks_, local.risks_)
+    np.testing.assert_allclose(remote.standard_errors_, local.standard_errors_)
+    assert (remote.support_ == local.support_).all()

@@ -7,7 +7,7 @@ import numpy as np
 
 from fastuml._core.blocks import Blocks, Description
 from fastuml._data.dataset import Dataset
-from fastuml._data.types import Array
+from fastuml._data.types import Array, VectorLike
 from fastuml.ridge import Ridge, factors_by_fold, number_folds
 from fastuml.selection._least_squares._choice import SummaryScorer, factor_scorer
 from fastuml.selection._least_squares._grams import training_means
@@ -30,6 +30,18 @@ def block_scorer(
         None if cv is None else 1 / (cv - 1),
     )
     return scorer, description, sum(blocks.counts)
+
+
+def count_effective_rows(blocks: Blocks, n_rows: int) -> float:
+    """As many rows of equal weight as would give a mean of the same variance."""
+    found = blocks.pool.fetch(*(blocks.pool.defer(_weight_sums, each) for each in blocks.weights))
+    total, squares = np.sum(found, axis=0)
+    return float(total**2 / squares) if squares else n_rows
+
+
+def _weight_sums(weights: VectorLike) -> tuple[float, float]:
+    values = np.asarray([] if weights is None else weights, np.float64)
+    return values.sum(), np.square(values).sum()
 
 
 def _add_up(blocks: Blocks, fold_numbers: Any, fits: Fits) -> Array:
