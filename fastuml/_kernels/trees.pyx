@@ -5,8 +5,10 @@ and an array over rows is padded to whole blocks, so that the loops over a block
 """
 
 cimport cython
+from cpython.buffer cimport PyBUF_CONTIG, PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
 from libc.math cimport INFINITY, fabsf, isnan
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memset
 
 from fastuml._kernels.compiler cimport keep_in_order
@@ -25,4 +27,5 @@ include "trees/forest.pxi"
 include "trees/losses.pxi"
 include "trees/booster.pxi"
 include "trees/histograms.pxi"
+include "trees/sample.pxi"
 include "trees/grower.pxi"

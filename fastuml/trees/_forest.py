@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -89,10 +89,14 @@ class Forest(Versioned):
     def scores(self, X: Matrix, n_jobs: Any = 1) -> Array:
         """The scores (rows, outputs) of a checked matrix."""
         scores = np.empty((X.shape[0], len(self.intercept)))
-        if len(scores) <= BLOCK:
-            self.kernel.score(self.features.bin(X), scores)
+        if not isinstance(X, np.ndarray):
+            bins = self.features.bin
+            self._by_chunk(lambda rows: self.kernel.score(bins(X[rows]), scores[rows]), X, n_jobs)
+        elif len(scores) <= BLOCK:
+            self.kernel.score_dense(self.features.kernel, X, scores)
         else:
-            self._by_chunk(lambda bins, rows: self.kernel.score(bins, scores[rows]), X, n_jobs)
+            score = partial(self.kernel.score_dense, self.features.kernel)
+            self._by_chunk(lambda rows: score(X[rows], scores[rows]), X, n_jobs)
         return scores
 
     def mean_scores(self) -> Array:
@@ -109,7 +113,8 @@ class Forest(Versioned):
         """
         result = np.zeros((*X.shape, len(self.intercept) if directions is None else 1))
 
-        def add(bins: Array, rows: slice) -> None:
+        def add(rows: slice) -> None:
+            bins = self.features.bin(X[rows])
             own = None if directions is None else np.ascontiguousarray(directions[rows], float)
             self.kernel.add_contributions(
                 bins, self.cover, self.features.columns, own, result[rows]
@@ -118,12 +123,12 @@ class Forest(Versioned):
         self._by_chunk(add, X, n_jobs)
         return result
 
-    def _by_chunk(self, work: Callable[[Array, slice], None], X: Matrix, n_jobs: Any) -> None:
+    def _by_chunk(self, work: Callable[[slice], None], X: Matrix, n_jobs: Any) -> None:
         work_per_row = 8 * len(self.features) + len(self.values) * (1 + len(self.intercept) // 4)
         step = pad(_WORK_PER_CHUNK // (work_per_row + 1) + 1)
         parts = [slice(start, start + step) for start in range(0, X.shape[0], step)]
         n_threads = count_threads(n_jobs) if len(parts) > 1 else 1
-        ordered_map(lambda rows: work(self.features.bin(X[rows]), rows), parts, n_threads)
+        ordered_map(work, parts, n_threads)
 
     def check(self, n_columns: int, n_outputs: int) -> None:
         """Raise unless the kernels can trust these arrays."""

@@ -59,17 +59,15 @@ cdef class Binner:
         self.columns, self.is_categorical = columns, is_categorical.view(np.uint8)
         self.starts, self.tables = starts, tables
 
-    def fill(self, const real[:, :] X, uint8_t[:, :] bins):
-        """Write the bins (features, rows) of the rows of `X`. Each line must be contiguous."""
-        cdef Py_ssize_t block, start, count
+    def fill(self, X, uint8_t[:, :] bins):
+        """Write the bins (features, rows) of a float matrix. Each line must be contiguous."""
+        cdef Py_buffer source
+        cdef Py_ssize_t block
+        PyObject_GetBuffer(X, &source, PyBUF_STRIDES)
         with nogil:
-            for block in range((X.shape[0] + BLOCK - 1) // BLOCK if bins.shape[0] else 0):
-                start = block * BLOCK
-                count = min(<Py_ssize_t> BLOCK, X.shape[0] - start)
-                _bin_block(
-                    self, &X[start, 0], X.strides[0], X.strides[1], count, &bins[0, start],
-                    bins.strides[0],
-                )
+            for block in range((source.shape[0] + BLOCK - 1) // BLOCK if bins.shape[0] else 0):
+                self._bin_block(&source, block * BLOCK, &bins[0, block * BLOCK], bins.strides[0])
+        PyBuffer_Release(&source)
 
     def fill_sparse(
         self, const index[::1] indptr, const index[::1] indices, const real[::1] values,
@@ -87,6 +85,24 @@ cdef class Binner:
                 for entry in range(indptr[feature], indptr[feature + 1]):
                     value = values[entry]
                     self._bin(feature, &value, 1, &bins[feature, indices[entry]])
+
+    cdef Py_ssize_t _bin_block(
+        self, const Py_buffer* X, Py_ssize_t start, uint8_t* bins, Py_ssize_t stride
+    ) noexcept nogil:
+        """Bin a block of the rows of `X` from `start`, and return how many there are."""
+        cdef double values[BLOCK]
+        cdef const char* column
+        cdef Py_ssize_t feature, i, step = X.strides[0]
+        cdef Py_ssize_t count = min(<Py_ssize_t> BLOCK, X.shape[0] - start)
+        for feature in range(self.columns.shape[0]):
+            column = <const char*> X.buf + start * step + self.columns[feature] * X.strides[1]
+            for i in range(count):
+                if X.itemsize == sizeof(float):
+                    values[i] = (<const float*> (column + i * step))[0]
+                else:
+                    values[i] = (<const double*> (column + i * step))[0]
+            self._bin(feature, values, count, bins + feature * stride)
+        return count
 
     cdef inline void _bin(
         self, Py_ssize_t feature, const double* x, Py_ssize_t count, uint8_t* bins
@@ -110,17 +126,3 @@ cdef class Binner:
             size -= half
         for i in range(count):
             bins[i] = (below[i] + 1) * (x[i] == x[i])
-
-
-cdef void _bin_block(
-    Binner binner, const real* X, Py_ssize_t row_bytes, Py_ssize_t column_bytes, Py_ssize_t count,
-    uint8_t* bins, Py_ssize_t stride,
-) noexcept nogil:
-    cdef double values[BLOCK]
-    cdef const char* column
-    cdef Py_ssize_t feature, i
-    for feature in range(binner.columns.shape[0]):
-        column = <const char*> X + binner.columns[feature] * column_bytes
-        for i in range(count):
-            values[i] = (<const real*> (column + i * row_bytes))[0]
-        binner._bin(feature, values, count, bins + feature * stride)

@@ -42,7 +42,10 @@ cdef class Booster:
     cdef float[::1] sizes
     cdef uint8_t[:, ::1] leaves  # of each row, in each tree of the last round
     cdef double[:, ::1] totals  # by block, so that no sum depends on how threads share the blocks
-    cdef double total_weight, stopping_weight, mean_size
+    cdef double training_weight, stopping_weight
+    # These two set the rate of sampling. They count no row above a weight of one, or a few heavy
+    # rows would use up the sample.
+    cdef double sampling_weight, mean_size
     cdef const int32_t[:, ::1] features
     cdef const float[:, :, ::1] sketches
     cdef int32_t[:, :, ::1] splits
@@ -63,7 +66,8 @@ cdef class Booster:
         self.residuals, self.sizes = np.empty_like(scores), np.empty_like(weights)
         self.leaves = np.empty((settings.trees_per_round, len(weights)), np.uint8)
         self.totals = np.empty((len(weights) // BLOCK, 3))
-        self.total_weight = weights.sum(dtype=np.float64)
+        self.training_weight = weights.sum(dtype=np.float64)
+        self.sampling_weight = np.minimum(weights, 1).sum(dtype=np.float64)
         self.stopping_weight = stopping_weights.sum(dtype=np.float64) or np.nan
 
     def update(self, Py_ssize_t n_rounds, Py_ssize_t first_block, Py_ssize_t stop_block):
@@ -79,9 +83,9 @@ cdef class Booster:
             training += self.totals[block, 0]
             stopping += self.totals[block, 1]
             size += self.totals[block, 2]
-        self.losses[n_rounds, 0] = training / self.total_weight
+        self.losses[n_rounds, 0] = training / self.training_weight
         self.losses[n_rounds, 1] = stopping / self.stopping_weight
-        self.mean_size = size / self.total_weight
+        self.mean_size = size / self.sampling_weight
 
     cdef inline const uint8_t* _bins(self, Py_ssize_t feature) noexcept nogil:
         cdef Py_ssize_t own = feature - self.shared_bins.shape[0]
@@ -128,7 +132,7 @@ cdef class Booster:
         for i in range(BLOCK):
             training += weights[i] * out.losses[i]
             stopping += stopping_weights[i] * out.losses[i]
-            size += weights[i] * out.sizes[i]
+            size += min(weights[i], <float> 1) * out.sizes[i]
         memcpy(&self.sizes[start], out.sizes, sizeof(out.sizes))
         self.totals[block, 0], self.totals[block, 1] = training, stopping
         self.totals[block, 2] = size

@@ -71,6 +71,26 @@ cdef class Trees:
                     min(<Py_ssize_t> BLOCK, scores.shape[0] - start), &scores[start, 0],
                 )
 
+    def score_dense(self, Binner binner not None, X, scores):
+        """`score`, from a float matrix. Typed memoryviews would double the time of one row."""
+        cdef Py_buffer source, target
+        cdef Py_ssize_t block, start, count
+        cdef double* out
+        cdef uint8_t* bins = <uint8_t*> malloc(BLOCK * binner.columns.shape[0] + 1)
+        if bins == NULL:
+            raise MemoryError()
+        PyObject_GetBuffer(X, &source, PyBUF_STRIDES)
+        PyObject_GetBuffer(scores, &target, PyBUF_CONTIG)
+        with nogil:
+            for block in range((source.shape[0] + BLOCK - 1) // BLOCK):
+                start = block * BLOCK
+                count = binner._bin_block(&source, start, bins, BLOCK)
+                out = <double*> target.buf + start * target.shape[1]
+                self._score_block(bins, BLOCK, count, out)
+        PyBuffer_Release(&source)
+        PyBuffer_Release(&target)
+        free(bins)
+
     cdef void _score_block(
         self, const uint8_t* bins, Py_ssize_t stride, Py_ssize_t count, double* scores
     ) noexcept nogil:

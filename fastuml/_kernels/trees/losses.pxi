@@ -119,3 +119,29 @@ cdef inline float _log(float x) noexcept nogil:
     return exponent * <float> 0.6931471806 + ratio * (
         <float> 2 + square * (<float> 0.6665562 + square * <float> 0.4120199)
     )
+
+
+cdef float _weighted_quantile(
+    float* values, float* weights, Py_ssize_t count, double quantile
+) noexcept nogil:
+    """The least value with `quantile` of the weight at or below it, by quickselect in place."""
+    cdef Py_ssize_t i, n_kept
+    cdef double wanted = 0, below, equal
+    cdef float pivot = 0, side
+    for i in range(count):
+        wanted += weights[i]
+    wanted *= quantile
+    while count:
+        pivot, below, equal = values[mix(count) % count], 0, 0
+        for i in range(count):
+            below += weights[i] * (values[i] < pivot)
+            equal += weights[i] * (values[i] == pivot)
+        if below < wanted <= below + equal:
+            break
+        side, n_kept = -1 if wanted <= below else 1, 0
+        wanted -= 0 if wanted <= below else below + equal
+        for i in range(count):
+            values[n_kept], weights[n_kept] = values[i], weights[i]
+            n_kept += side * (values[n_kept] - pivot) > 0
+        count = n_kept
+    return pivot
