@@ -241,7 +241,9 @@ def _refuse_shared(
     train: Array, test: Array, fold: int, subject: str, members: Array | None = None
 ) -> None:
     held, fitted = (test, train) if members is None else (members[test], members[train])
-    if (shared := np.isin(held, fitted, kind="table")).any():
+    is_fitted = np.zeros(max(held.max(), fitted.max()) + 1, bool)
+    is_fitted[fitted] = True
+    if (shared := is_fitted[held]).any():
         raise ValueError(
             f"In fold {fold} of cv, {subject.format(test[shared][0])} in both the training and "
             "the held-out rows, which would understate the risk."

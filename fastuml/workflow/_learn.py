@@ -10,6 +10,7 @@ from scipy import sparse
 from fastuml import _data
 from fastuml._core.threads import count_threads
 from fastuml._data.dataset import Dataset, check_dataset
+from fastuml._data.numbers import to_array
 from fastuml._data.table import Schema, as_rows
 from fastuml._data.targets import refuse_target_column, resolve_task
 from fastuml._data.types import CostLike, MatrixLike, Seed, VectorLike
@@ -149,7 +150,7 @@ def learn(
     cost = own_cost(given[0]) if cost is None and len(given) == 1 else cost
     task = resolve_task(task, y, estimator=next(iter(given), None), cost=cost)
     _data.check_aligned(X, y=y, sample_weight=sample_weight, groups=groups, time=time)
-    data = check_dataset(as_rows(X), y, task, sample_weight, groups)  # type: ignore[arg-type]
+    data = check_dataset(as_rows(X), _flatten(y, task), task, sample_weight, groups)  # type: ignore[arg-type]
     refuse_many_classes(data)
     if (whole := open_table(data.X)) is not None:
         refuse_target_column(whole, y)
@@ -243,6 +244,12 @@ def _check_plan(preprocess: Any, cv: Any, test: Any, test_size: Any, n_jobs: Any
         )
 
 
+def _flatten(y: VectorLike, task: str) -> VectorLike:
+    """Labels in a frame of one column, as that column."""
+    is_column = task == "classification" and getattr(y, "shape", ())[1:] == (1,)
+    return to_array(y, "y")[:, 0] if is_column else y
+
+
 def _check_test(test: Any, data: Dataset, groups: VectorLike) -> tuple[Dataset, Dataset]:
     """`data` and the user's holdout, on the labels of both."""
     if not isinstance(test, tuple | list) or len(test) not in ((2, 3) if groups is None else (3,)):
@@ -263,7 +270,7 @@ def _check_test(test: Any, data: Dataset, groups: VectorLike) -> tuple[Dataset, 
     try:
         _data.check_aligned(X, y=y, groups=test_groups)
         task: Any = "regression" if data.labels is None else "classification"
-        own = check_dataset(as_rows(X), y, task, groups=test_groups)
+        own = check_dataset(as_rows(X), _flatten(y, task), task, groups=test_groups)
     except ValueError as error:
         raise ValueError(f"In test: {error}") from error
     if data.labels is None:

@@ -239,6 +239,7 @@ def test_containers_and_threads_change_nothing():
     report = learn(X, y, cost=LOPSIDED)
     for other in (X.tolist(), np.asfortranarray(X), pd.DataFrame(X), pl.DataFrame(X)):
         assert same_choice(learn(other, pd.Series(y), cost=LOPSIDED), report)
+    assert same_choice(learn(X, pd.DataFrame({"k": y}), cost=LOPSIDED), report)
     assert same_choice(learn(X, y, cost=LOPSIDED, n_jobs=3), report)
     assert learn(sparse.coo_array(X), y).certificate.risk < 0.25
 
@@ -262,7 +263,10 @@ def test_few_rows_and_rare_classes(labels, cost):
         ({"y": np.arange(50) * 1000}, "task='regression'"),
         ({"y": ["a", "b"] * 24 + ["a", None]}, "missing label .* row 49"),
         ({"X": "data.csv"}, "Read a file"),
-        ({"X": pd.DataFrame({"t": [0, 1] * 25, "x": 1}), "y": pd.Series([0, 1] * 25, name="t")}, "target"),
+        (
+            {"X": pd.DataFrame({"t": [0, 1] * 25, "x": 1}), "y": pd.Series([0, 1] * 25, name="t")},
+            "target",
+        ),
         ({"cost": cost_matrix(["a", "b"])}, "no row for the label 'c'"),
         ({"test_size": 1.0}, "test_size"),
         ({"test_size": 0.5, "test": blobs(9, 1)}, "not both"),
