@@ -23,7 +23,7 @@ _MIN_ROWS = 10
 class Curve(Versioned):
     """Training and validation risk at each of several points.
 
-    Attributes
+    Parameters
     ----------
     name : str
         What varies: "training rows", or the name of a parameter.

@@ -29,7 +29,7 @@ _MIN_ROWS_PER_PARAMETER = 10
 class Evidence(Versioned):
     """The result of one experiment: by how much a change lowered the validation risk.
 
-    Attributes
+    Parameters
     ----------
     helps : bool or None
         Whether the gain is both clear and worth having. None if the change could not be tried.
@@ -51,14 +51,10 @@ class Evidence(Versioned):
 class Diagnosis(Versioned):
     """The result of `diagnose`.
 
-    Attributes
+    Parameters
     ----------
     verdict : {"underfit", "overfit", "good"}
         Whether the model is too simple, follows its training rows too closely, or neither.
-    more_data_helps : bool or None
-        Whether more rows would lower the risk. None if there were too few to halve.
-    richer_model_helps : bool or None
-        Whether a richer model would lower the risk. None if there was none to try.
     more_data : Evidence
         The experiment behind `more_data_helps`.
     richer_model : Evidence
@@ -75,6 +71,13 @@ class Diagnosis(Versioned):
         The end of the learning curve, on the folds that the experiments used.
     notes : tuple of str
         Further findings. The last says what to do next.
+
+    Attributes
+    ----------
+    more_data_helps : bool or None
+        Whether more rows would lower the risk. None if there were too few to halve.
+    richer_model_helps : bool or None
+        Whether a richer model would lower the risk. None if there was none to try.
 
     See Also
     --------
@@ -93,10 +96,12 @@ class Diagnosis(Versioned):
 
     @property
     def more_data_helps(self) -> bool | None:
+        """Whether more rows would lower the risk."""
         return self.more_data.helps
 
     @property
     def richer_model_helps(self) -> bool | None:
+        """Whether a richer model would lower the risk."""
         return self.richer_model.helps
 
     def __repr__(self) -> str:

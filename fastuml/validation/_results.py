@@ -15,7 +15,7 @@ from fastuml.costs import CostMatrix
 class Comparison(NamedTuple):
     """A paired difference of two validation risks.
 
-    Attributes
+    Parameters
     ----------
     difference : float
         The first risk minus the second.
@@ -36,20 +36,29 @@ class Validation(Versioned):
 
     Risks are mean losses, without any penalty. `cross_validate` returns one.
 
+    Parameters
+    ----------
+    loss : str
+        What the risks measure, such as "error rate".
+    fold_train_risks : ndarray of shape (folds,)
+        The risk on each fold's training rows.
+    _losses : ndarray
+        The loss of each held-out row or group, which `compare` pairs.
+    _layout : object
+        The fold and the weight of each of those.
+    _cost : CostMatrix or None
+        The cost that gave those losses.
+
     Attributes
     ----------
     validation_risk : float
-        Pooled over the held-out rows.
+        The risk, pooled over the held-out rows.
     standard_error : float
-        Of `validation_risk`. It allows for the overlap of the folds' training rows.
+        The standard error of `validation_risk`. It allows for the overlap of the folds.
     train_risk : float
         The mean of `fold_train_risks`.
     fold_risks : ndarray of shape (folds,)
         The risk on each fold's held-out rows.
-    fold_train_risks : ndarray of shape (folds,)
-        The risk on each fold's training rows.
-    loss : str
-        What the risks measure, such as "error rate".
 
     See Also
     --------

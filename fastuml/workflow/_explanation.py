@@ -29,7 +29,7 @@ class Explanation(Versioned):
     classes, that is the log-odds of the class that speaks for the decision. With more, it is that
     class's score less the mean of the others'. For regression it is the prediction.
 
-    Attributes
+    Parameters
     ----------
     contributions : ndarray of shape (rows, columns)
         How far each column moves the score, compared with the average training row. A positive

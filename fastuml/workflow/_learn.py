@@ -223,7 +223,7 @@ def learn(
         certificate=result.certificate,
         test_risk=result.risk,
         performance=performance,
-        _baseline=result.baseline,
+        baseline=result.baseline,
     )
 
 

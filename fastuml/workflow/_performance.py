@@ -18,7 +18,7 @@ _MAX_CONFUSION_CLASSES = 20
 class Performance(Versioned):
     """Figures that were measured on the holdout, with its weights. They are not certified.
 
-    Attributes
+    Parameters
     ----------
     shares : dict or None
         The share of rows that got each decision. It is None for regression, as are the next four.

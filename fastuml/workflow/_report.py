@@ -5,7 +5,7 @@ from typing import Any
 
 from fastuml._core.storage import Versioned
 from fastuml._data.types import Array
-from fastuml.certificates import Certificate, Monitor
+from fastuml.certificates import Baseline, Certificate, Monitor
 from fastuml.validation import Diagnosis
 from fastuml.workflow._performance import Performance
 from fastuml.workflow._rendering import render_html, render_text
@@ -15,7 +15,7 @@ from fastuml.workflow._rendering import render_html, render_text
 class Entry(Versioned):
     """A line of the leaderboard. The best risk is a little optimistic, as it was chosen for that.
 
-    Attributes
+    Parameters
     ----------
     name : str
         The candidate, with the parameters that set it apart.
@@ -49,7 +49,7 @@ class Report(Versioned):
 
     It can be pickled, and holds no rows of the data.
 
-    Attributes
+    Parameters
     ----------
     model : LearnedModel
         The fitted model. It never saw the holdout.
@@ -76,6 +76,8 @@ class Report(Versioned):
         Further findings, such as why a column was left out.
     performance : Performance or None
         The share of each decision, recall and precision, or the errors of a regression.
+    baseline : object or None
+        The summary of the holdout with which `monitor` compares new rows.
 
     See Also
     --------
@@ -94,7 +96,7 @@ class Report(Versioned):
     columns: dict[Any, str]
     notes: tuple[str, ...]
     performance: Performance | None = None
-    _baseline: Any = None
+    baseline: Baseline | None = None
 
     def monitor(self, *, alpha: float = 0.05, tolerance: float = 0.0) -> Monitor:
         """Start to watch the model, for signs that its certificate has stopped being true.
@@ -111,12 +113,12 @@ class Report(Versioned):
         Monitor
             A new monitor. Pass each batch of rows, with any labels, to its `update`.
         """
-        if self._baseline is None:
+        if self.baseline is None:
             raise ValueError(
                 "A monitor compares new rows with the holdout, of which this report has no "
                 "summary. Run learn again, with a test_size above 0."
             )
-        return Monitor.from_baseline(self.model, self._baseline, alpha=alpha, tolerance=tolerance)
+        return Monitor.from_baseline(self.model, self.baseline, alpha=alpha, tolerance=tolerance)
 
     def __repr__(self) -> str:
         return render_text(self)
