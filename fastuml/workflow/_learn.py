@@ -193,7 +193,9 @@ def learn(
     train, table = training_rows(replace(holdout.trained, groups=holdout.units), whole)
     times = None if holdout.times is None else holdout.times[holdout.train]
     search = Search(model, train, table, times, uses_all_folds=require is not None)
-    model._replace_fit(**assemble(model, search))
+    with search.limit_blas():
+        model._replace_fit(**assemble(model, search))
+        diagnosis = diagnose_winner(search)
     checked = model._check_query(data.X if model.schema_ is None else whole)
     model._update_fit(**holdout.remember(checked))
 
@@ -204,7 +206,7 @@ def learn(
     report = Report(
         model=model,
         leaderboard=make_leaderboard(search),
-        diagnosis=diagnose_winner(search),
+        diagnosis=diagnosis,
         certificate=None,
         test_indices=holdout.indices,
         test_risk=None,
@@ -217,7 +219,8 @@ def learn(
     if not len(holdout.test):
         return replace(report, notes=("There is no certificate, as test_size is 0.", *notes))
     checked = checked if own_test is None else model._check_query(own_test.X)
-    result, performance = assess(model, search, goal, holdout, checked)
+    with search.limit_blas():
+        result, performance = assess(model, search, goal, holdout, checked)
     return replace(
         report,
         certificate=result.certificate,

@@ -1,7 +1,7 @@
 """Race the candidates on the training rows, blend the best, and fit the winner."""
 
 from collections.abc import Sequence
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from numbers import Integral
 from time import perf_counter
 from typing import Any
@@ -80,8 +80,8 @@ class Search:
         self.scorer = Scorer(self.inputs, folds, self.n_jobs)
         self.trees: Candidate | None = None
         self.text: Candidate | None = None
-        # Idle BLAS threads spin, on the very cores that the trees and SGD need.
-        with nullcontext() if given else single_threaded_blas():
+        self._has_given = bool(given) or bool(self.inputs.steps)
+        with self.limit_blas():
             self._prepare_trees()
             self.standings = self._race([*self._defaults(), *given])
 
@@ -92,6 +92,10 @@ class Search:
     @property
     def is_late(self) -> bool:
         return self.deadline is not None and perf_counter() >= self.deadline
+
+    def limit_blas(self) -> AbstractContextManager[None]:
+        """Idle BLAS threads spin on the cores that trees and SGD need. The user's may use them."""
+        return nullcontext() if self._has_given else single_threaded_blas()
 
     def shares(self, standing: Standing) -> Array:
         """How much each member counts: its slope in the blend, over its slope alone."""
