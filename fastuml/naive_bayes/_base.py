@@ -85,7 +85,7 @@ class NaiveBayes(Classifier, StatisticsEstimator[Statistics], Deriving):
 
         return {name: take(a) if hasattr(a, "shape") else a for name, a in statistics.items()}
 
-    def partial_fit(  # type: ignore[override]
+    def partial_fit(
         self,
         X: MatrixLike,
         y: VectorLike,
