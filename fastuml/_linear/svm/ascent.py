@@ -18,7 +18,7 @@ On a large problem two replicas of W each sweep half of the rows, with the curva
 are then averaged. That is CoCoA+ (Ma and others, 2015), which converges for any split of the rows.
 
 An iteration is one sweep over all rows and a few over the active set, at O(non-zeros × classes) a
-row. The sweeps measure the gap as they go.
+row. The sweeps measure the gap as they go, which slightly overstates what is left after them.
 """
 
 import math
@@ -47,7 +47,6 @@ _ROWS_PER_CALL = 100  # what Python spends on a sweep, in rows
 _MAX_REPEATS = 3
 _MIN_WORK_FOR_REPLICAS = 1e7
 _WEIGHTS_PER_CHUNK = 1 << 18
-_GAP_LAG = 0.85  # the gap after a sweep, over the gap that it met on its way
 
 
 class ProxSchedule:
@@ -115,14 +114,14 @@ class Ascent:
             else:
                 penalty, residual, move = self._extrapolate()
                 n_repeats, self._margin = 1, _MARGIN * move
-                objective = max(loss - full_gap, 0) + penalty + _GAP_LAG * gap
-                estimate = (_GAP_LAG * gap + residual) / objective if objective else 0.0
+                objective = max(loss - full_gap, 0) + penalty + gap
+                estimate = (gap + residual) / objective if objective else 0.0
                 is_done = gap <= full_gap / 8 and spent >= one_pass
                 if estimate <= aim or is_done or spent >= _PASSES_PER_ITERATION * one_pass:
                     break
             spent += len(active) + _ROWS_PER_CALL
             active, _, gap = self._sweep(active)
-        self._schedule.observe(_GAP_LAG * gap, residual)
+        self._schedule.observe(gap, residual)
         return estimate
 
     def use_double(self) -> None:
