@@ -12,6 +12,8 @@ _WEEKDAYS = ("Thursday", "Friday", "Saturday", "Sunday", "Monday", "Tuesday", "W
 DATE_PARTS = ("days", "year sine", "year cosine", "day sine", "day versine", *_WEEKDAYS)
 _DAYS_PER_YEAR = 365.2425
 _FAR = 10  # ranges of the other values
+# Dates that are stored as numbers lie in these ranges: 2024, 202401, 20240131 and Unix time.
+_CALENDARS = np.array([(1900, 2100), (190001, 210012), (19000101, 21001231), (1e9, 2.2e9)])
 
 
 class Scaling(TypedDict):
@@ -38,6 +40,8 @@ def fit_scaling(cells: Cells) -> Scaling:
     # Only a column whose deviation is mostly due to its extremes can have outliers.
     reach = np.maximum(high - mean, mean - low) / np.sqrt(min(len(numbers), 256) / 4)
     is_date = (n_parts > 1).repeat(n_parts)
+    in_calendar = (_CALENDARS[:, :1] <= low) & (high <= _CALENDARS[:, 1:])
+    is_date |= in_calendar.any(axis=0) & (low == np.floor(low)) & (high == np.floor(high))
     clipped, limits = [], []
     for j in np.flatnonzero(is_date | (reach > deviation) | np.isinf(deviation)).tolist():
         values = numbers[:, j]

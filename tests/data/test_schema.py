@@ -219,6 +219,7 @@ def test_a_time_of_day_is_a_fraction_of_a_day(pattern):
         ([10, 20], ["15%"], "'15%' among its numbers"),
         (["5 kg", "7 kg"], ["3 lb"], "unit is 'kg'"),
         (["CAD 5.00", "CAD 7.50"], ["AUD 3.00"], "unit is 'cad'"),
+        (["CAD 5.00", "CAD 7.50"], ["€3.00"], "unit is 'cad'"),
         (["1,5", "2,25"], ["1.5"], "decimal mark is ','"),
         (["25/01/2024", "01/02/2024"], ["01/25/2024"], "written as d/m/y"),
         (["01/25/2024", "01/02/2024"], ["01.02.2024"], "written as m/d/y"),
@@ -329,6 +330,16 @@ def test_codes_that_begin_with_a_number_are_categories(cells):
 def test_an_index_that_measures_is_kept(rng):
     assert read(rng.normal(500, 50, N).astype(int), "index").schema.kinds["index"] == "number"
     assert read(np.arange(N) % 200, "index").schema.kinds["index"] == "ignore"
+
+
+@pytest.mark.parametrize("first", [2001, 202401, 20240101, 1_700_000_000])
+def test_a_date_that_is_stored_as_a_number_does_not_extrapolate(first):
+    encoder = TableEncoder().fit([[first + step] for step in range(10)])
+    assert encoder.transform([[first + 50]]) == encoder.transform([[first + 9]])
+
+
+def test_a_new_word_among_a_few_numbers_is_a_gap():
+    assert_array_equal(read_later(["4", "6", "8"] * 9, ["5", "rotary"]), [5, np.nan])
 
 
 def test_a_missing_date_is_an_average_one():

@@ -41,6 +41,7 @@ class Field(NamedTuple):
     units : the marks around each number, such as ("$",) or ("km/h",); see also `dates.parse_time`
     multiplies : whether "k", "M" and "bn" multiply
     takes_plain_numbers : False if a bare number could be on another scale, as beside "12%"
+    takes_words : whether a word among its numbers is a gap, as an unseen category would be
     zone : the time zone of dates; see `dates.find_zone`
     categories : the sorted keys that at least two training rows have
     spellings : the position among `categories` of each text that training had for one of them
@@ -58,6 +59,7 @@ class Field(NamedTuple):
     units: tuple[str, ...] = ()
     multiplies: bool = False
     takes_plain_numbers: bool = True
+    takes_words: bool = False
     zone: str = ""
     categories: tuple[str, ...] = ()
     spellings: dict[str, int] = {}
@@ -130,6 +132,8 @@ def _number_converter(field: Field) -> Callable[[Any], float]:
                 return TRUTHS.get(cell, math.nan)  # a third answer is neither yes nor no
             if notation == "clock":
                 return dates.parse_time(cell, units)
+            if field.takes_words and cell not in TRUTHS and not any(map(str.isdigit, cell)):
+                return math.nan
             return parse_number(cell, point, units, multiplies)
         if isinstance(cell, time):
             cell = cell if notation == "clock" else cell.replace(microsecond=0)  # as in format 1

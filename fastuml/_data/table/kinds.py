@@ -218,6 +218,8 @@ def _fit_numerals(
         units=units,
         multiplies=multiplies,
         takes_plain_numbers=bool(n_stored) or "%" not in units,
+        # Had training met "rotary" beside "4" and "6", they would all have been categories.
+        takes_words=len(column.cells) <= min(_FEW, len(column) / 5),
     )
 
 

@@ -78,8 +78,10 @@ def _check_marks(marks: tuple[str, ...], units: tuple[str, ...], is_zero: bool) 
         raise ValueError(
             f"It mixes the currencies {currencies}, as it was fitted on {' '.join(units)!r}."
         )
+    # A currency may be left out, or added to plain numbers, but "€5" is not "CAD 5".
+    is_foreign = bool(units) and not set(currencies) <= set(units)
     given, wanted = ([m for m in each if m not in currencies] for each in (marks, units))
-    if given != wanted and (given or not (is_zero or is_optional(units))):
+    if is_foreign or (given != wanted and (given or not (is_zero or is_optional(units)))):
         raise ValueError(f"Its unit is {' '.join(units)!r}." if units else "")
 
 
