@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from narwhals.dependencies import is_polars_dataframe
 from scipy import sparse
 
 from fastuml._data.numbers import (
@@ -11,7 +12,6 @@ from fastuml._data.numbers import (
     describe_non_finite,
     find_non_finite,
     is_pandas,
-    is_polars,
     refuse_cell,
     require_finite,
     to_array,
@@ -57,8 +57,8 @@ def check_features(
         # SciPy's implicit value is zero; pandas' may be anything.
         if all(dtype.fill_value == 0 for dtype in set(X.dtypes)):
             return _check_sparse(X.sparse.to_coo(), name, allow_gaps=allow_gaps)
-    elif is_polars(X):  # it would pass dates off as numbers; narwhals is too slow for one row
-        kinds: list[Any] = list(map(type, X.dtypes))
+    elif is_polars_dataframe(X):  # it would pass dates off as numbers
+        kinds: list[Any] = list(map(type, X.dtypes))  # a narwhals frame is too slow for one row
         for kind in set(kinds):
             if kind.is_temporal():
                 column = X.columns[kinds.index(kind)]

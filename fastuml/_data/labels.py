@@ -122,9 +122,13 @@ def to_label_array(labels: list[Any], *, box_text: bool = False) -> Array:
     return np.fromiter(labels, object, len(labels))
 
 
-def _to_vector(values: VectorLike, name: str) -> Array:
+def require_given(values: VectorLike, name: str = "y") -> None:
     if values is None:
         raise ValueError(f"This call requires {name} to be passed, but the target {name} is None.")
+
+
+def _to_vector(values: VectorLike, name: str) -> Array:
+    require_given(values, name)
     vector = to_array(values, name)
     if vector.ndim == 2 and vector.shape[1] == 1:
         from sklearn.exceptions import DataConversionWarning

@@ -96,11 +96,6 @@ def is_pandas(values: Any, kind: str) -> bool:
     return pandas is not None and isinstance(values, getattr(pandas, kind))
 
 
-def is_polars(values: Any) -> bool:
-    polars = sys.modules.get("polars")
-    return polars is not None and isinstance(values, polars.DataFrame)
-
-
 def is_missing(value: Any) -> bool:
     """None, NaN, NaT or pandas' NA: the values that do not equal themselves, and None."""
     if (equal := value == value) is True:

@@ -9,7 +9,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from scipy.special import fdtrc, gammaln
 
-from fastuml._data.labels import FEW_CLASSES, factorize
+from fastuml._data.labels import FEW_CLASSES, factorize, require_given
 from fastuml._data.numbers import check_length, check_numbers, to_array, to_key
 from fastuml._data.parameters import check_choice
 from fastuml._data.table import Table
@@ -22,7 +22,7 @@ TASKS = ("auto", "classification", "regression")
 
 def check_quantities(y: VectorLike, n_rows: int) -> Array:
     """The float64 targets of a regression, (rows,) or (rows, targets). It may be `y` itself."""
-    _require(y)
+    require_given(y)
     values = check_numbers(y, "y")
     if values.ndim not in (1, 2) or 0 in values.shape[1:]:
         raise ValueError(f"y must be (rows,) or (rows, targets), but has shape {values.shape}.")
@@ -51,7 +51,7 @@ def resolve_task(task: Any, y: VectorLike, *, estimator: Any = None, cost: CostL
 
 
 def _holds_quantities(y: VectorLike) -> bool:
-    _require(y)
+    require_given(y)
     series = nw.from_native(y, pass_through=True, allow_series=True)
     if isinstance(series, nw.DataFrame) and series.shape[1] == 1:
         series = series[:, 0]
@@ -170,9 +170,9 @@ def refuse_target_column(X: MatrixLike, y: VectorLike) -> None:
     few = table[probes]
     for target in targets.reshape(len(table), -1).T:
         suspects = _find_copies(few, target[probes], range(table.shape[1]))
-        for j in _find_copies(table, target, suspects):
+        if copies := _find_copies(table, target, suspects):
             raise ValueError(
-                f"X still has the target, {table.names[j]!r}, as a column. Drop it from X."
+                f"X still has the target, {table.names[copies[0]]!r}, as a column. Drop it from X."
             )
 
 
@@ -184,8 +184,3 @@ def _find_copies(table: Table, target: Array, positions: Iterable[int]) -> list[
         others.difference_update(plain)
     keys = list(map(to_key, target.tolist())) if others else []
     return copies + [j for j in others if list(map(to_key, table.column(j).tolist())) == keys]
-
-
-def _require(y: VectorLike) -> None:
-    if y is None:
-        raise ValueError("This call requires y to be passed, but the target y is None.")

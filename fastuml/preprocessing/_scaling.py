@@ -5,13 +5,13 @@ from typing import TypedDict
 import numpy as np
 
 from fastuml._data.table import Cells
+from fastuml._data.table.ranges import FAR
 from fastuml._data.types import Array
 from fastuml._kernels.gate import all_finite, sum_powers
 
 _WEEKDAYS = ("Thursday", "Friday", "Saturday", "Sunday", "Monday", "Tuesday", "Wednesday")
 DATE_PARTS = ("days", "year sine", "year cosine", "day sine", "day versine", *_WEEKDAYS)
 _DAYS_PER_YEAR = 365.2425
-_FAR = 10  # ranges of the other values
 # Dates that are stored as numbers lie in these ranges: 2024, 202401, 20240131 and Unix time.
 _CALENDARS = np.array([(1900, 2100), (190001, 210012), (19000101, 21001231), (1e9, 2.2e9)])
 
@@ -137,7 +137,7 @@ def _inlier_range(values: Array, *, open_ended: bool = False) -> tuple[float, fl
     def upper_limit(ordered: Array) -> float:
         tail = ordered[len(ordered) - n_tail - 1 :]
         widths = tail[:-1] - ordered[n_tail]
-        is_far = (np.diff(tail) > _FAR * widths) & (widths > 0) & (len(ordered) >= 20)
+        is_far = (np.diff(tail) > FAR * widths) & (widths > 0) & (len(ordered) >= 20)
         return float(tail[is_far.argmax()] if is_far.any() else np.inf if open_ended else tail[-1])
 
     return -upper_limit(-known[::-1]), upper_limit(known)

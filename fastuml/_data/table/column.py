@@ -104,14 +104,13 @@ class Column:
 
     def _starts_with_vector(self) -> bool:
         cells = self._values if isinstance(self._values, np.ndarray) else ()
-        known = (cell for cell in cells if isinstance(cell, VECTOR_TYPES) or not is_missing(cell))
-        return isinstance(next(known, None), VECTOR_TYPES)
+        return isinstance(next(filter(_is_known, cells), None), VECTOR_TYPES)
 
     def _stack_vectors(self) -> Array:
         cells = self.tolist() if self.storage == "object" else self._values.to_numpy()
-        is_known = [isinstance(cell, VECTOR_TYPES) or not is_missing(cell) for cell in cells]
+        is_known = list(map(_is_known, cells))
         try:
-            known = np.array([cell for cell, kept in zip(cells, is_known, strict=True) if kept])
+            known = np.array(list(filter(_is_known, cells)))
             if known.size and (known.ndim != 2 or known.dtype.kind in "SU"):
                 raise ValueError("they are not lists of numbers")
             vectors = np.full((len(cells), known.shape[-1]), np.nan)
@@ -138,6 +137,10 @@ _STORAGES: dict[str, Storage] = {
     **dict.fromkeys(("Categorical", "Enum"), "category"),
     **dict.fromkeys(("List", "Array"), "vector"),
 }
+
+
+def _is_known(cell: Any) -> bool:
+    return isinstance(cell, VECTOR_TYPES) or not is_missing(cell)
 
 
 def _to_floats(values: Any) -> Array:

@@ -34,8 +34,8 @@ _EAST_ASIAN = str.maketrans("年月日년월일", "------", " ")
 _CLOCK = r"(\d{1,4})(?:[:h]([0-5]\d)(?::([0-5]\d))?(\.\d+)?|(?= ?[ap]\.?m))(?: ?([ap])\.?m\.?)?"
 _TIME_OF_DAY = re.compile(rf"(?:(-?\d{{1,6}}) days?,? \+?)?{_CLOCK} ?([a-z]*|[-+]\d\d:\d\d)")
 _TIME_IN_DATE = re.compile(
-    rf"(?:^|,? at |[ ,:t]{{1,3}}){_CLOCK}(?: ?(z|utc|gmt|[a-z]{{1,3}}t))?(?: ?([-+]\d\d(?::?\d\d)?))?"
-    r"(?![^ ])"
+    rf"(?:^|,? at |[ ,:t]{{1,3}}){_CLOCK}(?: ?(z|utc|gmt|[a-z]{{1,3}}t))?"
+    r"(?: ?([-+]\d\d(?::?\d\d)?))?(?![^ ])"
 )
 _WORDS = re.compile(r"(\d+)(?:st|nd|rd|th)?|[-/., ]+|of |(q\d|[^\W\d]+|.)")
 # An abbreviation such as "CST" names several zones, so it only shows that the clock is local.

@@ -202,12 +202,8 @@ def _fit_numerals(
     is_doubtful = is_money or (len(keys) > _FEW and _are_units(list(sizes), keys))
     if not is_doubtful and n_stored + len(parse_all(parse, keys)) < n_needed:
         return None
-    if (
-        units
-        and bare
-        and not (is_money or multiplies)
-        and np.median(bare) > 100 * max(sizes[units])
-    ):
+    has_two_scales = units and bare and np.median(bare) > 100 * max(sizes[units])
+    if has_two_scales and not (is_money or multiplies):
         raise ValueError(
             f"Column {column.name!r} of X has numbers in {' '.join(units)!r} beside far larger "
             "ones with no unit. Write them all in one unit."

@@ -13,7 +13,7 @@ from fastuml._data.types import Array
 from fastuml._kernels.gate import find_extremes
 
 _N_EXTREMES = 4  # distinct values at each end, of which all but one may be sentinels
-_FAR = 10  # ranges of the other values, for a value that is not written with nines
+FAR = 10  # ranges of the other values, beyond which a value is an outlier
 _NINES = re.compile(r"9+[7-9]")
 _MIN_NINES = 97
 _TRIMS = sorted(product(range(_N_EXTREMES), repeat=2), key=sum, reverse=True)[:-1]
@@ -51,7 +51,7 @@ def _find_sentinels(values: Array, extremes: list[float]) -> tuple[float, ...]:
         distance, has_other_sign = max(low - value, value - high), value < 0 <= low
         # A few values, such as the doses 0.01, 0.1 and 10, say little of where the rest may lie.
         reach = (
-            _FAR * (high - low) if len(extremes) == 2 * _N_EXTREMES else 1000 * max(high - low, 1)
+            FAR * (high - low) if len(extremes) == 2 * _N_EXTREMES else 1000 * max(high - low, 1)
         )
         if distance > reach and np.count_nonzero(values == value) > 1:
             return True
@@ -59,7 +59,7 @@ def _find_sentinels(values: Array, extremes: list[float]) -> tuple[float, ...]:
             return False
         # 99 is a price beside 19, 29 and 49, or beside 999, and a year beside 92 and 95.
         are_prices = all(other > 0 and digits(other)[-1] == "9" for other in others[-3:])
-        needed = (high - low) * (_FAR if is_one_of_several or are_prices else 1)
+        needed = (high - low) * (FAR if is_one_of_several or are_prices else 1)
         return has_other_sign or distance > max(needed, abs(value) / 4)
 
     for n_low, n_high in _TRIMS:
