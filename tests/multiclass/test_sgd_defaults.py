@@ -7,6 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn import datasets as bundled
+from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import balanced_accuracy_score
 from sklearn.model_selection import cross_val_score
@@ -175,7 +176,7 @@ def test_a_few_huge_weights(rng, model):
     X, weights = rng.normal(size=(8000, 10)), np.ones(4000)
     y, weights[::1000] = 3 * X[:, 0] + rng.logistic(size=8000) > 0, 1e6
     exact = LogisticRegression(solver="newton-cholesky", tol=1e-12).fit(X[:4000], y[:4000], weights)
-    model.set_params(random_state=0).fit(X[:4000], y[:4000], weights)
+    model = clone(model).set_params(random_state=0).fit(X[:4000], y[:4000], weights)
     assert model.score(X[4000:], y[4000:]) > exact.score(X[4000:], y[4000:]) - 0.02
     assert model.score(X[:4000:1000], y[:4000:1000]) == 1
 

@@ -54,11 +54,8 @@ def defer(data: Dataset, workload: Workload, plan: Plan, fitted: State) -> None:
     scale, limits, largest = plan.scale(coef.dtype), None, 1.0
     if scale is not None:
         largest = float(scale.max(initial=0, where=plan.moments.is_used) or scale.max())
-        limits = [
-            DAMPING_PER_SQUARED_RANGE**-0.5,
-            (plan.steps.damping or largest**-2) ** -0.5,
-            largest,
-        ]
+        fully_damped = plan.steps.damping**-0.5 if plan.steps.damping else largest
+        limits = [DAMPING_PER_SQUARED_RANGE**-0.5, fully_damped, largest]  # for `limit_scales`
         scale = _full_width(scale * plan.moments.is_used, state, width)
     seen = float(max(plan.moments.high.max(), -plan.moments.low.min()))
     state["deferred"] = deferred = {
@@ -105,11 +102,8 @@ def fit_batch(
     space.rows.read(data.X)
     order, size = data.rows.copy(), len(data)
     weights = tuning.cap_weights(data.weights, order, state["moments"]["squared_weight"])
-    totals = (
-        size,
-        sum_entries(space.rows, order, weights, deferred["sums"]),
-        *sum_weights(weights, order),
-    )
+    non_zeros = sum_entries(space.rows, order, weights, deferred["sums"])
+    totals = size, non_zeros, *sum_weights(weights, order)
     if deferred["scale"] is not None:
         limit_scales(space.rows, order, deferred["scale"], *deferred["scale_limits"])
     if settings.seed is not None:

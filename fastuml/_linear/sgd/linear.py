@@ -38,6 +38,7 @@ def fit_linear(
     width = data.n_features
     require_model_memory(len(data.classes), width, working_dtype(data.X), settings)
     is_binary = len(data.classes) == 2 and data.y.ndim == 1
+    settings = settings._replace(has_one_boundary=is_binary and settings.is_clipped)
     # The two vectors stay opposite if they start so, and these penalties treat each on its own.
     has_one_vector = is_binary and start is None and settings.penalty in ("l2", "l1")
 
@@ -101,9 +102,8 @@ def _fit_calibrated(objective: LinearObjective, plan: Plan) -> Solution:
     scores = np.hstack([-scores, scores]) if objective.n_vectors == 1 else scores
     factor = fit_score_factor(scores, data.codes[held_out.rows], held_out.pick(data.weights))
 
-    last = follow_plan(
-        objective, plan.part(n_last, _LAST_RATE * boost), first.model, first.subgradient
-    )
+    last_plan = plan.part(n_last, _LAST_RATE * boost)
+    last = follow_plan(objective, last_plan, first.model, first.subgradient)
     for values in last.model:
         values *= factor
     losses = first.losses * len(objective.examples) / len(rest.examples)

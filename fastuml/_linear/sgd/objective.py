@@ -72,10 +72,11 @@ class LinearObjective:
 
     def measure(self, settings: Settings, earlier_squares: float = 0.0) -> Moments:
         X, rows, weights = self.data.X, self.data.rows, self.data.weights
-        if not settings.is_clipped:
-            return measure(X, rows, weights, settings.n_threads)
-        weights = tuning.cap_weights(weights, rows, earlier_squares)
-        return without_outliers(measure(X, rows, weights, settings.n_threads), X, rows)
+        if settings.is_clipped:
+            weights = tuning.cap_weights(weights, rows, earlier_squares)
+        moments = measure(X, rows, weights, settings.n_threads)
+        # Perceptron steps are not clipped, so the scale of a column must include its outliers.
+        return moments if settings.loss == Loss.PERCEPTRON else without_outliers(moments, X, rows)
 
     def split_heavy_rows(self) -> None:
         """Visit a heavy row several times an epoch, each with a part of its weight."""

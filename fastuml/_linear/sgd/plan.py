@@ -37,7 +37,9 @@ class Plan:
         self.n_used = moments.n_used
         self.epochs = 1
         if earlier_steps is None:
-            self.epochs = settings.epochs or tuning.default_epochs(moments, n_classes)
+            self.epochs = settings.epochs or tuning.default_epochs(
+                moments, settings.has_one_boundary
+            )
         geometry = Geometry.of(moments, settings.fit_intercept)
         if (alpha := settings.alpha) is None:
             # The weight above the cap counts as further rows.

@@ -128,7 +128,7 @@ def _plan_rounds(
     if epochs is None:
         # A rare column is met by few of the shards, so the average learns it more slowly.
         is_wide = moments.n_used * n_shards > moments.n_rows
-        epochs = round(tuning.default_epochs(moments, n_classes) * (boost if is_wide else 1))
+        epochs = round(tuning.default_epochs(moments) * (boost if is_wide else 1))
     plan = Plan(settings._replace(epochs=epochs), moments, n_classes, margins.scale, weight)
     n_slices = math.ceil(round(_ROUNDS_PER_MOMENTUM_SPAN * boost**2 / epochs, 9))
     return _Rounds(margins, plan, dtype, boost, n_slices)

@@ -24,10 +24,11 @@ class Settings(NamedTuple):
     fit_intercept: bool = True
     n_threads: int = 1
     verbose: bool = False
+    has_one_boundary: bool = False  # as a plain classifier of two classes has
 
     @property
     def is_clipped(self) -> bool:
-        """Whether steps are clipped. If not, the scale of a column must include its outliers."""
+        """Whether no step goes past Polyak's length."""
         return self.learning_rate is None and self.loss != Loss.PERCEPTRON
 
     @property

@@ -32,7 +32,7 @@ from fastuml._linear.sgd.training import (
 )
 
 _WINDOW_ROWS = 32  # enough to tell a few outliers from a change of scale
-_AVERAGING_POWER = 3
+_AVERAGING_POWER = 3  # the average weights step t by t to this power, less one
 
 
 def fit_batch(
@@ -43,18 +43,14 @@ def fit_batch(
     state: SGDState | None = None,
 ) -> State:
     """The fitted attributes after one pass over `data`, from `model` = [coef, intercept]."""
-    if model and state and in_place.suits(data, settings, model[0].dtype, state):
-        return in_place.fit_batch(
-            LinearObjective(data, margins, model[0].dtype), settings, model, state
-        )
     width, dtype = data.n_features, model[0].dtype if model else working_dtype(data.X)
+    if model and state and in_place.suits(data, settings, dtype, state):
+        return in_place.fit_batch(LinearObjective(data, margins, dtype), settings, model, state)
     require_model_memory(len(data.classes), width, dtype, settings)
     columns = _choose_columns(data, state)
     narrowed = data if columns is None else replace(data, X=narrow(data.X, columns))
-    objective, settings = (
-        LinearObjective(narrowed, margins, dtype),
-        settings.on_columns(columns, width),
-    )
+    objective = LinearObjective(narrowed, margins, dtype)
+    settings = settings.on_columns(columns, width)
     if model and state:
         own = model if columns is None else [model[0].T.take(columns, axis=0).T, model[1]]
         solution, state = _go_on(objective, settings, own, _cover(state, columns, width))
@@ -98,9 +94,8 @@ def _go_on(
     before, deferred, n_steps = Moments(**state["moments"]), state["deferred"], state["n_steps"]
     settled, recent = before, objective.measure(settings, before.squared_weight)
     if deferred is not None and deferred["totals"][0]:
-        recent = Moments.from_sums(deferred["totals"], deferred["sums"], deferred["centre"]).merge(
-            recent
-        )
+        summed = Moments.from_sums(deferred["totals"], deferred["sums"], deferred["centre"])
+        recent = summed.merge(recent)
     if (window := state["window"]) is not None:
         settled, recent = Moments(**window["before"]), Moments(**window["recent"]).merge(recent)
     merge = merge_without_outliers if settings.is_clipped else Moments.merge

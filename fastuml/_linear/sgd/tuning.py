@@ -55,12 +55,12 @@ def tune_steps(
     )
 
 
-def default_epochs(moments: Moments, n_classes: int) -> int:
+def default_epochs(moments: Moments, has_one_boundary: bool = False) -> int:
     """Few for many rows, and fewer for sparse rows, which seldom undo each other's steps."""
     epochs = 1500 * math.sqrt(math.sqrt(density(moments)) / moments.n_rows)
-    if n_classes == 2:  # every step serves the one boundary that there is
+    if has_one_boundary:  # every step then serves it
         epochs /= 4
-    least = 3 if n_classes == 2 or moments.n_used > moments.n_rows else 4
+    least = 3 if has_one_boundary or moments.n_used > moments.n_rows else 4
     return min(max(round(epochs), least), 60)
 
 
