@@ -20,7 +20,7 @@ from fastuml._data.folds import draw_folds
 from fastuml.trees import BoostedClassifier, BoostedRegressor
 
 MAX_TREES, PATIENCE, THREADS = 3000, 20, 2
-SHOWN = ("nass", "storms", "movies")  # where every peer runs, and `predict` is timed
+PREDICTED = ("nass", "storms", "movies")  # on which `predict` is timed
 
 
 class Problem:
@@ -181,7 +181,7 @@ def million_rows():
 
 @races
 def predictions():
-    for problem in map(Problem, SHOWN):
+    for problem in map(Problem, PREDICTED):
         # As arrays, which the peers read many times sooner than frames.
         X, X_test = (
             frame.apply(lambda x: x.cat.codes if x.dtype == "category" else x).to_numpy(float)
@@ -203,6 +203,6 @@ def other_peers():
         "scikit-learn": Problem.scikit_learn,
         "CatBoost": Problem.catboost,
     }.items():
-        for problem in map(Problem, SHOWN):
+        for problem in map(Problem, ("nass", "beps", "wages")):  # CatBoost refuses missing levels
             theirs = partial(method, problem)
             yield Race(f"One bag: {problem}", name, problem.ours, theirs, None, problem.quality)

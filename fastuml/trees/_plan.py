@@ -58,7 +58,7 @@ def make_plan(
         "quantile": targets.quantile,
         "learning_rate": rate,
         "sample_size": n_rows * min(share, 0.9),
-        "max_bins": _clip(math.sqrt(n_rows) / 4, 12, 64) * (1 if targets.is_classes else 2),
+        "max_bins": _clip(math.sqrt(n_rows) / 4, 12, 64),
         "first_leaves": first_leaves,
         "trees_per_round": per_round,
     }

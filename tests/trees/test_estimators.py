@@ -158,6 +158,16 @@ class TestDefaults:
         assert not model.contributions([[0, 5]])[0].any()
         assert regressor().fit(rng.random((50, 2)), np.full(50, 7)).predict([[0, 5]]) == 7
 
+    def test_a_sharp_rule_is_found(self, rng):
+        X = rng.normal(size=(14_000, 8))
+        y = (X[:, 0] > 0.3) & (X[:, 1] < 0.5) | (X[:, 2] > 1.2)
+        assert classifier().fit(X[:4000], y[:4000]).score(X[4000:], y[4000:]) > 0.996
+
+    def test_a_few_heavy_rows_leave_the_rest_to_be_learnt(self, rng):
+        (X, y), weights = frame(rng, 3000), np.ones(3000)
+        weights[:3] = 1e5
+        assert regressor().fit(X, y, weights).score(X, y) > 0.95
+
     def test_many_classes(self, rng):
         y = np.arange(3000) % 150
         X = rng.normal(size=(150, 8))[y] + 0.1 * rng.normal(size=(3000, 8))

@@ -26,7 +26,7 @@ cdef class Grower:
         self.booster, self.settings, self.sample = booster, booster.settings, Sample(booster)
         self.order, self.spare = np.empty((2, self.sample.rows.shape[0]), np.int32)
         self.weights, self.errors = np.empty((2, self.sample.rows.shape[0]), np.float32)
-        n_candidates = 2 * self.sample.n_columns * (self.settings.max_bins + 2)
+        n_candidates = 2 * self.sample.n_columns * 256
         self.left = np.empty(booster.values.shape[1] * self.sample.n_words * n_candidates, np.int64)
 
     def grow(self, Py_ssize_t tree):

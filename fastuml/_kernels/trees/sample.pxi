@@ -149,7 +149,8 @@ cdef class Sample:
     cdef void _gather_bins(self, Py_ssize_t tree) noexcept nogil:
         """Copy the sample's bins, and merge neighbours from a random offset.
 
-        The search is then short, and the trees together still use every cut.
+        The search is then short, and the sum of the trees is smooth. Every third tree keeps all
+        bins, so that a sharp step is found exactly.
         """
         cdef Py_ssize_t j, i, count = self.n_rows, n_candidates = 0
         cdef const int32_t* rows = &self.rows[0]
@@ -157,12 +158,13 @@ cdef class Sample:
         cdef uint8_t* bins
         cdef Column column
         cdef uint8_t shift, addend
+        cdef int max_bins = 256 if tree % 3 == 2 else self.settings.max_bins
         for j in range(self.n_columns):
             column.feature = self.booster.features[tree, j]
             source, bins = self.booster._bins(column.feature), &self.bins[j * count]
             _gather(source, rows, count, bins)
             column.n_bins, shift = self.booster.n_bins[column.feature], 0
-            while column.n_bins > self.settings.max_bins << shift:
+            while column.n_bins > max_bins << shift:
                 shift += 1
             column.shift, column.offset = shift, self._random() % (1 << shift)
             addend = column.offset + (1 << shift) - 1
