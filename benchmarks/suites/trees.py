@@ -1,8 +1,13 @@
 """Boosted trees: time, peak memory and quality side by side."""
 
 import pickle
+from unittest.mock import patch
+
+import numpy as np
 
 from benchmarks import datasets, tables
+from benchmarks.peers.trees import Problem, million_rows_problem
+from fastuml import distributed
 from fastuml.trees import BoostedClassifier, BoostedRegressor
 
 SETS = {
@@ -59,3 +64,25 @@ class Predict:
         return len(pickle.dumps(self.model))
 
     track_size.unit = "bytes"
+
+
+class Shards:
+    """What splitting the rows into shards costs in accuracy."""
+
+    params = (["generated", "tv16", "letter"], [1, 4, 16])
+    param_names = ["data", "n_shards"]
+
+    def track_test_log_loss(self, data, n_shards):
+        import dask.array as da
+        import dask.dataframe as dd
+
+        problem = million_rows_problem() if data == "generated" else Problem(data)
+        if isinstance(X := problem.X, np.ndarray):
+            blocks = da.from_array(X, (len(X) // 16, -1))
+        else:
+            blocks = dd.from_pandas(X.reset_index(drop=True), 16)
+        model = BoostedClassifier(n_bags=1 if data == "generated" else 5, random_state=0)
+        with patch("fastuml.trees._shards.CELLS_PER_SHARD", -(-X.size // n_shards)):
+            return problem.loss(distributed.fit(model, blocks, problem.y))
+
+    track_test_log_loss.unit = "nats"
