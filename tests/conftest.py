@@ -6,6 +6,8 @@ import pytest
 
 from benchmarks.datasets import MissingData
 
+collect_ignore = ["import_rules.py"]  # it is for lint-imports
+
 
 def pytest_configure():
     """A shell starts background jobs deaf to Ctrl-C, which the tests of interruption send."""

@@ -336,7 +336,7 @@ def describe_rows(source: MatrixLike, data: Dataset) -> State:
 
 def _describe_columns(source: MatrixLike, data: Dataset) -> State:
     """Texts have no columns."""
-    shape = getattr(data.X, "shape", ())
+    shape: tuple[int, ...] = getattr(data.X, "shape", ())
     return describe_columns(source, shape[1]) if len(shape) == 2 else {}
 
 
@@ -345,7 +345,8 @@ def is_native(model: Any) -> bool:
 
     A user's subclass does unless it overrides a public method, which a shortcut would bypass.
     """
-    return isinstance(model, Estimator) and _keeps_public_methods(type(model))
+    kind: Any = type(model)
+    return isinstance(model, Estimator) and _keeps_public_methods(kind)
 
 
 @cache

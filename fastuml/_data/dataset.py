@@ -79,7 +79,7 @@ class Dataset:
             return self.y  # type: ignore[no-any-return]
         positions = np.zeros(len(self.labels), np.int32)
         positions[locate_labels(self.classes, self.labels)] = np.arange(len(self.classes))
-        return positions.take(self.y)
+        return np.asarray(positions.take(self.y))
 
     def view(self, rows: Array, pieces: Sequence["Dataset"] = ()) -> "Dataset":
         """The same data, in which only `rows` count. They are positions in the whole of `X`."""
