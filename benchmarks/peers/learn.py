@@ -65,7 +65,7 @@ class Table:
         return f"{self.error(result):.4g}"
 
     def _cost(self, result, miss):
-        """The cost of the Bayes action, if a mistake in the rarest quarter of classes costs `miss`."""
+        """The Bayes action's cost, if mistakes in the rarest quarter of classes cost `miss`."""
         counts = np.bincount(self.peer.y)
         costs = 1 - np.eye(len(counts))
         costs[counts.argsort()[: max(1, len(counts) // 4)]] *= miss

@@ -19,7 +19,7 @@ from fastuml.trees import Bagging, BoostedRegressor
 from fastuml.validation import fit_whole
 from fastuml.workflow._candidates import Candidate
 from fastuml.workflow._explanation import can_explain, contrasts, contribute
-from fastuml.workflow._folds import splits_in_time_order
+from fastuml.workflow._folds import count_units, splits_in_time_order
 from fastuml.workflow._members import Blend, Spread
 from fastuml.workflow._parts import LinearPart
 from fastuml.workflow._search import Search
@@ -131,15 +131,15 @@ def _some_of_each_class(codes: Array) -> Array:
 
 def _fit_trees(search: Search) -> Any:
     assert search.trees is not None
-    data, bags, bagging = search.data, search.scorer.bags, search.scorer.bagging
-    if bagging is not None and not search.is_forward:
-        return bagging.assemble([bags[fold] for fold in sorted(bags)])
-    if bagging is not None:  # no forward fold has met the latest rows, which matter most
-        splits: list[Any] = [(data.rows, None)] * min(bagging.n_bags, _MAX_FORWARD_BAGS)
-        n_trees = bags[0].n_trees
+    data, scorer = search.data, search.scorer
+    bagging, n_trees = scorer.bagging or search.inputs.bin(search.trees.estimator, data), None
+    if not (scorer.bags and scorer.stops_on_folds):
+        splits: list[Any] = list(split_dataset(min(5, count_units(data)), data))[: bagging.n_bags]
+    elif search.is_forward:  # no forward fold has met the latest rows, which matter most
+        splits = [(data.rows, None)] * min(bagging.n_bags, _MAX_FORWARD_BAGS)
+        n_trees = scorer.bags[0].n_trees
     else:
-        bagging, n_trees = search.inputs.bin(search.trees.estimator, data), None
-        splits = list(split_dataset(min(5, _count_units(data)), data))[: bagging.n_bags]
+        return bagging.assemble([bag for _, bag in sorted(scorer.bags.items())])
 
     def fit(number: int) -> Any:
         train, stop = splits[number]
@@ -196,7 +196,7 @@ def _fit_spread(search: Search, rows: Array, errors: Array) -> tuple[Spread | No
     targets, predictions = np.zeros(n_rows), np.zeros((n_rows, 1))
     targets[rows], predictions[rows] = errors, search.winner.held_out
     data = replace(search.data, y=targets, subset=np.unique(rows))
-    if _count_units(data) < _MIN_SPREAD_ROWS or not errors.any():
+    if count_units(data) < _MIN_SPREAD_ROWS or not errors.any():
         return None, 1.0
     trees = BoostedRegressor(
         learning_rate=0.2, max_leaves=8, random_state=search.seed, n_jobs=search.n_jobs
@@ -214,7 +214,3 @@ def _fit_spread(search: Search, rows: Array, errors: Array) -> tuple[Spread | No
     return Spread(bagging.assemble([bag]), reads_columns, least), np.maximum(
         bag.scores(rows), least
     )
-
-
-def _count_units(data: Dataset) -> int:
-    return len(data) if data.groups is None else len(np.unique(data.pick(data.groups)))

@@ -38,7 +38,8 @@ def calibrate(
     terms = np.empty((n_terms, len(log_prior), n_rows))  # rows last, as classes may be just two
     terms[:-1], terms[-1] = [each[rows].T for each in scores], log_prior[:, None]
     terms -= terms.max(axis=1, keepdims=True)
-    flat, doubt, mean_gaps = terms.reshape(n_terms, -1), 1 / (n_rows + 1), terms.mean(axis=1) @ shares
+    flat, doubt = terms.reshape(n_terms, -1), 1 / (n_rows + 1)
+    mean_gaps = terms.mean(axis=1) @ shares
     target = (1 - doubt) * terms[:, codes, np.arange(n_rows)] @ shares + doubt * mean_gaps
     is_slope = np.arange(n_terms) < len(scores)
     penalty = ~is_slope / n_rows  # among balanced classes nothing else fixes the prior weight
@@ -80,7 +81,8 @@ def weigh_predictions(predictions: Sequence[Array], y: Array, weights: Array | N
     """The non-negative weights of least squared error that add up to one."""
     if len(predictions) == 1:
         return np.ones(1)
-    errors = np.stack([(each - y).T * np.sqrt(1 if weights is None else weights) for each in predictions])
+    roots = 1 if weights is None else np.sqrt(weights)
+    errors = np.stack([(each - y).T * roots for each in predictions])
     errors = errors.reshape(len(predictions), -1).T
     errors /= np.linalg.norm(errors) or 1
     # The objective is homogeneous, so any penalty on the sum gives the right direction.

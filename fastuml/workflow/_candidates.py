@@ -23,6 +23,7 @@ from fastuml.trees import BoostedClassifier, BoostedRegressor
 
 DEFAULT = "default"
 
+_TEXT_PENALTY = 3.0  # for rows of length one
 _SAMPLED_CELLS = 1 << 17
 _MAX_DECOMPOSED = 2000  # rows or features; beyond, each ridge penalty needs a solve of its own
 _MIN_WIDE_FEATURES = 50
@@ -115,7 +116,7 @@ def text_candidate(features: Dataset, seed: int, kind: Any = "text") -> Candidat
     """The one linear model that suits text, whatever its subject."""
     suffix = " on the text alone" * (kind == "text")
     if features.labels is None:
-        return Candidate(f"Ridge{suffix}", Ridge(1.0), kind)
+        return Candidate(f"Ridge{suffix}", Ridge(_TEXT_PENALTY), kind)
     return Candidate(
         f"hinge SGD{suffix}", MulticlassSGD("hinge", epochs=4, random_state=seed), kind
     )

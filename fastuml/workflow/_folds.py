@@ -1,5 +1,6 @@
 """The folds of `learn`: shuffled, a splitter's, or forward in time."""
 
+from itertools import pairwise
 from numbers import Integral
 from typing import Any
 
@@ -20,8 +21,7 @@ def draw_training_folds(cv: Any, data: Dataset, times: Array | None) -> Folds:
     With `times`, the rows are in their order. The latest fold then comes first, as it is most like
     the final fit.
     """
-    n_units = len(data) if data.groups is None else len(np.unique(data.groups))
-    if n_units < _MIN_UNITS:
+    if (n_units := count_units(data)) < _MIN_UNITS:
         what = "rows" if data.groups is None else "groups or distinct rows"
         raise ValueError(f"There are too few {what}: {n_units} to train on, where 3 are needed.")
     if data.labels is not None and len(data.labels) < 2:
@@ -36,7 +36,9 @@ def draw_training_folds(cv: Any, data: Dataset, times: Array | None) -> Folds:
     else:
         shares = np.arange(1, check_integer(cv, "cv", at_least=2) + 2) / (int(cv) + 1)
         folds = forward_folds(data, times, shares)
-    splits = [(train, test) for train, test in folds if data.labels is None or np.ptp(data.y[train])]
+    splits = [
+        (train, test) for train, test in folds if data.labels is None or np.ptp(data.y[train])
+    ]
     if not splits:
         raise ValueError(
             "No fold is left: each needs two classes to train on and, in time order, later rows "
@@ -48,6 +50,10 @@ def draw_training_folds(cv: Any, data: Dataset, times: Array | None) -> Folds:
     return Folds(data.rows, list(tests), list(trains))
 
 
+def count_units(data: Dataset) -> int:
+    return len(data) if data.groups is None else len(np.unique(data.pick(data.groups)))
+
+
 def forward_folds(data: Dataset, times: Array, shares: Array) -> Folds:
     """Each fold tests the rows between two `shares` of the time order, and trains on the earlier.
 
@@ -56,8 +62,9 @@ def forward_folds(data: Dataset, times: Array, shares: Array) -> Folds:
     ordered = np.sort(times)
     cuts = np.append(ordered, np.inf)[(shares * len(times)).round().astype(int)]
     trains, tests = [], []
-    for start, stop in zip(cuts[:-1], cuts[1:], strict=True):
-        train, test = np.flatnonzero(times < start), np.flatnonzero((times >= start) & (times < stop))
+    for start, stop in pairwise(cuts):
+        train = np.flatnonzero(times < start)
+        test = np.flatnonzero((times >= start) & (times < stop))
         if data.groups is not None:
             test = test[~np.isin(data.groups[test], data.groups[train])]
         if len(train) and len(test):

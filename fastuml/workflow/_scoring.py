@@ -15,17 +15,21 @@ from fastuml._core.decisions import softmax
 from fastuml._core.foreign import has_scores
 from fastuml._core.threads import count_threads, ordered_map
 from fastuml._data import locate_labels
-from fastuml._data.folds import Folds
+from fastuml._data.folds import Folds, split_dataset
 from fastuml._data.types import Array
 from fastuml.trees import Bagging
 from fastuml.validation import Answer, Engine, Loss, Trial, Validation, choose_loss
 from fastuml.workflow._blend import calibrate, log_shares, weigh_predictions
 from fastuml.workflow._candidates import Candidate
+from fastuml.workflow._folds import count_units
 from fastuml.workflow._inputs import Inputs
 from fastuml.workflow._parts import DecisionRule, bounded_gaps
 from fastuml.workflow._reader import votes
 
 _SAMPLED_TRAIN_ROWS = 500
+_MIN_STOPPING_ROWS = 50  # with fewer, stopping on a fold's own rows would flatter the trees
+_MAX_BAGS = 20
+_STOPPING_SHARE = 0.2
 
 
 class Scored(NamedTuple):
@@ -39,7 +43,8 @@ class Scored(NamedTuple):
 class Scorer:
     """Fits candidates on `share` of each fold's training rows, and keeps their scores.
 
-    With `bagging`, the trees of each fold are one bag, which is kept for the final model.
+    With `bagging`, the trees of each fold are one bag. If `stops_on_folds`, it stops on the fold's
+    held-out rows, and can serve the final model. Otherwise it stops on some of its training rows.
     """
 
     def __init__(
@@ -53,6 +58,9 @@ class Scorer:
         self.inputs, self.folds, self.n_jobs = inputs, folds, n_jobs
         self.bagging, self.share = bagging, share
         self.scores: dict[Candidate, dict[int, Scored]] = defaultdict(dict)
+        self.stops_on_folds = (
+            len(folds) <= _MAX_BAGS and min(map(len, folds.tests)) >= _MIN_STOPPING_ROWS
+        )
         self.bags: dict[int, Any] = {}
         self._engines: dict[str | None, Engine] = {}
         self.engine = self._engine(None)
@@ -118,7 +126,10 @@ class Scorer:
         assert self.bagging is not None
         stage = self.engine.start(fold)
         stage = stage.shrunk(max(1, round(self.share * len(stage.train))))
-        self.bags[fold] = bag = self.bagging.fit_bag(stage.origin, stage.test.rows, fold, deadline)
+        train, stop = stage.origin, stage.test.rows
+        if not self.stops_on_folds and count_units(stage.train) > 1:
+            train, stop = next(iter(split_dataset(_STOPPING_SHARE, stage.train)))
+        self.bags[fold] = bag = self.bagging.fit_bag(train, stop, fold, deadline)
         sample = stage.sample(_SAMPLED_TRAIN_ROWS)[1]
         scores = bag.scores(np.concatenate([stage.test.rows, sample]))
         parts = np.split(scores.reshape(len(scores), -1), [len(stage.test)])

@@ -38,10 +38,10 @@ from fastuml.workflow._text import printable
 
 MAX_CLASSES = 2000
 _MAX_CLASSES_FOR_TREES = 250  # every leaf holds a number for each class
-_MIN_STOPPING_ROWS = 50  # with fewer, stopping on a fold's own rows would flatter the trees
-_MAX_BAGS = 20
 _UNITS_TO_MEASURE, _UNITS_TO_COMPARE = 3000, 10_000  # past which further folds change no choice
 _MAX_BLENDED = 3
+_MAX_TREE_LAG = 1.5  # times the best surrogate risk; trees further behind do not repay their bags
+_MIN_TEXT_GAIN = 0.02  # of a constant's surrogate risk
 _MIN_MEMBER_GAIN = 0.004  # of the blend's surrogate risk
 
 
@@ -120,25 +120,31 @@ class Search:
         return [each for each in (*linear, self.text, self.trees) if each is not None]
 
     def _prepare_trees(self) -> None:
-        inputs, folds, labels = self.inputs, self.scorer.folds, self.data.labels
+        inputs, labels = self.inputs, self.data.labels
         if not inputs.suits_trees or (labels is not None and len(labels) > _MAX_CLASSES_FOR_TREES):
             return
         self.trees = tree_candidate(self.data, self.seed, self.n_jobs)
-        if (
-            inputs.steps
-            or len(folds) > _MAX_BAGS
-            or min(map(len, folds.tests)) < _MIN_STOPPING_ROWS
-        ):
-            return  # each fold's trees then stop on some of their own training rows
-        further = None
-        if inputs.has_text:
-            self.text = text_candidate(self.data, self.seed)
-            self.scorer.run([self.text], range(len(folds)))
-            found = [self.scorer.scores[self.text][fold].held_out for fold in range(len(folds))]
-            columns = as_tree_columns(np.concatenate(found))
-            further = np.full((len(self.data), columns.shape[1]), np.nan)
-            further[np.concatenate(folds.tests)] = columns
+        if inputs.steps:
+            return  # each fold has its own columns, and so its own bins
+        further = self._score_texts() if inputs.has_text else None
         self.scorer.bagging = inputs.bin(self.trees.estimator, self.data, further)
+
+    def _score_texts(self) -> Array | None:
+        """The out-of-fold scores of a model of the texts alone, if they say anything of y.
+
+        Scores that are pure noise still differ from fold to fold, and so reveal a fold's labels.
+        """
+        text, folds = text_candidate(self.data, self.seed), self.scorer.folds
+        self.scorer.run([text], range(len(folds)))
+        found = self.judge(self.scorer, [text], len(folds)).surrogate
+        baseline = (self.judge.log_loss or self.judge.loss).baseline() or 0
+        if baseline - found.validation_risk < min(found.standard_error, _MIN_TEXT_GAIN * baseline):
+            return None
+        self.text, by_fold = text, self.scorer.scores[text]
+        scores = as_tree_columns(np.concatenate([by_fold[f].held_out for f in range(len(folds))]))
+        columns = np.full((len(self.data), scores.shape[1]), np.nan)
+        columns[np.concatenate(folds.tests)] = scores
+        return columns
 
     def _race(self, candidates: list[Candidate]) -> list[Standing]:
         n_folds, dropped = count_folds_for(self.scorer.engine), list[Standing]()
@@ -190,7 +196,12 @@ class Search:
         if not self.has_defaults or len(standings) < 2:
             return []
         best = sorted(standings, key=lambda each: each.surrogate.validation_risk)[:_MAX_BLENDED]
-        n_folds = best[0].n_folds
+        limit, n_folds = _MAX_TREE_LAG * best[0].surrogate.validation_risk, best[0].n_folds
+        best = [
+            each
+            for each in best
+            if each.members[0] is not self.trees or each.surrogate.validation_risk <= limit
+        ]
         blend = self.judge(self.scorer, [each.members[0] for each in best], n_folds)
         while len(blend.members) > 1:
             weakest = blend.members[self.shares(blend).argmin()]

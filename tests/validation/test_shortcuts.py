@@ -49,7 +49,9 @@ def assert_like_refitting(models, X, y, method, cv=4, weights=None, tolerance=1e
             if hasattr(fitted, "classes_"):
                 known = np.isin(np.unique(y), fitted.classes_)
                 assert (got[:, ~known] == -np.inf).all()
-                got, wanted = (each - each[:, :1] for each in (got[:, known], wanted))
+                got = got[:, known]
+            if method == "scores":  # they are defined up to a constant a row
+                got, wanted = (each - each[:, :1] for each in (got, wanted))
             np.testing.assert_allclose(got, wanted, rtol=tolerance, atol=tolerance)
 
 

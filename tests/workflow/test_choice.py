@@ -10,7 +10,15 @@ from sklearn.model_selection import KFold, TimeSeriesSplit
 from sklearn.multiclass import OutputCodeClassifier
 from sklearn.svm import SVC
 
-from fastuml import Calibrated, ForwardSelector, GaussianNB, Ridge, cross_validate, learn
+from fastuml import (
+    Calibrated,
+    ForwardSelector,
+    GaussianNB,
+    Ridge,
+    TableEncoder,
+    cross_validate,
+    learn,
+)
 from fastuml._core.decisions import softmax
 from fastuml.workflow._blend import calibrate, weigh_predictions
 from tests.workflow.problems import WITH_ACTION, blobs, checkerboard, loans, texts
@@ -165,6 +173,14 @@ def test_a_repeated_identifier_gets_the_cost_for_new_values(rng):
     X = pd.DataFrame({"customer_id": customer, "x": rng.normal(size=3000)})
     text = " ".join(str(learn(X, rng.random(200)[customer] > 0.5).certificate).split())
     assert "'customer_id' that training never met, the validated error rate is 0." in text
+
+
+def test_declared_kinds_reach_the_trees_of_a_small_table(rng):
+    X = pd.DataFrame(
+        {"cylinders": [*rng.choice(["4", "6", "8"], 78), "5+", "5+"], "x": rng.normal(size=80)}
+    )
+    report = learn(X, X.x**2, preprocess=TableEncoder({"cylinders": "category"}))
+    assert "trees" in report.leaderboard[0].name
 
 
 def test_selection_leaves_a_model_that_asks_for_its_columns_alone():
