@@ -45,6 +45,7 @@ from fastuml.bounds.finite import (
     union_bound,
 )
 from fastuml.bounds.gaffke import cost_upper, gaffke_upper
+from fastuml.bounds.gaffke import gaffke_log_p_value as gaffke_log_p_value
 from fastuml.bounds.holdout import (
     binomial_lower,
     binomial_upper,

@@ -142,6 +142,12 @@ def gaffke_upper(
     return np.minimum((least + (top - least) * share) * OUTWARD, top)
 
 
+def gaffke_log_p_value(values: Floats, greatest: float) -> float:
+    """Gaffke's test of a mean of zero or more, for values that cannot exceed `greatest` > 0."""
+    values, counts = np.unique(np.append(values, greatest), return_counts=True)
+    return kernels.dirichlet_log_tail(values, counts.astype(np.float64)) if values[0] < 0 else 0.0
+
+
 def _from_counts(values: Floats, counts: Floats, level: Floats) -> Floats:
     """The bound from ascending `values`, of which the last is the largest that is possible."""
     n, at_worst = counts.sum(), counts[-1]

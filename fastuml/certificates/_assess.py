@@ -9,7 +9,7 @@ from fastuml._data.table import Cells
 from fastuml._data.types import Array, VectorLike
 from fastuml.certificates._baseline import Baseline, take_baseline
 from fastuml.certificates._certificate import MISS_RATE, Certificate, Claim
-from fastuml.certificates._claims import conformal_threshold, judge_requirements
+from fastuml.certificates._claims import conformal_threshold, judge_requirements, meets_requirements
 from fastuml.certificates._goal import Goal, capped_errors, refuse_contradictions
 from fastuml.certificates._holdout import Holdout
 from fastuml.certificates._issue import best_constant, certify_mean, describe
@@ -63,7 +63,7 @@ def assess_classifier(
     if goal.coverage is not None:
         assert probabilities is not None
         scores = 1 - probabilities[np.arange(len(held)), held.pick(held.y)]
-        threshold, claim = conformal_threshold(goal, population.samples, scores)
+        threshold, claim = conformal_threshold(goal, population, scores)
         claims = (*claims, claim)
     truths, choices = goal.encode(held.with_X(None), predicted)
     losses, constant = goal.losses(truths, choices, amounts), best_constant(goal, truths, amounts)
@@ -102,7 +102,7 @@ def assess_regressor(
         low, high = (predicted if end is None else end for end in (low, high))
         scores = (np.maximum(low - targets, targets - high) / spread).reshape(len(held), -1)
         scores = np.nan_to_num(scores.max(axis=1), nan=np.inf, posinf=np.inf)
-        threshold, claim = conformal_threshold(goal, population.samples, scores)
+        threshold, claim = conformal_threshold(goal, population, scores)
         certificate = replace(
             certificate or _certify_misses(goal, holdout, scores > threshold), claims=(claim,)
         )
@@ -115,21 +115,21 @@ def _learn_then_test(
     holdout: Holdout, forecasts: Forecasts, rows: Array, probabilities: Array
 ) -> tuple[Array, tuple[Claim, ...], int]:
     """The cheapest rule that passed, or else the surest; its claims; and the number of rules."""
-    goal, samples, folds = forecasts.goal, holdout.population.samples, holdout.trained.view(rows)
+    goal, population, folds = forecasts.goal, holdout.population, holdout.trained.view(rows)
     truths, weights = folds.pick(folds.y), folds.pick(folds.weights)
     shares = np.bincount(truths, weights, len(goal.classes))
     refuse_contradictions(goal, shares / shares.sum())
-    n_units = min(len(sample.average(forecasts.truths)[0]) for sample in samples)
+    n_units = min(len(sample.average(forecasts.truths)[0]) for sample in population.samples)
     validated = Forecasts(goal, probabilities, truths, _amounts(goal, folds), weights)
     penalties, costs = propose_rules(validated, max(n_units, 1))
-    passed = []
+    n_passed = 0
     for penalty in penalties:
-        claims = judge_requirements(goal, samples, forecasts.truths, forecasts.decide(penalty))
-        if not all(claim.met for claim in claims):
+        if not meets_requirements(goal, population, forecasts.truths, forecasts.decide(penalty)):
             break
-        passed.append(claims)
-    best = int(costs[: len(passed)].argmin()) if passed else 0
-    return penalties[best], passed[best] if passed else claims, len(penalties)
+        n_passed += 1
+    penalty = penalties[int(costs[: max(n_passed, 1)].argmin())]
+    claims = judge_requirements(goal, population, forecasts.truths, forecasts.decide(penalty))
+    return penalty, claims, len(penalties)
 
 
 def _certify_misses(goal: Goal, holdout: Holdout, is_missed: Array) -> Certificate:

@@ -100,6 +100,7 @@ class Baseline(Versioned):
     rates: Array
     n: int
     max_weight: float | None
+    has_groups: bool
 
     def _check_loaded(self) -> None:
         require_array(self.rates, "rates", (len(self.signs.describe()),), np.float64)
@@ -123,7 +124,8 @@ def take_baseline(
     shares = sample.row_shares(len(places))
     blocks = signs.find(table, None if choices is None else choices[places])
     rates = np.concatenate([np.empty(0), *(shares @ block for block in blocks)]).clip(max=1)
-    return Baseline(goal, certificate, signs, rates, len(sample.average(shares)[0]), max_weight)
+    n = len(sample.average(shares)[0])
+    return Baseline(goal, certificate, signs, rates, n, max_weight, sample.units is not None)
 
 
 def measure_baseline(

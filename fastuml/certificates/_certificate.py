@@ -34,6 +34,10 @@ class Claim(Versioned):
     n_needed : int or None
         If it did not, the `n` that would pass at the measured proportion. Where that is on the
         wrong side of the target, it is the `n` that would pass with no failure at all.
+    population : str, default=""
+        The rows that the claim is true for, in words, unless those are simply new rows.
+    unit : str, default="row"
+        What `n` counts.
 
     See Also
     --------
@@ -52,6 +56,8 @@ class Claim(Versioned):
     n: int
     met: bool
     n_needed: int | None
+    population: str = field(default="", repr=False)
+    unit: str = field(default="row", repr=False)
 
     @property
     def subject(self) -> str:
@@ -60,10 +66,12 @@ class Claim(Versioned):
 
     def __str__(self) -> str:
         is_cap = self.name == "share"
-        claim = f"{self.subject} is at {'most' if is_cap else 'least'} {self.target:g}"
+        subject = f"{self.subject} {self.population}".strip()
+        claim = f"{subject} is at {'most' if is_cap else 'least'} {self.target:g}"
         found = "no row counted towards it"
         if self.measured is not None:
-            found = f"measured: {self.measured:.4g} on {count(self.n, 'case')}"
+            cases = count(self.n, "case" if self.unit == "row" else self.unit)
+            found = f"measured: {self.measured:.4g} on {cases}"
         if self.met:
             return f"The {claim} ({found})."
         margin = 0 if self.measured is None else self.measured - self.target
@@ -71,7 +79,7 @@ class Claim(Versioned):
         condition = "at this rate" if is_promising else "even if none of them failed"
         return (
             f"It could not be shown that the {claim} ({found}). Showing it takes "
-            f"{self.n_needed:,} such held-out rows, {condition}."
+            f"{self.n_needed:,} such held-out {self.unit}s, {condition}."
         )
 
 

@@ -248,8 +248,8 @@ def find_population(
 ) -> Population:
     """What the rows of `data` are a sample of. Training rows are refused."""
     schema = find_schema(models[0]) if len(models) == 1 else None
-    reading = read_rows(read_cells(data.X, schema) if X_train is None else None)
-    are_checked = [refuse_training_rows(model, data.take_X(), reading.keys) for model in models]
+    reading, X = read_rows(read_cells(data.X, schema) if X_train is None else None), data.take_X()
+    are_checked = [refuse_training_rows(model, X, reading.keys) for model in models]
     if X_train is None:
         population = read_population(data, reading, group_duplicates, max_weight)
         return replace(population, is_checked=all(are_checked))
@@ -276,5 +276,4 @@ def answer(
     truths, choices = map(data.pick, goal.encode(data, predicted))
     if prior is None:
         return certify_decisions(goal, population, truths, choices, data.pick(amounts))
-    losses = goal.losses(truths, choices, data.pick(amounts))
-    return certify_mix(goal, population, truths, losses, prior)
+    return certify_mix(goal, population, truths, choices, data.pick(amounts), prior)

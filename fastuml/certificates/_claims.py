@@ -5,27 +5,35 @@ from bisect import bisect_left
 
 import numpy as np
 
-from fastuml import bounds
 from fastuml._data.types import Array
-from fastuml.bounds import least_size
 from fastuml.certificates._certificate import Claim
 from fastuml.certificates._goal import Goal, Requirement
-from fastuml.certificates._mean import ZERO_ONE, Bound, Level, Sample, highest
+from fastuml.certificates._holdout_size import units_needed
+from fastuml.certificates._mean import ZERO_ONE, highest, is_rate_below
+from fastuml.certificates._population import Population
 
 
 def judge_requirements(
-    goal: Goal, samples: list[Sample], truths: Array, choices: Array
+    goal: Goal, population: Population, truths: Array, choices: Array
 ) -> tuple[Claim, ...]:
     """Test each at the whole level. To claim all of them is then wrong no more often than that."""
-    claims = []
+    return tuple(
+        _claim(goal, each, population, *goal.judge(each, truths, choices))
+        for each in goal.requirements
+    )
+
+
+def meets_requirements(goal: Goal, population: Population, truths: Array, choices: Array) -> bool:
+    """Whether every claim of `judge_requirements` would be met."""
     for requirement in goal.requirements:
         counts, fails = goal.judge(requirement, truths, choices)
-        among = [sample.where(counts) for sample in samples]
-        claims.append(_claim(requirement, _bound_rate(fails, among, goal.level), goal.level))
-    return tuple(claims)
+        for sample in population.samples:
+            if not is_rate_below(fails, sample.where(counts), requirement.allowed, goal.level):
+                return False
+    return True
 
 
-def conformal_threshold(goal: Goal, samples: list[Sample], scores: Array) -> tuple[float, Claim]:
+def conformal_threshold(goal: Goal, population: Population, scores: Array) -> tuple[float, Claim]:
     """The least q for which P(score ≤ q) is certified to reach the coverage; infinity if none is.
 
     The bound falls as q rises, so trying every q costs nothing. For plain rows q is the order
@@ -34,28 +42,34 @@ def conformal_threshold(goal: Goal, samples: list[Sample], scores: Array) -> tup
     assert goal.coverage is not None
     requirement, candidates = Requirement("coverage", None, goal.coverage), np.unique(scores)
 
-    def bound(threshold: float) -> Bound:
-        return _bound_rate(scores > threshold, samples, goal.level)
+    def covers(threshold: float) -> bool:
+        misses, allowed = scores > threshold, requirement.allowed
+        return all(is_rate_below(misses, each, allowed, goal.level) for each in population.samples)
 
-    first = bisect_left(candidates, True, key=lambda q: bound(q).upper <= requirement.allowed)
+    first = bisect_left(candidates, True, key=covers)
     threshold = float(candidates[first]) if first < len(candidates) else math.inf
-    return threshold, _claim(requirement, bound(threshold), goal.level)
+    return threshold, _claim(goal, requirement, population, None, scores > threshold)
 
 
-def _bound_rate(fails: Array, samples: list[Sample], level: Level) -> Bound:
-    return highest(fails.astype(np.float64), samples, ZERO_ONE, level._replace(method="auto"))[0]
-
-
-def _claim(requirement: Requirement, found: Bound, level: Level) -> Claim:
+def _claim(
+    goal: Goal, requirement: Requirement, population: Population, counts: Array | None, fails: Array
+) -> Claim:
+    samples = [each if counts is None else each.where(counts) for each in population.samples]
+    found, sample = highest(fails, samples, ZERO_ONE, goal.level._replace(method="auto"))
     is_met, n_needed = found.upper <= requirement.allowed, None
     if not is_met:
         rate = found.risk if found.risk < requirement.allowed - 1e-12 else 0.0
-
-        def suffices(n: Array) -> Array:
-            upper = bounds.binomial_upper(np.ceil(rate * n), n, level[0], log_size=level[1])
-            return np.asarray(upper <= requirement.allowed)
-
-        n_needed = int(least_size(suffices))
+        n_needed = units_needed(rate, requirement.allowed, found, goal.level)
     measured = found.risk if requirement.name == "share" else 1 - found.risk
-    name, label, target = requirement.name, requirement.label, requirement.target
-    return Claim(name, label, target, measured if found.n else None, found.n, is_met, n_needed)
+    words = population.describe(sample)
+    return Claim(
+        requirement.name,
+        requirement.label,
+        requirement.target,
+        measured if found.n else None,
+        found.n,
+        is_met,
+        n_needed,
+        "" if words == "on new rows" else words,
+        sample.unit,
+    )

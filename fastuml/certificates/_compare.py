@@ -29,7 +29,8 @@ from fastuml.certificates._mean import LossRange, highest, lower_bound
 class Comparison(Versioned):
     """Bounds on the new model's true risk less the old one's. A negative figure favours the new.
 
-    `upper` and `lower` are separate statements, each false with probability at most `delta`.
+    `upper` and `lower` are separate statements, each false with probability at most `delta`. The
+    printed claim is `upper`, unless the new model is worse: then it is both, at twice `delta`.
 
     Parameters
     ----------
@@ -94,13 +95,13 @@ class Comparison(Versioned):
 
     def __str__(self) -> str:
         better, worse = ("higher", "lower") if self.measure == PROFIT else ("lower", "higher")
+        delta = self.delta
         if self.is_better:
-            verdict, gap = (
-                "The new model is better.",
-                f"at least {rounded_down(-self.upper)} {better}",
-            )
-        elif self.lower > 0:
-            verdict, gap = "The new model is worse.", f"at least {rounded_down(self.lower)} {worse}"
+            verdict = "The new model is better."
+            gap = f"at least {rounded_down(-self.upper)} {better}"
+        elif self.lower > 0:  # the rows chose this claim over the other, so either may have failed
+            verdict, delta = "The new model is worse.", min(2 * delta, 1)
+            gap = f"between {rounded_down(self.lower)} and {rounded_up(self.upper)} {worse}"
         else:
             verdict = "Neither model could be shown to be better."
             gap = f"at most {rounded_up(self.upper)} {worse}"
@@ -114,7 +115,7 @@ class Comparison(Versioned):
             "that they played no part in making or choosing either model."
         )
         claim = (
-            f"With {confidence(self.delta)} confidence, the new model's {self.measure} "
+            f"With {confidence(delta)} confidence, the new model's {self.measure} "
             f"{self.population} is {gap} than the old one's. {verdict}"
         )
         return f"{wrap(claim)}\n{wrap(' '.join(notes))}"

@@ -2,7 +2,8 @@
 
 Two rows are copies if they agree in all that the model reads, or in the words of one text, and are
 too detailed to agree by chance: were the columns independent, fewer than one such pair would be
-expected among the rows of their class.
+expected among the rows of their class. They may differ in a date or a ticket number, if rows that
+agree in the rest nearly always have the same target.
 """
 
 import numpy as np
@@ -12,23 +13,27 @@ from fastuml._data.types import Array, Matrix
 from fastuml.certificates._reading import Key
 
 _NEGLIGIBLE = 0.1  # of √rows, the scale of a standard error, in every class
+_MAX_RELABELLED = 0.1  # of the pairs of unrelated rows whose targets differ
 _SAMPLED_ROWS = 1000  # they give the frequency of each value
 _CELLS_PER_BLOCK = 1 << 20
 _MIN_NONZERO_SHARE = 0.1  # in a sparser column, such as a word's, a zero is no detail
 
 
-def find_originals(keys: list[Key], rows: Array, classes: Array | None) -> Array | None:
+def find_originals(
+    keys: list[Key], rows: Array, classes: Array | None, targets: Array | None
+) -> Array | None:
     """For each of `rows`, the first place among them of a row that it copies, or else its own.
 
-    None means that too few are copies to move a bound. `classes` cover every row.
+    None means that too few are copies to move a bound. `classes` and `targets` cover every row.
     """
     originals = places = np.arange(len(rows))
     for key in keys:
         if (key.ordered[1:] != key.ordered[:-1]).all():
             continue
-        _, firsts, codes, sizes = np.unique(key.hashes[rows], True, True, True)
-        repeated = np.flatnonzero(sizes > 1)
-        if not len(repeated):
+        firsts, codes, sizes = _number_hashes(key.hashes[rows])
+        if not len(repeated := np.flatnonzero(sizes > 1)):
+            continue
+        if key.omits_stamps and (targets is None or _are_relabelled(targets[rows], firsts[codes])):
             continue
         n_rivals: Array | int = len(rows)
         if classes is not None:
@@ -45,6 +50,25 @@ def find_originals(keys: list[Key], rows: Array, classes: Array | None) -> Array
     while not np.array_equal(earlier := originals[originals], originals):
         originals = earlier
     return originals
+
+
+def _number_hashes(hashes: Array) -> tuple[Array, Array, Array]:
+    """The indices, inverse and counts of `np.unique`, without its far slower stable sort."""
+    order, codes = hashes.argsort(), np.empty(len(hashes), np.intp)
+    ordered = hashes[order]
+    starts = np.flatnonzero(np.append(True, ordered[1:] != ordered[:-1]))
+    sizes = np.diff(starts, append=len(hashes))
+    codes[order] = np.arange(len(starts)).repeat(sizes)
+    return np.minimum.reduceat(order, starts), codes, sizes
+
+
+def _are_relabelled(targets: Array, firsts: Array) -> bool:
+    """Whether later rows differ from their `firsts` too often to be copies."""
+    targets = targets.reshape(len(targets), -1)[:, 0]
+    shares = np.unique(targets, return_counts=True)[1] / len(targets)
+    n_later = np.count_nonzero(firsts != np.arange(len(firsts)))
+    n_differing = np.count_nonzero(targets != targets[firsts])
+    return bool(n_differing >= _MAX_RELABELLED * n_later * (1 - shares @ shares))
 
 
 def surprisal(key: Key, rows: Array, distinct: Array) -> Array:

@@ -12,7 +12,7 @@ from fastuml import _data
 from fastuml._data.dataset import Dataset
 from fastuml._data.fingerprint import take_fingerprint
 from fastuml._data.rows import count_rows
-from fastuml._data.table import Cells, Schema, Table, as_rows, take_columns
+from fastuml._data.table import GAP, Cells, Schema, Table, as_rows, take_columns
 from fastuml._data.types import Array, Matrix, MatrixLike, VectorLike
 from fastuml.certificates._copies import find_originals
 from fastuml.certificates._leaks import refuse_shared_rows
@@ -21,6 +21,7 @@ from fastuml.certificates._reading import Reading, read_cells, read_rows
 
 _STREAM = 0x5EED  # the rows may have been made or shuffled with the very same seed
 _MAX_UNIT_SHARE = 0.1
+_MIN_REPEATED_SHARE = 0.05  # of the held-out rows; an identifier that repeats less is not named
 _MANY_COPIES = 0.1  # of the training rows; so many would hide a leak from the usual test
 
 
@@ -147,8 +148,7 @@ def given_holdout(
     rows = np.concatenate([train_rows, test.rows + n_train])
     if reading.keys:
         hashes = reading.keys[0].hashes
-        has_text = reading.noun == "text" or len(reading.keys) > 1
-        refuse_shared_rows(hashes[test.rows + n_train], hashes[train.rows], has_text, names)
+        refuse_shared_rows(hashes[test.rows + n_train], hashes[train.rows], reading.has_text, names)
     pool = replace(_pool(reading, [train, test], rows, group_duplicates), max_weight=max_weight)
     population = pool.population(np.arange(len(train), len(rows)))
     population = replace(population, is_checked=bool(reading.keys))
@@ -171,7 +171,7 @@ def read_population(
     pool = replace(_pool(reading, [data], data.rows, group_duplicates), max_weight=max_weight)
     population = pool.population(np.arange(len(data)))
     for name, codes in reading.identifiers.items():
-        if data.groups is None and np.mean(data.pick(codes) >= 0) > 0.5:
+        if data.groups is None and np.mean(data.pick(codes) >= 0) > _MIN_REPEATED_SHARE:
             population = population.given(f"with the same values of {name!r} as these")
     return population.dated({name: data.pick(days) for name, days in reading.dates.items()})
 
@@ -193,7 +193,9 @@ def _pool(reading: Reading, parts: list[Dataset], rows: Array, group_duplicates:
     classes = None if parts[-1].labels is None else gather("y", len(parts[-1].labels))
     originals = None
     if _data.check_flag(group_duplicates, "group_duplicates"):
-        originals = find_originals(reading.keys, rows, classes)
+        has_targets = classes is None and all(part.y is not None for part in parts)
+        targets = gather("y", 0) if has_targets else classes
+        originals = find_originals(reading.keys, rows, classes, targets)
     columns = classes, gather("groups", 0), gather("weights", 0)
     classes, groups, weights = (None if column is None else column[rows] for column in columns)
     return Pool(originals, classes, groups, weights, reading.noun)
@@ -297,7 +299,10 @@ def _distinct(pool: Pool, rows: Array, train: Array) -> Array | None:
 def _qualify(
     holdout: Holdout, reading: Reading, held: Array, is_in_time: bool, *, is_given: bool = False
 ) -> Holdout:
-    """Limit the claim to the dates that were seen, and to the individuals that were trained on."""
+    """Limit the claim to the dates that were seen, and to individuals that were trained on.
+
+    Where most held-out individuals were not, it is limited to those instead.
+    """
     population, identifiers, n_rows = holdout.population, {}, count_rows(holdout.trained.X)
     if not len(held):
         return holdout
@@ -305,16 +310,20 @@ def _qualify(
         spans = "" if is_given else describe_spans({n: d[held] for n, d in reading.dates.items()})
         latest = "like the latest ones" + f" ({spans})" * bool(spans)
         return replace(holdout, population=population.given(latest))
-    is_known = np.ones(len(held), bool)
+    is_kept = np.ones(len(held), bool)
     for name, codes in reading.identifiers.items():
         is_trained = np.bincount(codes[holdout.train] + 2, minlength=codes.max() + 3)[2:] > 0
         is_seen = np.append(is_trained, [False, False])[codes[held]]  # gaps and unseen values
-        if (is_known & is_seen).mean() > 0.5:
-            is_known &= is_seen
+        is_new = ~is_seen & (codes[held] != GAP)
+        if (is_kept & is_seen).mean() > 0.5:
+            is_kept &= is_seen
             identifiers[name] = codes[:n_rows]
+        elif (is_kept & is_new).mean() > 0.5 and is_seen.mean() > _MIN_REPEATED_SHARE:
+            is_kept &= is_new
+            population = population.given(f"whose {name!r} did not occur in training", is_new)
     if identifiers:
         names = " and ".join(map(repr, identifiers))
-        population = population.given(f"whose {names} occurred in training", is_known)
+        population = population.given(f"whose {names} occurred in training", is_kept)
     seen = held if is_given else np.concatenate([holdout.train, held])
     population = population.dated({name: days[seen] for name, days in reading.dates.items()})
     dates = {name: days[:n_rows] for name, days in reading.dates.items()}

@@ -8,6 +8,7 @@ from fastuml import bounds
 from fastuml._data import check_integer, check_numbers, check_real
 from fastuml._data.types import Array, CostLike
 from fastuml.bounds import least_size
+from fastuml.certificates._mean import Bound, Level
 from fastuml.costs import is_labelled, parse_cost
 
 _MAX_ROWS = 1e12
@@ -81,6 +82,26 @@ def holdout_size(
     if bounds.kl_upper(risk, _MAX_ROWS, delta, log_size=log_size) > target:
         raise ValueError(f"target is so close to risk that it needs over {_MAX_ROWS:.0e} rows.")
     return _binomial_size(target, risk, delta, log_size, power)
+
+
+def units_needed(rate: float, target: float, found: Bound, level: Level) -> int:
+    """How many units, with a mean loss of `rate` in [0, 1], would bring `found` down to `target`.
+
+    Under weights or in groups, a unit is worth fewer or more plain rows. `found` shows how many.
+    """
+
+    def n_rows(rate: float, upper: float) -> float:
+        def suffices(n: Array) -> Array:
+            errors = np.ceil(rate * n)
+            bound = bounds.binomial_upper(errors, n, level.delta, log_size=level.log_size)
+            return np.asarray(bound <= upper)
+
+        return float(least_size(suffices))
+
+    needed = n_rows(rate, target)
+    if found.method != "binomial" and found.risk < found.upper < 1:
+        needed *= found.n / n_rows(found.risk, found.upper)
+    return max(math.ceil(needed), (found.n + 1) * (found.risk < target - 1e-12))
 
 
 def usual_loss(mean: float, variance: float, least: float, greatest: float) -> float:

@@ -6,13 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from fastuml import bounds
 from fastuml._data.labels import to_label_array
 from fastuml._data.types import Array
 from fastuml.certificates._certificate import PROFIT, Certificate
 from fastuml.certificates._claims import judge_requirements
 from fastuml.certificates._goal import Goal, cost_range, refuse_contradictions
-from fastuml.certificates._holdout_size import usual_loss
+from fastuml.certificates._holdout_size import units_needed, usual_loss
 from fastuml.certificates._mean import (
     Bound,
     Level,
@@ -60,21 +59,32 @@ def certify_decisions(
     amounts: Array | None,
 ) -> Certificate:
     """The certificate of a classifier's decisions, with the claims that `goal` requires."""
+    plain, *others = population.samples
+    if plain.is_plain and plain.mask is None and amounts is None and not others:
+        # Such rows differ only in their cell of the confusion matrix, so each is judged once.
+        width = len(goal.outcomes) + 1  # an unknown decision is −1
+        cells, repeats = np.unique(truths * np.int64(width) + (choices + 1), return_counts=True)
+        truths, choices = cells // width, cells % width - 1
+        population = replace(population, samples=[replace(plain, repeats=repeats)])
     losses, constant = goal.losses(truths, choices, amounts), best_constant(goal, truths, amounts)
     certificate = certify_mean(goal, population, losses, goal.level, constant)
     if not goal.requirements:
         return certificate
     shares = population.samples[-1].row_shares(len(truths))
     refuse_contradictions(goal, np.bincount(truths, shares, len(goal.classes)))
-    return replace(
-        certificate, claims=judge_requirements(goal, population.samples, truths, choices)
-    )
+    return replace(certificate, claims=judge_requirements(goal, population, truths, choices))
 
 
 def certify_mix(
-    goal: Goal, population: Population, truths: Array, losses: Array, prior: dict[Any, float]
+    goal: Goal,
+    population: Population,
+    truths: Array,
+    choices: Array,
+    amounts: Array | None,
+    prior: dict[Any, float],
 ) -> Certificate:
     """The certificate for another mix of classes. `prior` has a share for each of the labels."""
+    losses = goal.losses(truths, choices, amounts)
     shares = np.array([prior.get(label, 0.0) for label in goal.classes])
     ranges = [
         goal.possible if goal.cost is None else cost_range(goal.cost, c) for c in range(len(shares))
@@ -87,11 +97,15 @@ def certify_mix(
     )
     negated = list(map(mirrored, ranges))
     lower = -max(bound_mix(-losses, truths, s, negated, shares, goal.level).upper for s in samples)
-    return replace(
-        describe(goal, population, sample, found, lower + 0.0),
-        class_prior=prior,
-        population=population.describe(sample, "in the mix of class_prior"),
-    )
+    words = population.describe(sample, "in the mix of class_prior")
+    certificate = describe(goal, population, sample, found, lower + 0.0)
+    certificate = replace(certificate, class_prior=prior, population=words)
+    row_shares = sample.row_shares(len(truths))
+    totals = np.bincount(truths, row_shares, len(shares))
+    if shares[totals == 0].any():  # nothing is known of a constant decision's cost there either
+        return certificate
+    best = best_constant(goal, truths, amounts)(row_shares * (shares / totals.clip(1e-300))[truths])
+    return _judge_usefulness(certificate, best, sample, losses, goal.possible, goal.level)
 
 
 def state_bound(
@@ -111,11 +125,8 @@ def state_bound(
         per_row = float(shares @ losses) * (-1 if goal.measure == PROFIT else 1)
         note = f"Per row, the measured figure is {per_row:.4g}, which is not certified."
         certificate = replace(certificate, notes=(note, *certificate.notes))
-    if constant is None or (best := constant(sample.row_shares(len(losses)))) is None:
-        return certificate
-    decision, cost = best
-    certificate = replace(certificate, constant=cost, constant_decision=decision)
-    return _judge_usefulness(certificate, sample.average(losses)[0], goal.possible, level)
+    best = None if constant is None else constant(sample.row_shares(len(losses)))
+    return _judge_usefulness(certificate, best, sample, losses, goal.possible, level)
 
 
 def describe(
@@ -170,18 +181,22 @@ def check_prior(given: Any, labels: Array) -> dict[Any, float]:
 
 
 def _judge_usefulness(
-    certificate: Certificate, losses: Array, possible: LossRange, level: Level
+    certificate: Certificate,
+    best: tuple[Any, float] | None,
+    sample: Sample,
+    losses: Array,
+    possible: LossRange,
+    level: Level,
 ) -> Certificate:
     """Say so if a constant decision does as well as the bound, and how many units would beat it."""
-    constant, risk = certificate.constant, certificate.risk
-    if constant is None or certificate.upper < constant or not len(losses):
+    if best is None:
         return certificate
-    verb, figure = (
-        ("earns", 0 - constant)
-        if certificate.measure == PROFIT
-        else ("has a mean loss of", constant)
-    )
-    decision = certificate.constant_decision
+    (decision, constant), risk = best, certificate.risk
+    certificate = replace(certificate, constant=constant, constant_decision=decision)
+    if certificate.upper < constant or not certificate.n:
+        return certificate
+    is_profit = certificate.measure == PROFIT
+    verb, figure = ("earns", 0 - constant) if is_profit else ("has a mean loss of", constant)
     decision = f"{decision:.4g}" if isinstance(decision, float) else repr(decision)
     note = (
         f"This bound is useless: always deciding {decision} {verb} {figure:.4g} on the same rows."
@@ -190,14 +205,12 @@ def _judge_usefulness(
         return certificate.with_note(
             f"{note} The model did no better, so more rows would not help."
         )
-    usual = usual_loss(risk, float(losses.var()), possible.least, possible.greatest)
-    rate, target = ((each - usual) / (possible.greatest - usual) for each in (risk, constant))
-
-    def suffices(n: Array) -> Array:
-        return np.asarray(bounds.kl_upper(rate, n, level.delta, log_size=level.log_size) <= target)
-
-    needed = max(float(bounds.least_size(suffices)), 1.1 * certificate.n)
-    rounded = float(f"{needed * 1.05:.2g}")
+    usual = usual_loss(risk, float(sample.average(losses)[0].var()), *possible[:2])
+    rate, upper, target = (
+        (each - usual) / (possible.greatest - usual) for each in (risk, certificate.upper, constant)
+    )
+    needed = units_needed(rate, target, Bound(rate, upper, certificate.n, ""), level)
+    rounded = float(f"{needed * 1.2:.2g}")  # with a margin, as a new holdout will differ
     return certificate.with_note(
         f"{note} About {rounded:,.0f} held-out {certificate.unit}s would give a useful one."
     )

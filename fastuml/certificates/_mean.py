@@ -54,6 +54,7 @@ class Sample:
     units : the unit of every held-out row, or None if each stands alone
     weights : the weight of every held-out row, or None. No weight exceeds `max_weight`.
     qualifier : what the weights stand for, in the words of the claim
+    repeats : how many rows each entry stands for, if plain rows were tallied; None if one
     """
 
     unit: str = "row"
@@ -62,6 +63,7 @@ class Sample:
     weights: Array | None = None
     max_weight: float = 1.0
     qualifier: str = ""
+    repeats: Array | None = None
 
     def where(self, mask: Array) -> Self:
         return replace(self, mask=mask if self.mask is None else mask & self.mask)
@@ -73,6 +75,8 @@ class Sample:
         """The mean loss, and the mean weight, of each unit."""
         losses = self.pick(losses)
         weights = None if self.weights is None else self.pick(self.weights)
+        if self.repeats is not None:
+            losses = losses.repeat(self.pick(self.repeats))
         if self.units is None:
             return losses, weights
         order = losses.argsort()  # sums then round alike, whatever the order of the rows
@@ -87,13 +91,12 @@ class Sample:
 
     def row_shares(self, n_rows: int) -> Array:
         """How much each held-out row counts in the sample's mean."""
-        if self.is_plain and self.mask is None:
-            return np.full(n_rows, 1 / n_rows)
         shares = np.ones(n_rows) if self.mask is None else self.mask.astype(np.float64)
         if self.units is not None:
             shares /= np.bincount(self.units, shares).clip(min=1)[self.units]
-        if self.weights is not None:
-            shares *= self.weights
+        for factors in (self.weights, self.repeats):
+            if factors is not None:
+                shares *= factors
         return shares / (shares.sum() or 1)
 
     @property
@@ -115,7 +118,7 @@ def bound_mean(losses: Array, sample: Sample, possible: LossRange, level: Level)
         errors = int(np.count_nonzero(values > least))
         risk, upper = errors / n, bounds.binomial_upper(errors, n, level[0], log_size=level[1])
     else:
-        values = ((values - least) / width).clip(0, 1)
+        values = ((values - float(least)) / width).clip(0, 1)
         risk = np.sort(values).mean() if weights is None else np.average(values, weights=weights)
         if method == "betting" and weights is None:
             upper = bounds.betting_mixture(np.sort(values), level.delta, log_size=level.log_size)
@@ -130,6 +133,15 @@ def bound_mean(losses: Array, sample: Sample, possible: LossRange, level: Level)
             )
     risk, upper = (min(least + width * float(each), greatest) for each in (risk, max(risk, upper)))
     return Bound(risk, upper, n, method)
+
+
+def is_rate_below(fails: Array, sample: Sample, limit: float, level: Level) -> bool:
+    """Whether `bound_mean` would be at most `limit`. One test is far quicker than the bound."""
+    if sample.is_plain:
+        return bound_mean(fails, sample, ZERO_ONE, level._replace(method="auto")).upper <= limit
+    values, weights = sample.average(fails)
+    gaps = (values - limit) * (1 if weights is None else weights / sample.max_weight)
+    return bounds.gaffke_log_p_value(gaps, 1 - limit) < math.log(level.delta) - level.log_size
 
 
 def lower_bound(losses: Array, sample: Sample, possible: LossRange, level: Level) -> float:

@@ -217,7 +217,7 @@ class Monitor(Versioned):
         y : sequence of shape (rows,), optional
             Their labels or targets. When those come late, pass the rows a second time, with them.
         groups : sequence, optional
-            The group of each row, if the certificate counts groups. Give each group whole.
+            The group of each row, which is needed if the holdout had groups. Give each group whole.
         sample_weight : sequence of float, optional
             The weight of each row, if the certificate is weighted.
 
@@ -228,6 +228,11 @@ class Monitor(Versioned):
         """
         goal, signs = self._baseline.goal, self._baseline.signs
         _data.check_aligned(X, y=y, sample_weight=sample_weight, groups=groups)
+        if groups is None and self._baseline.has_groups:
+            raise ValueError(
+                "The holdout was counted in groups, so pass the groups of these rows too. Taken "
+                "one by one, the rows of one unusual group would raise a false alarm."
+            )
         predicted = self.model.predict(X)
         task = None if y is None else "regression" if goal.labels is None else "classification"
         y = [y] if np.isscalar(y) else y

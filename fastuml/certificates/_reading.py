@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -29,6 +29,7 @@ class Key:
     hashes: Array
     take: Callable[[Array], Matrix]
     is_text: bool = False
+    omits_stamps: bool = False  # the model reads them, so only equal targets show rows to be copies
     source: Any = None  # the matrix that was hashed as it stands, if any
 
     @cached_property
@@ -42,7 +43,7 @@ class Reading:
 
     Attributes
     ----------
-    keys : the whole row, and then each text and its rare words
+    keys : the whole row; the row less its stamps, if it has any; each text, and its rare words
     dates : for each date column, every row's days since 1970
     identifiers : for each column that might identify individuals, every row's code
     """
@@ -51,6 +52,7 @@ class Reading:
     dates: dict[Any, Array] = field(default_factory=dict)
     identifiers: dict[Any, Array] = field(default_factory=dict)
     noun: str = "row"
+    has_text: bool = False
 
 
 def read_cells(X: MatrixLike, schema: Schema | None = None) -> Cells | Matrix | None:
@@ -76,48 +78,63 @@ def read_rows(*tables: Cells | Matrix | None) -> Reading:
         return Reading()
     cells = [table for table in tables if isinstance(table, Cells)]
     if not cells:
-        return Reading([matrix_key(_without_serial_numbers(_stack(tables)))])
+        return Reading(_row_keys(_stack(tables), [], []))
     schema = cells[0].schema
-    numbers, codes = (
-        _stack([each.numbers for each in cells]),
-        _stack([each.codes for each in cells]),
-    )
+    numbers = _stack([each.numbers for each in cells])
+    codes = _stack([each.codes for each in cells])
     pairs = [_words([each.texts[j] for each in cells]) for j in range(len(schema.texts))]
     texts, rare_words = [pair[0] for pair in pairs], [pair[1] for pair in pairs]
+    dates = [j for j, column in enumerate(schema.numbers) if column.kind == "date"]
     # Gaps and unseen values have negative codes, and a zero would not count as a detail.
-    blocks = _without_serial_numbers(numbers), (codes + 3).astype(np.float32)
-    parts = [matrix_key(block) for block in blocks if block.shape[1]] + texts
+    categories = [_matrix_key((codes + 3).astype(np.float32))] if codes.shape[1] else []
+    is_one_text = len(texts) == 1 and not (categories or numbers.shape[1])
+    whole_rows = [] if is_one_text else _row_keys(numbers, dates, categories + texts)
     return Reading(
-        (parts if len(parts) < 2 else [_join(parts), *texts]) + rare_words,
-        {f.name: numbers[:, j] for j, f in enumerate(schema.numbers) if f.kind == "date"},
+        whole_rows + texts + rare_words,
+        {schema.numbers[j].name: numbers[:, j] for j in dates},
         {f.name: codes[:, j] for j, f in enumerate(schema.categories) if _may_identify(f)},
-        "text" if texts and len(parts) == 1 else "row",
+        "text" if is_one_text else "row",
+        bool(texts),
     )
 
 
-def matrix_key(matrix: Matrix) -> Key:
+def numbering_columns(numbers: Matrix) -> dict[int, bool]:
+    """The columns of whole numbers that mostly occur once, each with whether all of them do.
+
+    Like a word of one row, an index or a ticket number hides copies.
+    """
+    if sparse.issparse(numbers) or not (n := len(numbers)):
+        return {}
+    probe, found = numbers[:: n // _PROBED_ROWS + 1], {}
+    is_whole = (np.isfinite(probe) & (probe == np.floor(probe))).all(axis=0)
+    is_wide = probe.max(axis=0) >= probe.min(axis=0) + n / 4
+    for j in np.flatnonzero(is_whole & is_wide).tolist():
+        differs = np.concatenate([[True], np.diff(np.sort(numbers[:, j])) > 0, [True]])
+        if (n_single := np.count_nonzero(differs[1:] & differs[:-1])) > n / 2:
+            found[j] = n_single == n
+    return found
+
+
+def _row_keys(numbers: Matrix, dates: list[int], others: list[Key]) -> list[Key]:
+    """The rows less any index, and then also less their stamps: dates and ticket numbers."""
+
+    def without(columns: list[int]) -> list[Key]:
+        kept = numbers
+        if columns:
+            kept = numbers.copy()
+            kept[:, columns] = 0
+        parts = [_matrix_key(kept), *others] if kept.shape[1] else others
+        return parts if len(parts) < 2 else [_join(parts)]
+
+    numbering = numbering_columns(numbers)
+    indices = [j for j, is_index in numbering.items() if is_index and j not in dates]
+    stamps = sorted({*numbering, *dates})
+    unstamped = without(stamps) if stamps != indices else []
+    return without(indices) + [replace(key, omits_stamps=True) for key in unstamped]
+
+
+def _matrix_key(matrix: Matrix) -> Key:
     return Key(hash_rows(matrix), matrix.__getitem__, source=matrix)
-
-
-def serial_columns(numbers: Matrix) -> list[int]:
-    """The columns of whole numbers that all differ. Like a word of one row, they hide copies."""
-
-    def are_serial(block: Array) -> Array:
-        ordered = np.sort(block, axis=0)
-        return np.asarray((ordered[1:] > ordered[:-1]).all(axis=0))
-
-    if sparse.issparse(numbers):
-        return []
-    head = numbers[:_PROBED_ROWS]
-    whole = np.flatnonzero((head == np.floor(head)).all(axis=0))
-    return [j for j in whole[are_serial(head[:, whole])].tolist() if are_serial(numbers[:, j])]
-
-
-def _without_serial_numbers(numbers: Matrix) -> Matrix:
-    if serial := serial_columns(numbers):
-        numbers = numbers.copy()
-        numbers[:, serial] = 0
-    return numbers
 
 
 def _stack(blocks: Sequence[Any]) -> Any:

@@ -21,7 +21,7 @@ from fastuml._data.types import Array, CostLike, Matrix, MatrixLike, VectorLike
 from fastuml.certificates._certificate import confidence, rounded_up
 from fastuml.certificates._copies import find_originals
 from fastuml.certificates._linear_fit import DoesNotApply, LinearFit, read_linear_fit
-from fastuml.certificates._reading import matrix_key
+from fastuml.certificates._reading import read_rows
 from fastuml.certificates._regression_bounds import (
     RegressionFit,
     grid_share,
@@ -225,8 +225,9 @@ def _gather(
     delta: float,
 ) -> TrainingBounds:
     fits, results = [fit], {}
-    if len(distinct := _distinct_rows(features, codes)) < len(codes):
-        fits.append(fit.take(distinct))
+    distinct = rows = np.arange(len(codes))
+    if (originals := find_originals(read_rows(features).keys, rows, codes, codes)) is not None:
+        fits.append(fit.take(distinct := rows[originals == rows]))
     for name, family in families.items():
         try:
             if len(fits) > 1 and name in ("stability", "compression"):
@@ -238,16 +239,6 @@ def _gather(
     least = min(bound.upper for bound in results.values() if bound.upper is not None)
     unit = "row" if len(fits) == 1 else "distinct row"
     return TrainingBounds(fits[-1].risk, least, len(distinct), delta, results, unit)
-
-
-def _distinct_rows(features: Matrix, codes: Array) -> Array:
-    """The rows less their copies. A linear model reads every digit, so copies must be exact."""
-    rows = np.arange(len(codes))
-    if (originals := find_originals([matrix_key(features)], rows, codes)) is None:
-        return rows
-    later = np.flatnonzero(originals != rows)
-    n_differing = np.ravel((features[later] != features[originals[later]]).sum(axis=1))
-    return np.delete(rows, later[n_differing == 0])
 
 
 def _natarajan(fit: LinearFit, delta: float) -> tuple[float, str]:

@@ -8,6 +8,7 @@ correction for the number of tests (Angelopoulos et al., arXiv:2110.01052).
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -53,6 +54,21 @@ def propose_rules(folds: Forecasts, n_holdout: int) -> tuple[list[Array], Array]
     return list(penalties), np.array(costs)
 
 
+class _Path(NamedTuple):
+    """The rows that change their decision as multiplier `k` rises, in that order.
+
+    Attributes
+    ----------
+    multipliers : one that moves each row and those before it, but not the next
+    margins : the requirement's margin there, if no row changes twice
+    """
+
+    k: int
+    rows: Array
+    multipliers: Array
+    margins: Array
+
+
 class _Search:
     """Dual ascent: raise the multiplier of a requirement that is short of its margin."""
 
@@ -70,6 +86,7 @@ class _Search:
         self.slopes = [table.T @ folds.probabilities.T for table in self.fails]
         self.multipliers = np.zeros(len(tables))
         self.choices = cheapest(folds.regrets)
+        self.path: _Path | None = None
         self._count()
 
     def reach(self, margin: float) -> None:
@@ -80,6 +97,7 @@ class _Search:
             if self.margins[k] > margin + _MARGINS[1]:
                 self.costs -= self.multipliers[k] * self.slopes[k]
                 self.multipliers[k], self.choices = 0, self.costs.argmin(axis=0)
+                self.path = None
                 self._count()
                 self._raise_to(margin)
 
@@ -91,6 +109,22 @@ class _Search:
 
     def _tighten(self, k: int, margin: float) -> bool:
         """Raise multiplier k just enough to reach `margin`, or to get nearest. False if idle."""
+        path = self.path if self.path is not None and self.path.k == k else self._trace(k)
+        if path is None:
+            return False
+        margins = np.where(path.multipliers > self.multipliers[k], path.margins, -np.inf)
+        last = margins.clip(max=margin).argmax()
+        if margins[last] <= self.margins[k]:
+            return False
+        self.costs += (path.multipliers[last] - self.multipliers[k]) * self.slopes[k]
+        self.multipliers[k], moved = path.multipliers[last], path.rows[: last + 1]
+        self.choices[moved] = self.costs[:, moved].argmin(axis=0)
+        self._count()
+        # Tracing is most of the work, so a path is followed for as long as it proves right.
+        self.path = path if abs(self.margins[k] - margins[last]) < 1e-6 else None
+        return True
+
+    def _trace(self, k: int) -> _Path | None:
         slopes, rows = self.slopes[k], np.arange(len(self.truths))
         gains = slopes[self.choices, rows] - slopes
         prices = self.costs - self.costs[self.choices, rows]
@@ -98,13 +132,10 @@ class _Search:
         first_steps = steps.min(axis=0)
         movers = np.flatnonzero(first_steps < np.inf)
         if not len(movers):
-            return False
+            return None
         movers = movers[first_steps[movers].argsort()]
-        truths, old, new = (
-            self.truths[movers],
-            self.choices[movers],
-            steps[:, movers].argmin(axis=0),
-        )
+        truths, old = self.truths[movers], self.choices[movers]
+        new = steps[:, movers].argmin(axis=0)
         n, n_failed = (
             total + np.cumsum((table[truths, new] - table[truths, old]) * self.weights[movers])
             for total, table in [(self.n[k], self.counts[k]), (self.n_failed[k], self.fails[k])]
@@ -113,16 +144,7 @@ class _Search:
         following = np.append(steps[1:], 2 * steps[-1] + 1e-6 * (self.costs.max() or 1))
         margins = _margins(n, n_failed, self.allowed[k])
         margins[following <= steps * (1 + 1e-7)] = -np.inf  # tied rows can only move together
-        last = margins.clip(max=margin).argmax()
-        if margins[last] <= self.margins[k]:
-            return False
-        step = (steps[last] + following[last]) / 2
-        self.multipliers[k] += step
-        self.costs += step * slopes
-        moved = movers[: last + 1]
-        self.choices[moved] = self.costs[:, moved].argmin(axis=0)
-        self._count()
-        return True
+        return _Path(k, movers, self.multipliers[k] + (steps + following) / 2, margins)
 
     def _count(self) -> None:
         n_labels, n_outcomes = self.counts.shape[1:]

@@ -26,7 +26,7 @@ from fastuml.certificates._certificate import Certificate
 from fastuml.certificates._certify import answer, find_goal, find_population, require_classifier
 from fastuml.certificates._holdout import read_population
 from fastuml.certificates._leaks import find_schema, read_for_parts, refuse_known_keys
-from fastuml.certificates._reading import Key, Reading, read_cells, serial_columns
+from fastuml.certificates._reading import Key, Reading, numbering_columns, read_cells
 from fastuml.costs import is_labelled, parse_cost
 
 
@@ -40,7 +40,7 @@ class _Summary:
     weights: Array | None
     amounts: Array | None
     hashes: Array | None
-    serial: list[int]
+    numbering: set[int]
     hashes_by_part: list[Array | None]
 
 
@@ -74,8 +74,8 @@ def certify_blocks(
     data = check_dataset(predicted, y, "classification", weights, groups)
     goal, prior = find_goal([model], data.labels, [predicted], cost, class_prior, **options)
 
-    has_serial = set.intersection(*(set(summary.serial) for summary in summaries))
-    if hashes is None or has_serial or X_train is not None:
+    is_numbered = set.intersection(*(summary.numbering for summary in summaries))
+    if hashes is None or is_numbered or X_train is not None:
         whole = replace(data, X=_join(pool.fetch(*blocks)))
         population = find_population([model], whole, X_train, group_duplicates, max_weight)
         return answer(goal, population, data, predicted, amounts, prior)
@@ -119,7 +119,7 @@ def _summarise(
         check_sample_weight(weights, count_rows(X), allow_all_zero=True),
         parse_cost(cost, np.empty(0)).amounts(X) if is_labelled(cost) else None,
         None if numbers is None else hash_rows(numbers),
-        [] if numbers is None else serial_columns(numbers),
+        set() if numbers is None else set(numbering_columns(numbers)),
         [None if key is None else key.hashes for key in read_for_parts(model, X)],
     )
 

@@ -75,3 +75,10 @@ def test_the_training_rows_of_either_model_are_refused(rng):
     assert compare(first, second, X[400:], y[400:]).is_checked
     with pytest.raises(ValueError, match="was fitted on"):
         compare(first, second, X[200:], y[200:])
+
+
+def test_the_verdict_worse_rests_on_both_bounds(rng):
+    """Equal models are called better δ of the time, and worse as often."""
+    result = compare(Threshold(2.0), Threshold(), *two_gaussians(rng, 500))
+    assert words(result).startswith("With 90% confidence")
+    assert "is between" in words(result)

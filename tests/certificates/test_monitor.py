@@ -134,7 +134,10 @@ def test_groups_count_once(rng):
     for _ in range(30):
         holdout, later = ([each[groups] for each in with_errors(rng, 100, 0.1)] for _ in range(2))
         monitor = Monitor(Threshold(), *holdout, groups=groups)
-        naive.append(bool(pickle.loads(pickle.dumps(monitor)).update(*later).alarms))
+        with pytest.raises(ValueError, match="pass the groups"):
+            monitor.update(*later)
+        by_row = pickle.loads(pickle.dumps(monitor)).update(*later, groups=np.arange(4000))
+        naive.append(bool(by_row.alarms))
         ours.append(bool(monitor.update(*later, groups=groups).alarms))
     assert_guarantee(ours, naive)
 

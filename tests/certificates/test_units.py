@@ -5,6 +5,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from scipy import sparse
+from sklearn.linear_model import RidgeClassifier
 from sklearn.model_selection import TimeSeriesSplit
 from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
@@ -284,3 +285,59 @@ def test_training_bounds_count_copies_once(rng):
     )
     assert (copied.upper, copied.n) == (pytest.approx(once.upper), 3000)
     assert once.upper < 0.3
+
+
+@pytest.mark.parametrize("stamp", ["ticket", "date"])
+def test_copies_may_differ_in_a_stamp_that_the_model_reads(rng, stamp):
+    originals = rng.permutation(1200) % 200
+    X = pd.DataFrame(rng.normal(size=(200, 3))[originals], columns=list("abc"))
+    stamps = rng.integers(20_000, size=1200)  # a few are equal, so they are no index
+    X["stamp"] = stamps if stamp == "ticket" else pd.to_datetime(stamps, unit="h")
+    noise, tree = rng.integers(2, size=200)[originals], {"tree": DecisionTreeClassifier()}
+    assert learn(X, noise, candidates=tree).certificate.upper > 0.45
+    assert learn(X, noise, candidates=tree, group_duplicates=False).certificate.upper < 0.3
+    # With targets of their own, these are the days of 200 shops, and every row counts.
+    days = learn(X, rng.integers(2, size=1200), candidates=tree)
+    assert (days.n_train, days.certificate.n) == (960, 240)
+
+
+def test_an_identifier_that_repeats_in_a_minority_of_rows(rng):
+    customers = np.concatenate([rng.integers(30, size=800), 30 + np.arange(1200)])
+    X = pd.DataFrame({"customer_id": [f"c{j}" for j in customers], "x": rng.normal(size=2000)})
+    report = learn(X, rng.integers(2, size=1230)[customers])
+    assert "whose 'customer_id' did not occur in training" in words(report.certificate)
+    assert report.test_risk < 0.4 < 0.5 < report.certificate.upper
+
+
+def test_training_bounds_see_through_an_index(rng):
+    X, y = np.tile(rng.normal(size=(20, 12)), (1000, 1)), np.arange(20_000) % 2
+    X = np.column_stack([X, np.arange(20_000) / 1.0])
+    result = fu.training_bounds(RidgeClassifier().fit(X, y), X, y)
+    assert (result.n, result.upper) == (20, 1)
+
+
+def test_a_requirement_names_its_population(rng):
+    """One large group is always missed, so the recall per row is a half."""
+    groups = np.concatenate([np.arange(300), np.full(300, 300)])
+    X, y = rng.normal(size=(600, 1)) + np.where(groups < 300, 9, -9)[:, None], np.ones(600, int)
+    found = certify(Threshold(), X, y, groups=groups, require={"recall": {1: 0.9}})
+    assert "The recall of 1 averaged over a new group is at least 0.9" in words(found)
+    assert "on 301 groups" in words(found)
+
+
+def test_the_rows_needed_allow_for_weights(rng):
+    def claim(n):
+        X = np.where(np.arange(n) % 20, 1.0, -1.0)[:, None] * rng.uniform(1, 2, (n, 1))
+        options = {"sample_weight": np.ones(n), "max_weight": 30, "require": {"recall": {1: 0.8}}}
+        return certify(Threshold(), X, np.ones(n, int), **options).claims[0]
+
+    needed = claim(200).n_needed
+    assert needed > 200
+    assert claim(round(1.3 * needed)).met
+    assert not claim(needed // 2).met
+
+
+def test_a_useless_bound_in_another_mix_is_called_so(rng):
+    found = certify(Threshold(), *two_gaussians(rng, 1000), class_prior=[0.95, 0.05])
+    assert (found.constant, found.constant_decision) == (0.05, 0)
+    assert "This bound is useless" in words(found)
