@@ -111,7 +111,7 @@ class StatisticsEstimator(Estimator, Generic[S]):
             )
         return True
 
-    @available_if(_require_statistics)
+    @available_if(_require_statistics)  # type: ignore[untyped-decorator]
     def partial_fit(self, X: MatrixLike, y: VectorLike, sample_weight: VectorLike = None) -> Self:
         """Add rows, with the result of one `fit` on all the rows so far.
 
