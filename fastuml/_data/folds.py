@@ -43,7 +43,7 @@ class Folds:
     def train_sizes(self) -> Array:
         if self.trains is not None:
             return np.array(list(map(len, self.trains)))
-        return len(self.rows) - np.array(list(map(len, self.tests)))
+        return np.array([len(self.rows) - len(test) for test in self.tests])
 
     def train(self, fold: int) -> Array:
         if self.trains is not None:

@@ -17,6 +17,7 @@ from fastuml.validation._engine import gather_dataset as gather_dataset
 from fastuml.validation._fitting import fit_step as fit_step
 from fastuml.validation._fitting import fit_whole as fit_whole
 from fastuml.validation._fitting import tie_costs as tie_costs
+from fastuml.validation._functions import cross_validate, diagnose, learning_curve, validation_curve
 from fastuml.validation._losses import Answer as Answer
 from fastuml.validation._losses import Cost as Cost
 from fastuml.validation._losses import Loss as Loss
@@ -31,13 +32,7 @@ from fastuml.validation._race import find_leader as find_leader
 from fastuml.validation._results import Comparison, Validation
 from fastuml.validation._search import RiskSearchCV
 from fastuml.validation._structural import StructuralRiskSearch
-from fastuml.validation._validator import (
-    Validator,
-    cross_validate,
-    diagnose,
-    learning_curve,
-    validation_curve,
-)
+from fastuml.validation._validator import Validator
 from fastuml.validation._wrappers import Wrapper as Wrapper
 
 __all__ = [

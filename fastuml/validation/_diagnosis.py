@@ -230,7 +230,7 @@ def weigh(
 
 
 def _wins_nearly_always(higher: Any, lower: Any) -> bool:
-    """A sign test. It hears what one wild fold, by swelling the standard error, would drown."""
+    """A sign test. It still finds a gain when one extreme fold inflates the standard error."""
     n_wins = np.count_nonzero(higher > lower)
     return bool(2 * n_wins - len(higher) >= 2 * np.sqrt(len(higher)))
 

@@ -89,9 +89,13 @@ class Cost(Loss):
         choices = locate(answer.names, self.outcomes)[answer.values]
         if choices.min() < 0:
             stray = np.asarray(answer.names, object)[answer.values[choices.argmin()]]
+            remedy = (
+                "Give the estimator this cost too, or wrap it in Calibrated(estimator, cost=cost)."
+                if stray in self.data.labels.tolist()
+                else "If it is an action, pass the model's cost to the validation too."
+            )
             raise ValueError(
-                f"The model predicted {stray!r}, which is neither a label of y nor a column of "
-                "cost. If it is an action, pass the model's cost to the validation too."
+                f"The model predicted {stray!r}, which is not among the decisions of cost. {remedy}"
             )
         return self.of_choices(choices, rows)
 

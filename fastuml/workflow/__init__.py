@@ -6,5 +6,5 @@ Names load on first use, so a service that only predicts never imports the searc
 import lazy_loader
 
 __getattr__, __dir__, _names = lazy_loader.attach_stub(__name__, __file__)
-_PARTS = {"MAX_GAP", "Blend", "DecisionRule", "LinearPart", "Reader", "Spread"}
+_PARTS = {"GAP_OF_NO_VOTE", "MAX_GAP", "Blend", "DecisionRule", "LinearPart", "Reader", "Spread"}
 __all__ = sorted(set(_names) - _PARTS)

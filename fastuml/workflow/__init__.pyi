@@ -12,6 +12,7 @@ from ._moved import certify as certify
 from ._moved import certify_losses as certify_losses
 from ._moved import holdout_size as holdout_size
 from ._moved import training_bounds as training_bounds
+from ._parts import GAP_OF_NO_VOTE as GAP_OF_NO_VOTE
 from ._parts import MAX_GAP as MAX_GAP
 from ._parts import DecisionRule as DecisionRule
 from ._parts import LinearPart as LinearPart

@@ -100,7 +100,7 @@ def assemble(model: Any, search: Search) -> State:
 def _weigh_columns(state: State, search: Search) -> State:
     """The importance of each column, from its contributions to the true class of some rows."""
     data, reader, blend = search.data, state["reader_"], state["blend_"]
-    importances = evidence = None
+    importances, evidence, scale = None, None, 0.0
     is_wide = search.inputs.is_text or (reader.schema is None and blend.trees is None)
     if can_explain(blend) and not is_wide:
         codes = None if data.labels is None else data.y
@@ -117,9 +117,14 @@ def _weigh_columns(state: State, search: Search) -> State:
         ]
         evidence = np.zeros((len(directions), terms.shape[1]), np.float32)
         np.add.at(evidence, which, terms / np.bincount(which)[which, None])
+        scale = float(np.median(abs(terms).max(axis=1)))
         if reader.preprocess is None:
             importances = abs(terms).sum(axis=0) / (abs(terms).sum() or 1)
-    return {"feature_importances_": importances, "_class_evidence": evidence}
+    return {
+        "feature_importances_": importances,
+        "_class_evidence": evidence,
+        "_reason_scale": scale,
+    }
 
 
 def _some_of_each_class(codes: Array) -> Array:

@@ -17,7 +17,7 @@ from fastuml.workflow._reader import Reader
 from fastuml.workflow._text import printable
 
 ABSENT_WORDS = "(absent words)"
-_MIN_REASON = 0.1  # of a row's largest contribution, in either direction
+_MIN_REASON = 0.2  # of the largest contribution; a smaller one is often the noise of the fit
 _SHOWN_ROWS, _SHOWN_LENGTH = 10, 40
 
 
@@ -45,6 +45,8 @@ class Explanation(Versioned):
         The cells of the rows, as objects. None for words and for sparse rows.
     is_regression : bool
         Whether `decisions` are predictions of a number.
+    scale : float
+        The largest contribution of a typical training row, or 0 if it was not measured.
 
     See Also
     --------
@@ -66,12 +68,13 @@ class Explanation(Versioned):
     decisions: Array
     values: Array | None = None
     is_regression: bool = False
+    scale: float = 0.0
 
     def reasons(self, n: int = 3) -> list[list[Any]]:
         """Name the columns that speak most for each row's decision.
 
-        A column that counts under a tenth as much as the row's largest is no reason. For
-        regression, the reasons may move the prediction either way.
+        A column is no reason if it counts under a fifth as much as the row's largest, or as a
+        typical row's. For regression, the reasons may move the prediction either way.
 
         Parameters
         ----------
@@ -90,7 +93,7 @@ class Explanation(Versioned):
         strengths = abs(own) if self.is_regression else own.copy()
         strengths[[name == ABSENT_WORDS for name in self.columns]] = 0
         order = np.argsort(-strengths, kind="stable")[:n].tolist()
-        return [j for j in order if strengths[j] > _MIN_REASON * abs(own).max()]
+        return [j for j in order if strengths[j] > _MIN_REASON * max(abs(own).max(), self.scale)]
 
     def __repr__(self) -> str:
         def reason(row: int, j: int) -> str:
@@ -139,7 +142,9 @@ def explain(model: Any, X: MatrixLike) -> Explanation:
         contributions, names = _by_word(model, cells, directions, choices, contributions[:, 0])
     elif reader.schema is not None:
         values = _cells_as_given(reader, X if reader.preprocess is None else rows, names)
-    return Explanation(contributions, names, base, decisions, values, is_regression)
+    return Explanation(
+        contributions, names, base, decisions, values, is_regression, model._reason_scale
+    )
 
 
 def name_columns(reader: Reader) -> list[Any]:
@@ -280,10 +285,12 @@ def rank_evidence(model: Any, names: list[Any] | None) -> tuple[Array, list[Any]
     """For `top_features`: how much each feature or column speaks for each class."""
     reader, blend = model.reader_, model.blend_
     if blend.others:
-        from fastuml._core.top_features import _evidence  # it imports scikit-learn's pipelines
+        # Not at the top, as scikit-learn's pipelines would slow the start of a service.
+        from fastuml._core.foreign import split_pipeline
+        from fastuml._core.top_features import _evidence
 
         estimator, kind, _ = max(blend.others, key=lambda other: other[2])
-        *steps, last = [step for _, step in getattr(estimator, "steps", [("", estimator)])]
+        *steps, last = split_pipeline(estimator)
         if steps or kind == "features":
             names = list((estimator[:-1] if steps else reader.encoder).get_feature_names_out())
         return _evidence(last, names or name_columns(reader), None)

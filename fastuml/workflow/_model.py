@@ -97,6 +97,7 @@ class LearnedModel(Estimator):
     classes_: Array
     _is_vector: bool
     _class_evidence: Array | None
+    _reason_scale: float
 
     _check_features = staticmethod(as_rows)
 
@@ -318,7 +319,7 @@ class LearnedModel(Estimator):
 
     def _choose(self, scores: Array, X: MatrixLike) -> Array:
         """Each row's position among the outcomes. It may overwrite `scores`."""
-        if self.rule_.costs is None:
+        if self.rule_.costs is None:  # the probabilities are not needed
             return np.asarray(scores.argmax(axis=1))
         amounts = None if self.rule_.rates is None else self.cost_.amounts(X, self.reader_.columns)
         return self.rule_.choose(softmax(scores), amounts)

@@ -13,7 +13,7 @@ from fastuml._linear.packing import PackedZeros
 from fastuml._linear.scoring import linear_scores
 
 MAX_GAP = 50.0  # below the best score; a few absurdly sure mistakes must not set the slope
-_GAP_OF_NO_VOTE = 7.0  # a probability of zero, from a forest or from neighbours, is no proof
+GAP_OF_NO_VOTE = 7.0  # a probability of zero, from a forest or from neighbours, is no proof
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,5 +130,5 @@ class DecisionRule(Versioned):
 def bounded_gaps(scores: Array) -> Array:
     """Another library's scores less each row's highest, with a limit on how sure they can be."""
     gaps = scores - scores.max(axis=1, keepdims=True)
-    gaps[np.isneginf(gaps)] = -_GAP_OF_NO_VOTE
+    gaps[np.isneginf(gaps)] = -GAP_OF_NO_VOTE
     return np.asarray(np.maximum(gaps, -MAX_GAP, out=gaps))

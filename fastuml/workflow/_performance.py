@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from fastuml._core.decisions import cheapest
 from fastuml._core.storage import Versioned
 from fastuml._data import locate_labels
 from fastuml._data.dataset import Dataset
@@ -63,7 +64,7 @@ def measure_decisions(held: Dataset, cost: Any, predicted: Array) -> Performance
         assert loss.cost is not None
         amounts = np.full(len(labels), getattr(loss.cost, "up_to", 0))
         own = np.where(
-            own < 0, loss.cost.expected_regrets(np.eye(len(labels)), amounts).argmin(1), own
+            own < 0, cheapest(loss.cost.expected_regrets(np.eye(len(labels)), amounts)), own
         )
     shares = np.bincount(choices, weights, len(outcomes))
     hits = np.bincount(truths, weights * (choices == own[truths]), len(labels))

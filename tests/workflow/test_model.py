@@ -217,3 +217,13 @@ def test_a_blend_with_naive_bayes_is_stored_small_and_exactly():
     stored = pickle.dumps(wide)
     assert len(stored) < wide.coef.nbytes / 2
     assert_array_equal(pickle.loads(stored).coef, wide.coef)
+
+
+def test_columns_of_noise_are_hardly_ever_a_reason(rng):
+    X, y = loans(4000)
+    day = pd.Timestamp("2020") + pd.to_timedelta(rng.integers(700, size=4000), unit="D")
+    X = X.assign(job=np.random.default_rng(7).choice(list("abcdefgh"), 4000), day=day)
+    model = learn(X, y).model
+    named = model.explain(X[model.predict(X) == "bad"]).reasons()
+    assert np.mean([bool({"job", "day", "shoe", "amount"} & set(each)) for each in named]) < 0.05
+    assert np.mean([bool(each) for each in named]) > 0.95
