@@ -4,6 +4,7 @@ Wherever fastuml takes ``cost=``, it takes a `CostMatrix` or a `Payoff`, an arra
 sorted labels, a dict ``{true: {predicted: cost}}``, or a DataFrame whose index is the truth.
 """
 
+from fastuml.costs._amounts import locate_amounts as locate_amounts
 from fastuml.costs._matrix import CostMatrix, Payoff, ScaledCost
 from fastuml.costs._metrics import CostScorer as CostScorer
 from fastuml.costs._metrics import cost_scorer, expected_cost, generalized_hinge, row_costs

@@ -49,7 +49,7 @@ class CostMatrix(Versioned):
         self.actions = list(actions)
         self.values = to_floats(values, "cost").astype(np.float64)
         self._check_table(self.values)
-        diagonal = np.eye(*self.values.shape, dtype=bool)
+        diagonal = np.eye(len(self.labels), len(self.outcomes), dtype=bool)
         self._refuse_cells(self.values < 0, f"costs cannot be negative. {USE_A_PAYOFF}")
         self._refuse_cells(
             diagonal & (self.values != 0), f"the diagonal must be zero. {USE_A_PAYOFF}"
@@ -422,7 +422,7 @@ class ScaledCost(CostMatrix):
         if isinstance(other, ScaledCost) and other.column == self.column:
             if other.up_to != self.up_to:
                 raise ValueError(f"The column {self.column!r} has two different values of up_to.")
-            other, rate = other.fixed, rate + other.rate
+            rate, other = rate + other.rate, other.fixed
         if other.column is not None:
             raise ValueError("A cost can scale with exactly one column.")
         return ScaledCost(self.fixed + other, rate, self.column, self.up_to)

@@ -54,10 +54,24 @@ def test_the_amount_reaches_the_decision(loans):
         pl.DataFrame({"x": [0, 0], "amount": [100, 1000]}),
         pa.table({"x": [0, 0], "amount": [100, 1000]}),
         [{"amount": 100}, {"amount": 1000}],
+        [pd.Series({"x": 0, "amount": 100}), pd.Series({"amount": 1000, "x": 0})],
+        np.array([(0, 100), (0, 1000)], [("x", int), ("amount", int)]),
+        pd.DataFrame({"x": [0, 0], "Amount ": [100, 1000]}),
     ],
 )
 def test_amounts_by_name(X):
     assert_allclose(row_costs(["good", "bad"], ["lend", "lend"], SCALED, X=X), [10, 620])
+
+
+@pytest.mark.parametrize("container", [dict, pd.Series])
+def test_the_amount_of_one_record(container):
+    assert_allclose(SCALED.amounts(container({"x": 0, "amount": 100})), [100])
+
+
+def test_a_position_among_named_columns_is_refused(loans):
+    """A model matches columns by name, so a reordered frame would give another one's amounts."""
+    with pytest.raises(ValueError, match="a name and not a position"):
+        GaussianNB(cost=FEES + RATE.per(1, up_to=1000)).fit(*loans)
 
 
 @pytest.mark.parametrize("container", [list, np.array, sparse.csr_array])
