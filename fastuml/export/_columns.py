@@ -1,14 +1,14 @@
 """The inputs of an exported model, and the steps that read and encode a raw table."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from fastuml._data.table import GAP, UNSEEN, Field, Schema
 from fastuml._data.table.column import MISSING
 from fastuml._data.table.numerals import TRUTHS
+from fastuml.costs import locate_amounts
 from fastuml.export._graph import Graph, Tensor
 from fastuml.preprocessing import TableEncoder
 
@@ -17,10 +17,11 @@ class Inputs:
     """One input for each column that is read or, for an array of numbers, one matrix X."""
 
     def __init__(
-        self, graph: Graph, names: list[Any] | None, n_columns: int, has_text: bool
+        self, graph: Graph, names: list[str] | None, n_columns: int, has_text: bool
     ) -> None:
-        self.graph, self.n_columns = graph, n_columns
-        self.names = names or ([f"x{j}" for j in range(n_columns)] if has_text else None)
+        self.graph, self.n_columns, self._fitted_names = graph, n_columns, names
+        given = names or [""] * n_columns * has_text
+        self.names = [name or f"x{j}" for j, name in enumerate(given)] or None
 
     def numbers(self, positions: Iterable[int]) -> Tensor:
         if self.names is not None:
@@ -33,15 +34,17 @@ class Inputs:
 
     def vector(self, position: int, width: int) -> Tensor:
         assert self.names is not None
-        return self.graph.input(str(self.names[position]), np.float64, width)
+        return self.graph.input(self.names[position], np.float64, width)
 
-    def locate(self, column: Any) -> int:
-        """The position of a column that is given by its name, or by its position."""
-        return self.names.index(str(column)) if str(column) in (self.names or ()) else int(column)  # type: ignore[union-attr]
+    def amounts(self, column: Hashable) -> Tensor:
+        """The column that a cost scales with. It is text if the model reads it as a category."""
+        return self.numbers(
+            [locate_amounts(column, self._fitted_names, self.n_columns)]
+        ).as_floats()
 
     def _column(self, position: int, dtype: type) -> Tensor:
         assert self.names is not None
-        return self.graph.input(str(self.names[position]), dtype).apply("Unsqueeze", [1])
+        return self.graph.input(self.names[position], dtype).apply("Unsqueeze", [1])
 
 
 @dataclass(frozen=True)

@@ -67,7 +67,8 @@ class Graph:
         self.outputs: list[onnx.ValueInfoProto] = []
 
     def input(self, name: str, dtype: type, *shape: int) -> Tensor:
-        self.inputs[name] = _describe(name, np.dtype(dtype), shape)
+        """The input of this name. It keeps the type with which it was first asked for."""
+        self.inputs.setdefault(name, _describe(name, np.dtype(dtype), shape))
         return Tensor(self, name)
 
     def output(self, name: str, value: Tensor, dtype: np.dtype[Any], *shape: int) -> None:

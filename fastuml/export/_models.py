@@ -21,25 +21,15 @@ from fastuml.multiclass import OneVsRest
 from fastuml.naive_bayes import BernoulliNB, CategoricalNB, GaussianNB
 from fastuml.preprocessing import TableEncoder
 from fastuml.trees import BoostedClassifier, BoostedRegressor
-from fastuml.workflow import MAX_GAP, Calibrated, DecisionRule, LearnedModel, LinearPart
+from fastuml.workflow import GAP_OF_NO_VOTE, MAX_GAP, Calibrated, DecisionRule, LearnedModel, LinearPart
 
 _TREES = BoostedClassifier, BoostedRegressor
 
 
 def build(model: Any) -> onnx.ModelProto:
-    *steps, last = split_pipeline(getattr(model, "best_estimator_", model))
-    for step in steps:
-        if len(steps) > 1 or type(step) is not TableEncoder:
-            raise TypeError(
-                f"The step {type(step).__name__} cannot be exported. A pipeline may have one "
-                "TableEncoder before its model."
-            )
-    last, graph = _require_ours(last), Graph()
-    inputs = _describe_inputs(graph, steps[0]._fitted() if steps else last)
-    if steps:
-        scores = _scores(last, encode(steps[0], read_cells(inputs, steps[0].schema_)))
-    else:
-        scores = _scores(last, inputs)
+    (encoder, last), graph = _split(model), Graph()
+    inputs = _describe_inputs(graph, encoder, last)
+    scores = _encoded_scores(encoder, last, inputs)
     if not hasattr(last, "classes_"):
         shape = _target_shape(last)
         graph.output("prediction", scores if shape else scores.take(0), np.dtype(float), *shape)
@@ -53,7 +43,7 @@ def build(model: Any) -> onnx.ModelProto:
     else:
         expected = probabilities @ rule.costs
         if rule.rates is not None:
-            expected += inputs.numbers([inputs.locate(cost.column)]) * (probabilities @ rule.rates)
+            expected += inputs.amounts(cost.column) * (probabilities @ rule.rates)
         least = expected.apply("ReduceMin", axes=[1])
         choices = expected.apply("LessOrEqual", least * (1 + TIE)).as_floats().argmax()
     graph.output("label", choices.look_up(outcomes), outcomes.dtype)
@@ -65,11 +55,36 @@ def build(model: Any) -> onnx.ModelProto:
     return graph.to_model(type(last).__name__, __version__, {"classes": classes})
 
 
+def _split(model: Any) -> tuple[TableEncoder | None, Any]:
+    """The encoder, if there is one, and the model after it, as they are fitted now."""
+    *steps, last = split_pipeline(model)
+    if hasattr(last, "best_estimator_"):
+        encoder, last = _split(last.best_estimator_)
+        steps += [] if encoder is None else [encoder]
+    for step in steps:
+        if len(steps) > 1 or type(step) is not TableEncoder:
+            raise TypeError(
+                f"The step {type(step).__name__} cannot be exported. A pipeline may have one "
+                "TableEncoder before its model."
+            )
+    if not is_native(last):
+        raise TypeError(f"Only fastuml's own models can be exported, not {type(last).__name__}.")
+    return steps[0]._fitted() if steps else None, last._fitted()
+
+
+def _encoded_scores(encoder: TableEncoder | None, model: Any, source: Inputs | Tensor) -> Tensor:
+    if encoder is None:
+        return _scores(model, source)
+    if not isinstance(source, Inputs):
+        raise TypeError("A TableEncoder can be exported only as the first step.")
+    return _scores(model, encode(encoder, read_cells(source, encoder.schema_)))
+
+
 def _scores(model: Any, source: Inputs | Tensor) -> Tensor:
     """The class scores or predictions (rows, outputs), from the inputs or from features."""
-    model = _require_ours(model)
     if isinstance(model, Calibrated):
-        return _bounded_gaps(_scores(model.estimator_, source)) * model.slope_ + model._offsets
+        scores = _encoded_scores(*_split(model.estimator_), source)
+        return _bounded_gaps(scores) * model.slope_ + model._offsets
     if isinstance(source, Inputs):
         if isinstance(model, LearnedModel):
             return _blend(model, source)
@@ -82,8 +97,10 @@ def _scores(model: Any, source: Inputs | Tensor) -> Tensor:
         return _trees(model, Cells(source, model.n_features_in_, []))
     if isinstance(model, GaussianNB):
         return _gaussian_bayes(model, source)
-    if isinstance(model, BernoulliNB) and model.binarize is not None:
-        source = source.apply("Greater", np.asarray(model.binarize, float)).as_floats()
+    if isinstance(model, BernoulliNB) and (threshold := model._settings["threshold"]) is not None:
+        # A float32 value that equals the threshold in its own precision is not above it.
+        differs = source.apply("Equal", float(np.float32(threshold))).apply("Not")
+        source = source.apply("Greater", float(threshold)).apply("And", differs).as_floats()
     if isinstance(model, OneVsRest) and (model.multilabel_ or model.estimator is not None):
         raise TypeError("OneVsRest can be exported only with its own members, and one label a row.")
     if not isinstance(model, Classifier | Regressor) or not hasattr(model, "coef_"):
@@ -109,7 +126,7 @@ def _blend(model: LearnedModel, inputs: Inputs) -> Tensor:
         X: Any = cells.numbers if reads == "numbers" else features
         if reads == "numbers":
             X = X.apply("IsNaN").apply("Where", np.asarray(reader.means, float), X)
-        scores = _scores(member, X)
+        scores = _encoded_scores(*_split(member), X)
         terms.append((scores if blend.classes is None else _bounded_gaps(scores)) * float(weight))
     return reduce(add, terms) + blend.offsets
 
@@ -128,8 +145,9 @@ def _gaussian_bayes(model: GaussianNB, X: Tensor) -> Tensor:
     """Each class is centred apart: expanding the squares would cancel where a variance is tiny."""
     precision = np.where(model.varies_, 1 / np.where(model.varies_, model.var_, 1), 0)
     constants = model.class_log_prior_ - np.log(model.var_[:, model.varies_]).sum(axis=1) / 2
-    gaps = X.apply("Unsqueeze", [1]) - model.theta_.astype(float)
-    return (gaps * gaps * (precision / -2)).apply("ReduceSum", [2], keepdims=0) + constants
+    gaps = X.apply("Unsqueeze", [1]).apply("Sub", model.theta_.astype(float))
+    terms = (gaps * gaps).apply("Mul", precision / -2).apply("ReduceSum", [2], keepdims=0)
+    return terms.apply("Add", constants)
 
 
 def _categorical_bayes(model: CategoricalNB, inputs: Inputs) -> Tensor:
@@ -151,22 +169,14 @@ def _categorical_bayes(model: CategoricalNB, inputs: Inputs) -> Tensor:
 
 
 def _bounded_gaps(scores: Tensor) -> Tensor:
-    return (scores - scores.apply("ReduceMax", axes=[1])).apply("Max", -MAX_GAP)
+    gaps = scores - scores.apply("ReduceMax", axes=[1])
+    return gaps.apply("IsInf").apply("Where", -GAP_OF_NO_VOTE, gaps).apply("Max", -MAX_GAP)
 
 
-def _require_ours(model: Any) -> Any:
-    if not is_native(model):
-        raise TypeError(f"Only fastuml's own models can be exported, not {type(model).__name__}.")
-    return (
-        _require_ours(model.best_estimator_)
-        if hasattr(model, "best_estimator_")
-        else model._fitted()
-    )
-
-
-def _describe_inputs(graph: Graph, model: Any) -> Inputs:
-    while isinstance(model, Calibrated):
-        model = model.estimator_
+def _describe_inputs(graph: Graph, encoder: TableEncoder | None, model: Any) -> Inputs:
+    while encoder is None and isinstance(model, Calibrated):
+        encoder, model = _split(model.estimator_)
+    model = model if encoder is None else encoder
     schema: Schema | None = getattr(model, "schema_", getattr(model, "_schema", None))
     has_text = schema is not None and not takes_only_numbers(schema)
     if isinstance(model, CategoricalNB):

@@ -32,7 +32,7 @@ def trusted_types() -> list[str]:
     >>> skops.io.loads(stored, trusted=trusted_types()).predict([[4.5]]).tolist()
     ['b']
     """
-    for name in fastuml.__all__:  # a class is a subclass only once its module has been imported
+    for name in vars(fastuml)["__all__"]:  # a class is a subclass only once it has been imported
         getattr(fastuml, name)
     ours = (kind for kind in _descendants(Versioned) if kind.__module__.startswith("fastuml."))
     exported = (k for k in ours if getattr(import_module(k.__module__), k.__name__, None) is k)
@@ -40,6 +40,7 @@ def trusted_types() -> list[str]:
 
 
 def _descendants(kind: type) -> Iterator[type]:
-    for child in kind.__subclasses__():
+    children: list[type] = kind.__subclasses__()
+    for child in children:
         yield child
         yield from _descendants(child)

@@ -80,6 +80,7 @@ MODELS = [
     fu.BoostedClassifier(random_state=0),
     fu.Calibrated(fu.MulticlassSVM(random_state=0)),
     fu.RiskSearchCV(fu.MultinomialNB(), {"alpha": [0.1, 10]}),
+    fu.Calibrated(fu.RiskSearchCV(fu.MultinomialNB(), {"alpha": [0.1, 10]})),
 ]
 
 
@@ -122,10 +123,33 @@ def test_an_action_beside_labels_that_are_numbers():
         fu.BoostedClassifier(cost=COST, random_state=0),
         fu.BoostedClassifier(cost=FEES + RATE.per("amount", up_to=100), random_state=0),
         make_pipeline(fu.TableEncoder(), fu.MulticlassSGD("logistic", cost=COST, random_state=0)),
+        fu.Calibrated(make_pipeline(fu.TableEncoder(), fu.MulticlassSVM()), cost=COST, cv=2),
     ],
 )
 def test_a_raw_table(model):
     check(clone(model).fit(TABLE, CLASSES), NEW)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("threshold", [0.3, 0.7])  # float32 rounds one up, and the other down
+def test_values_at_the_threshold_of_presence(dtype, threshold):
+    X = (COUNTS * 0.1).astype(dtype)
+    check(fu.BernoulliNB(binarize=threshold).fit(X, CLASSES), X)
+
+
+def test_calibrating_a_class_that_is_ruled_out():
+    check(fu.Calibrated(fu.MultinomialNB(class_prior=[0, 1, 1])).fit(COUNTS, CLASSES), COUNTS)
+
+
+def test_an_amount_that_the_model_reads_as_a_category():
+    X = TABLE.assign(amount=pd.Categorical(np.where(TABLE["amount"] > 50, 90, 20)))
+    model = fu.BoostedClassifier(cost=FEES + RATE.per("amount", up_to=100), n_trees=20)
+    check(model.fit(X, CLASSES), X)
+
+
+def test_a_column_without_a_name():
+    model = fu.Ridge().fit(pd.DataFrame(COUNTS, columns=["a", "", "c", "d"]), TARGET)
+    assert [each.name for each in fu.to_onnx(model).graph.input] == ["a", "x1", "c", "d"]
 
 
 def test_categories_alone():
