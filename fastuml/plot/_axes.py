@@ -16,8 +16,8 @@ from fastuml._data.types import Array
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
 INK, FAINT = "0.2", "0.6"
 
-_LONGEST_NAME = 32
-_ROOM_FOR_LEVEL_TICKS = 56  # characters across a figure of the usual size
+_MAX_NAME_LENGTH = 32
+_MAX_LEVEL_WIDTH = 56  # characters across a figure of the usual size
 _LEGEND_ROWS = 18
 # No font has these, and most would make an SVG file invalid.
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
@@ -36,8 +36,8 @@ def get_axes(ax: Axes | None) -> Axes:
 def name_of(value: Any) -> str:
     """`value` on one line, and short enough to leave room for the picture."""
     text = _one_line(f"{value:g}" if isinstance(value, float) else str(value))
-    half = _LONGEST_NAME // 2
-    return text if len(text) <= _LONGEST_NAME else f"{text[:half]}…{text[1 - half :]}"
+    half = _MAX_NAME_LENGTH // 2
+    return text if len(text) <= _MAX_NAME_LENGTH else f"{text[:half]}…{text[1 - half :]}"
 
 
 def names_of(values: Iterable[Any]) -> list[str]:
@@ -58,7 +58,7 @@ def label_axes(ax: Axes, x: str, y: str) -> None:
 
 def name_ticks(axis: Axis, names: Sequence[str], **style: Any) -> None:
     """Put `names` at 0, 1, 2 and so on; slanted, if they would collide."""
-    if axis is axis.axes.xaxis and len(names) * (max(map(len, names)) + 1) > _ROOM_FOR_LEVEL_TICKS:
+    if axis is axis.axes.xaxis and len(names) * (max(map(len, names)) + 1) > _MAX_LEVEL_WIDTH:
         style |= {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
     axis.set_ticks(range(len(names)), names, **PLAIN, **style)
 

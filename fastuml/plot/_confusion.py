@@ -9,7 +9,7 @@ from fastuml._data.types import Array, CostLike, MatrixLike, VectorLike
 from fastuml.costs import row_costs
 from fastuml.plot._axes import INK, PLAIN, get_axes, label_axes, name_ticks, names_of
 
-_MOST_ANNOTATED, _MOST_WITH_COSTS = 16, 8
+_MAX_ANNOTATED, _MAX_WITH_COSTS = 16, 8
 
 
 def confusion_matrix(
@@ -81,25 +81,22 @@ def confusion_matrix(
 
     names = names_of(outcomes[j] for j in kept)
     true_names, limit = names[:n_rows], abs(cost_table).max() or 1
-    measure, colours = (
-        "error rate" if cost is None else "expected cost",
-        {"cmap": "Reds", "vmin": 0},
-    )
+    measure, cmap, lowest = "error rate" if cost is None else "expected cost", "Reds", 0.0
     if is_payoff:
         decided = [
             j for j, position in enumerate(kept) if outcomes[position] in cost.outcomes.tolist()
         ]
         names, count_table = [names[j] for j in decided], count_table[:, decided]
         shares, cost_table = 0 - shares, 0 - cost_table[:, decided]
-        measure, colours = "expected profit", {"cmap": "RdBu", "vmin": -limit}
+        measure, cmap, lowest = "expected profit", "RdBu", -limit
 
     ax = get_axes(ax)
-    image = ax.imshow(cost_table, vmax=limit, aspect="auto", **colours)
+    image = ax.imshow(cost_table, cmap=cmap, vmin=lowest, vmax=limit, aspect="auto")
     ax.figure.colorbar(image, ax=ax, label=f"part of the {measure}")
-    size = "medium" if len(names) <= _MOST_WITH_COSTS else "x-small"
+    size = "medium" if len(names) <= _MAX_WITH_COSTS else "x-small"
     name_ticks(ax.xaxis, names, fontsize=size)
     name_ticks(ax.yaxis, true_names, fontsize=size)
-    if len(kept) <= _MOST_ANNOTATED:
+    if len(kept) <= _MAX_ANNOTATED:
         _annotate(ax, count_table, cost_table, size)
     title = f"{measure} {shares.sum():.3g}"
     if not shown.all():
@@ -119,7 +116,7 @@ def _annotate(ax: Axes, counts: Array, costs: Array, size: str) -> None:
     for row, column in np.argwhere(counts):
         count, share = counts[row, column], costs[row, column]
         text = f"{count:,.0f}" if count >= 100 else f"{count:.3g}"
-        if share and counts.shape[1] <= _MOST_WITH_COSTS:
+        if share and counts.shape[1] <= _MAX_WITH_COSTS:
             text += f"\n({share:.2g})"
         colour = "white" if abs(share) > 0.6 * abs(costs).max() else INK
         ax.text(column, row, text, ha="center", va="center", color=colour, fontsize=size)

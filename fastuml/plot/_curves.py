@@ -31,7 +31,7 @@ _CRITERIA = {
     "aic": "AIC",
     "bic": "BIC",
 }
-_MOST_NAMED_STEPS = 30
+_MAX_NAMED_STEPS = 30
 _WIDE_RATIO = 50  # values that span more than this get a logarithmic axis
 
 
@@ -107,7 +107,7 @@ def selection_path(selector: Any, *, ax: Axes | None = None) -> Axes:
     _require(selector, "risks_", "selector", "a fitted selector from fastuml.selection")
     ax, sizes, best = get_axes(ax), selector.sizes_, selector.best_step_
     # A floating search also takes features back, so one name does not describe its step.
-    is_named = len(sizes) <= _MOST_NAMED_STEPS + 1 and not getattr(selector, "floating", False)
+    is_named = len(sizes) <= _MAX_NAMED_STEPS + 1 and not getattr(selector, "floating", False)
     x = np.arange(len(sizes)) if is_named else sizes
     line = _draw_band(ax, x, selector.risks_, selector.standard_errors_)
     if is_named:
@@ -232,7 +232,7 @@ def _draw_curve(ax: Axes, curve: Any, label: str | None) -> Axes:
 
 
 def _draw_band(ax: Axes, x: Array, risks: Array, errors: Array) -> Line2D:
-    [line] = ax.plot(x, risks, marker="o" if len(x) <= 2 * _MOST_NAMED_STEPS else "", markersize=4)
+    [line] = ax.plot(x, risks, marker="o" if len(x) <= 2 * _MAX_NAMED_STEPS else "", markersize=4)
     errors = np.where(np.isfinite(errors), errors, np.nan)
     ax.fill_between(x, risks - errors, risks + errors, color=line.get_color(), alpha=0.2, lw=0)
     return line

@@ -20,7 +20,7 @@ from fastuml.plot._axes import (
     names_of,
 )
 
-_MOST_NAMED = 18
+_MAX_NAMED = 18
 
 
 def risk_set(
@@ -130,7 +130,7 @@ def risk_profiles(
         style = ("o" if len(R) <= 30 else "") + ("-" if good[j] else "--")
         [line] = ax.plot(R[:, j], style, color=colour, markersize=4, lw=3 if j == safest else 1.2)
         notes = ["minimax"] * int(j == safest) + ["dominated"] * int(not good[j])
-        if len(names) <= _MOST_NAMED or j == safest:
+        if len(names) <= _MAX_NAMED or j == safest:
             entries.append((line, f"{names[j]} ({', '.join(notes)})" if notes else names[j]))
     if len(states) <= 30:
         name_ticks(ax.xaxis, states)
@@ -181,9 +181,9 @@ def _in_row_order(prior: Any, namings: list[list[Any] | None]) -> Any:
 
 def _name_points(ax: Axes, R: Array, names: list[str], good: Array) -> None:
     """Procedures with the same risks share a label. In a crowd, only a few undominated get one."""
-    named = np.arange(len(names)) if len(names) <= _MOST_NAMED else np.flatnonzero(good)
+    named = np.arange(len(names)) if len(names) <= _MAX_NAMED else np.flatnonzero(good)
     together: dict[tuple[float, float], list[str]] = {}
-    for j in named[:: len(named) // (_MOST_NAMED + 1) + 1]:
+    for j in named[:: len(named) // (_MAX_NAMED + 1) + 1]:
         together.setdefault((R[0, j], R[1, j]), []).append(names[j])
     for point, group in together.items():
         ax.annotate(", ".join(group), point, (7, 6), textcoords="offset points", color=INK, **PLAIN)

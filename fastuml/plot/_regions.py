@@ -11,7 +11,7 @@ from fastuml._data.labels import to_label_array
 from fastuml._data.types import Array, MatrixLike, VectorLike
 from fastuml.plot._axes import add_legend, distinct_colours, get_axes, label_axes, names_of
 
-_MOST_POINTS, _MOST_NAMED = 3000, 36
+_MAX_POINTS, _MAX_NAMED = 3000, 36
 _MARGIN, _PALENESS = 0.05, 0.7
 
 
@@ -84,13 +84,13 @@ def decision_regions(
         interpolation="nearest",
     )
     if y is not None:
-        rows = np.random.default_rng(0).permutation(len(points))[:_MOST_POINTS]
+        rows = np.random.default_rng(0).permutation(len(points))[:_MAX_POINTS]
         own = colours[_data.locate_labels(truths, outcomes)[true_codes[rows]]]
         ax.scatter(
             points[rows, 0], points[rows, 1], c=own, s=14, edgecolors="white", linewidths=0.3
         )
     label_axes(ax, *names_of(columns or ["feature 0", "feature 1"]))
-    if len(outcomes) <= _MOST_NAMED:
+    if len(outcomes) <= _MAX_NAMED:
         marks = (
             Patch(facecolor=face, edgecolor=edge) for face, edge in zip(pale, colours, strict=True)
         )
