@@ -22,16 +22,22 @@ from fastuml.naive_bayes._blocks import (
 )
 
 _MIN_WORK_PER_BATCH = 1 << 13  # a batch's fixed cost, in cells of a table
+_MAX_ARGMAX_SIZE = 1 << 12  # `argmax` starts sooner than `max`, but may copy its input
+_UNSIGNED = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
 
 
 def require_range(X: Matrix, highest: float, why: str) -> float:
     """Refuse NaN, infinity and values outside [0, `highest`], and return the largest value."""
     values = X if type(X) is np.ndarray else X.data
     # As unsigned integers, numbers keep their order, and NaN and negative ones come last.
-    most = values.view(f"u{values.itemsize}").max(initial=0).view(values.dtype)
+    bits = values.view(_UNSIGNED[values.itemsize])
+    if 0 < values.size <= _MAX_ARGMAX_SIZE:
+        most = values.item(bits.argmax())
+    else:
+        most = bits.max(initial=0).view(values.dtype).item()
     if most == 0 and np.signbit(most):
-        most = values.max()
-    if not 0 <= float(most) <= highest or most == np.inf:
+        most = values.max().item()
+    if not 0 <= most <= highest or most == np.inf:
         require_finite_floats(X)
         rows, columns = (most == X).nonzero()
         name = "Negative values in data: X" if most < 0 else "X"
