@@ -21,7 +21,14 @@ from fastuml.multiclass import OneVsRest
 from fastuml.naive_bayes import BernoulliNB, CategoricalNB, GaussianNB
 from fastuml.preprocessing import TableEncoder
 from fastuml.trees import BoostedClassifier, BoostedRegressor
-from fastuml.workflow import GAP_OF_NO_VOTE, MAX_GAP, Calibrated, DecisionRule, LearnedModel, LinearPart
+from fastuml.workflow import (
+    GAP_OF_NO_VOTE,
+    MAX_GAP,
+    Calibrated,
+    DecisionRule,
+    LearnedModel,
+    LinearPart,
+)
 
 _TREES = BoostedClassifier, BoostedRegressor
 
