@@ -87,8 +87,7 @@ class Estimator(Versioned, BaseEstimator):
         """`fit`, for a subclass that takes further arguments. `options` go to `_fit`."""
         check_aligned(X, y=y, sample_weight=sample_weight, groups=groups)
         data = self._check_dataset(self._check_features(X), y, sample_weight, groups)
-        if getattr(cost := vars(self).get("cost"), "column", None) is not None:
-            cost.amounts(X)  # type: ignore[union-attr]
+        self._check_amounts(X)
         state = self._fit(data, **options)
         self._replace_fit(**describe_rows(X, data) | state)
         return self
@@ -108,6 +107,7 @@ class Estimator(Versioned, BaseEstimator):
         if self._find_task(y) == "classification":
             classes = declared_classes(classes, vars(self).get("classes_"))
         data = self._check_dataset(features, y, sample_weight, classes=classes)
+        self._check_amounts(X)
         if is_fitted:
             earlier = vars(self)["_fingerprint"]
             described = {"_fingerprint": earlier and take_fingerprint(data.X, data.subset, earlier)}
@@ -116,6 +116,12 @@ class Estimator(Versioned, BaseEstimator):
         if state := self._partial_fit(data, **options):
             self._update_fit(**described | state)
         return self
+
+    def _check_amounts(self, X: MatrixLike) -> None:
+        """A cost that scales with a column must find it, and within its limit."""
+        cost: Any = self.__dict__.get("cost")
+        if getattr(cost, "column", None) is not None:
+            cost.amounts(X, self.__dict__.get("_column_names"))
 
     def _check_dataset(
         self,
@@ -277,6 +283,12 @@ class Classifier(ClassifierMixin, Estimator):
         """
         check_aligned(X, y=y, sample_weight=sample_weight)
         guesses, guess_codes = factorize(self.predict(X), name="The prediction")
+        decisions = getattr(self, "_outcomes", self.classes_).tolist()
+        if set(decisions).isdisjoint(self.classes_.tolist()):
+            raise ValueError(
+                f"This model decides among {decisions}, which are not classes, so it has no "
+                "accuracy. Use expected_cost or, in a search, scoring=cost_scorer(cost)."
+            )
         truths, true_codes = factorize(y)
         check_length(true_codes, len(guess_codes), "y")
         if isinstance(truths.tolist()[0], str) != isinstance(self.classes_.tolist()[0], str):

@@ -58,7 +58,7 @@ def fit_scaling(cells: Cells) -> Scaling:
         unknown_part=np.nan,
         clipped=np.array(clipped, np.intp),
         limits=np.array(limits).reshape(-1, 2).T,
-        mean=mean,
+        mean=mean.astype(numbers.dtype).astype(np.float64),  # rows of either type get one mean
         scale=np.divide(1, deviation, out=np.zeros_like(mean), where=varies),
         gappy=np.intersect1d(gappy, n_parts.cumsum() - n_parts),  # a date is flagged once
     )
