@@ -155,7 +155,8 @@ class FeatureCountNB(SmoothedNB, NumericNB):
         outputs = score_path(counts, find_terms, len(models), *rows)
         for model, out in zip(models, outputs, strict=True):
             if method != "_scores" and has_costs:
-                out = decide(out, model._decision_cost)
+                cost = model._decision_cost
+                out = decide(out, cost, cost.amounts(X) if hasattr(cost, "amounts") else None)
             yield model._outcomes[out] if method == "predict" else out
 
     def _intercept(self) -> Array:

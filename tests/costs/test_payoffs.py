@@ -6,7 +6,15 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
-from fastuml import GaussianNB, MulticlassSVM, cost_matrix, expected_cost, payoff_matrix
+from fastuml import (
+    GaussianNB,
+    MulticlassSVM,
+    MultinomialNB,
+    cost_matrix,
+    cross_validate,
+    expected_cost,
+    payoff_matrix,
+)
 from fastuml.costs import generalized_hinge, row_costs
 from tests.stored.stores import through_skops
 
@@ -81,6 +89,15 @@ def test_amounts_by_position(container):
     assert_allclose(row_costs(list("aab"), ["a", "b", "ask"], cost, X=X), [0, 5, 2])
     assert cost.loss_limits == (0, 9)
     assert not cost.is_payoff
+
+
+def test_folds_of_sparse_counts_decide_by_their_amounts(rng):
+    y = rng.choice(["good", "bad"], 200, p=[0.8, 0.2])
+    X = np.c_[rng.integers(1000, size=200), rng.poisson(np.where(y == "good", 9, 1)[:, None])]
+    model = MultinomialNB(cost=FEES + RATE.per(0, up_to=1000))
+    dense, stored = (cross_validate(model, rows, y) for rows in (X, sparse.csr_array(X)))
+    assert dense.validation_risk < 0
+    assert_allclose(stored.fold_risks, dense.fold_risks)
 
 
 def test_a_cost_added_to_a_payoff_lowers_it():
