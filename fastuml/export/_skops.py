@@ -6,11 +6,13 @@ from importlib import import_module
 import fastuml
 from fastuml._core.storage import Versioned
 
-# What is stored without being a `Versioned`.
+# What is stored without being a `Versioned`, or is imported only on opening a file of format 1.
 _OTHERS = (
+    "fastuml._formats.workflow.RowMemory",
     "fastuml.certificates.TrainingBound",
     "fastuml.costs.CostScorer",
     "fastuml.preprocessing.Schema",
+    "fastuml.validation.Layout",
 )
 
 
