@@ -13,7 +13,6 @@ from fastuml.certificates._goal import Goal as Goal
 from fastuml.certificates._goal import Requirement as Requirement
 from fastuml.certificates._goal import check_goal as check_goal
 from fastuml.certificates._holdout import Holdout as Holdout
-from fastuml.certificates._holdout import check_groups as check_groups
 from fastuml.certificates._holdout import given_holdout as given_holdout
 from fastuml.certificates._holdout import make_holdout as make_holdout
 from fastuml.certificates._holdout_size import holdout_size

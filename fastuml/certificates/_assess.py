@@ -57,7 +57,7 @@ def assess_classifier(
         own = goal.among(held.labels)
         forecasts = Forecasts(own, probabilities, held.pick(held.y), amounts)
         penalty, claims, n_rules = _learn_then_test(holdout, forecasts, *validation)
-        level = level.shared_by(n_rules)
+        level = level.shared_by(n_rules)  # the holdout chose among them
         outcomes = held.labels if own.cost is None else own.cost.outcomes
         predicted = outcomes[forecasts.decide(penalty)]
     if goal.coverage is not None:
@@ -74,14 +74,9 @@ def assess_classifier(
 
 
 def assess_regressor(
-    goal: Goal,
-    holdout: Holdout,
-    predicted: Array,
-    low: Array | None = None,
-    high: Array | None = None,
-    spread: Array | float = 1.0,
+    goal: Goal, holdout: Holdout, predicted: Array, spread: Array | float = 1.0
 ) -> Assessment:
-    """Certify the intervals [low − q·spread, high + q·spread], and any capped squared error.
+    """Certify the intervals predicted ± q·spread, and any capped squared error.
 
     With several targets, a row is covered if all of them are.
     """
@@ -99,8 +94,7 @@ def assess_regressor(
         rival = constant if targets.ndim == 1 else None
         certificate = certify_mean(goal, population, np.fmin(errors, cap), goal.level, rival)
     if goal.coverage is not None:
-        low, high = (predicted if end is None else end for end in (low, high))
-        scores = (np.maximum(low - targets, targets - high) / spread).reshape(len(held), -1)
+        scores = (abs(predicted - targets) / spread).reshape(len(held), -1)
         scores = np.nan_to_num(scores.max(axis=1), nan=np.inf, posinf=np.inf)
         threshold, claim = conformal_threshold(goal, population, scores)
         certificate = replace(

@@ -78,12 +78,9 @@ class Signs(Versioned):
             add("range", names, map("a value above {:.4g}".format, high))
             add("range", names, map("a value from {:.4g} to {:.4g}".format, *middle))
         if schema:
-            add("gaps", [field.name for field in schema.categories], repeat("no value"))
-            add(
-                "categories",
-                [field.name for field in schema.categories],
-                repeat("an unknown value"),
-            )
+            names = [field.name for field in schema.categories]
+            add("gaps", names, repeat("no value"))
+            add("categories", names, repeat("an unknown value"))
             add("gaps", [field.name for field in schema.texts], repeat("no text"))
         return signs + [
             ("decisions", each, f"get the decision {each!r}") for each in self.decisions

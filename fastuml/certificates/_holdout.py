@@ -13,7 +13,7 @@ from fastuml._data.dataset import Dataset
 from fastuml._data.fingerprint import take_fingerprint
 from fastuml._data.rows import count_rows
 from fastuml._data.table import GAP, Cells, Schema, Table, as_rows, take_columns
-from fastuml._data.types import Array, Matrix, MatrixLike, VectorLike
+from fastuml._data.types import Array, Matrix, MatrixLike
 from fastuml.certificates._copies import find_originals
 from fastuml.certificates._leaks import refuse_shared_rows
 from fastuml.certificates._population import Pool, Population, describe_spans
@@ -70,15 +70,6 @@ class Holdout:
         }
 
 
-def check_groups(groups: VectorLike, n_rows: int) -> Array | None:
-    """Each row's group, numbered from 0."""
-    if groups is None:
-        return None
-    codes = _data.factorize(groups, name="groups")[1]
-    _data.check_length(codes, n_rows, "groups")
-    return codes
-
-
 def make_holdout(
     data: Dataset,
     *,
@@ -103,10 +94,8 @@ def make_holdout(
     pool = _pool(reading, [data], rows, group_duplicates)
     joined = pool.originals if pool.groups is None else pool.groups
     units = np.arange(len(rows)) if joined is None else _data.factorize(joined)[1]
-    n_units = int(units.max()) + 1
-    n_held = _count_held(
-        test_size, n_units, "rows" if joined is None else "groups or distinct rows"
-    )
+    noun = "rows" if joined is None else "groups or distinct rows"
+    n_held = _count_held(test_size, int(units.max()) + 1, noun)
 
     if times is None:
         is_drawn, is_held, is_trained = _draw(pool, units, n_held, seed)
@@ -152,12 +141,8 @@ def given_holdout(
     pool = replace(_pool(reading, [train, test], rows, group_duplicates), max_weight=max_weight)
     population = pool.population(np.arange(len(train), len(rows)))
     population = replace(population, is_checked=bool(reading.keys))
-    units = _fold_units(
-        replace(pool, groups=None if train.groups is None else train.groups[train_rows]),
-        rows,
-        np.arange(len(train)),
-        n_train,
-    )
+    trained_pool = replace(pool, groups=None if train.groups is None else train.groups[train_rows])
+    units = _fold_units(trained_pool, rows, np.arange(len(train)), n_train)
     trained_view = train if time is None else train.view(train_rows)
     holdout = Holdout(trained_view, test, cells, population, np.empty(0, np.intp), units)
     holdout = replace(holdout, times=times, distinct=_distinct(pool, rows, np.arange(len(train))))
@@ -278,9 +263,8 @@ def _fold_units(pool: Pool, rows: Array, train: Array, n_rows: int) -> Array | N
         from scipy.sparse.csgraph import connected_components
 
         edges = np.ones(len(train)), (units, links[1] + len(train))
-        joined = connected_components(sparse.coo_array(edges, (2 * len(train),) * 2), False)[1][
-            units
-        ]
+        graph = sparse.coo_array(edges, (2 * len(train),) * 2)
+        joined = connected_components(graph, directed=False)[1][units]
         # A stock phrase chains most groups into one, which could not be divided into folds.
         if np.bincount(joined).max() <= max(np.bincount(units).max(), _MAX_UNIT_SHARE * len(train)):
             units = _data.factorize(joined)[1]

@@ -286,10 +286,8 @@ class Monitor(Versioned):
                 counts, fails = goal.judge(claim, truths, choices)
             elif goal.labels is None:
                 low, high = np.moveaxis(self.model.predict_interval(X), -1, 0)
-                counts, fails = (
-                    every,
-                    ((data.y < low) | (data.y > high)).reshape(len(every), -1).any(axis=1),
-                )
+                is_missed = (data.y < low) | (data.y > high)
+                counts, fails = every, is_missed.reshape(len(every), -1).any(axis=1)
             else:
                 is_label = data.labels[data.y][:, None] == np.asarray(self.model.classes_)
                 counts, fails = every, ~(self.model.predict_set(X) & is_label).any(axis=1)
@@ -318,16 +316,11 @@ class Monitor(Versioned):
             if claim is None:
                 assert self._limit is not None
                 cause, subject, name, is_cap = "cost", None, goal.measure, goal.measure != PROFIT
-                limit, mean = (
-                    x if is_cap else -x for x in (self._limit, mean + goal.possible.least)
-                )
+                sign = 1 if is_cap else -1
+                limit, mean = sign * self._limit, sign * (mean + goal.possible.least)
             else:
-                cause, subject, name, is_cap = (
-                    claim.name,
-                    claim.label,
-                    str(claim),
-                    claim.name == "share",
-                )
+                cause, subject, name = claim.name, claim.label, str(claim)
+                is_cap = claim.name == "share"
                 limit, mean = claim.target, mean if is_cap else 1 - mean
             change = "risen above" if is_cap else "fallen below"
             message = f"The {name} has {change} {limit:.4g}. In this batch it is {mean:.4g}."

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from fastuml._data import check_features
 from fastuml._data.hashing import hash_rows
-from fastuml._data.table import Cells, Schema
+from fastuml._data.table import GAP, Cells, Schema
 from fastuml._data.types import Array, Matrix, MatrixLike
 from fastuml.text import BagOfWords
 
@@ -78,17 +78,15 @@ def read_rows(*tables: Cells | Matrix | None) -> Reading:
         return Reading()
     cells = [table for table in tables if isinstance(table, Cells)]
     if not cells:
-        return Reading(_row_keys(_stack(tables), [], []))
+        return Reading(_row_keys(_stack(tables), [], np.empty((0, 0)), []))
     schema = cells[0].schema
     numbers = _stack([each.numbers for each in cells])
     codes = _stack([each.codes for each in cells])
     pairs = [_words([each.texts[j] for each in cells]) for j in range(len(schema.texts))]
     texts, rare_words = [pair[0] for pair in pairs], [pair[1] for pair in pairs]
     dates = [j for j, column in enumerate(schema.numbers) if column.kind == "date"]
-    # Gaps and unseen values have negative codes, and a zero would not count as a detail.
-    categories = [_matrix_key((codes + 3).astype(np.float32))] if codes.shape[1] else []
-    is_one_text = len(texts) == 1 and not (categories or numbers.shape[1])
-    whole_rows = [] if is_one_text else _row_keys(numbers, dates, categories + texts)
+    is_one_text = len(texts) == 1 and not (codes.shape[1] or numbers.shape[1])
+    whole_rows = [] if is_one_text else _row_keys(numbers, dates, codes, texts)
     return Reading(
         whole_rows + texts + rare_words,
         {schema.numbers[j].name: numbers[:, j] for j in dates},
@@ -105,7 +103,7 @@ def numbering_columns(numbers: Matrix) -> dict[int, bool]:
     """
     if sparse.issparse(numbers) or not (n := len(numbers)):
         return {}
-    probe, found = numbers[:: n // _PROBED_ROWS + 1], {}
+    probe, found = _probe(numbers), {}
     is_whole = (np.isfinite(probe) & (probe == np.floor(probe))).all(axis=0)
     is_wide = probe.max(axis=0) >= probe.min(axis=0) + n / 4
     for j in np.flatnonzero(is_whole & is_wide).tolist():
@@ -115,22 +113,31 @@ def numbering_columns(numbers: Matrix) -> dict[int, bool]:
     return found
 
 
-def _row_keys(numbers: Matrix, dates: list[int], others: list[Key]) -> list[Key]:
+def _row_keys(numbers: Matrix, dates: list[int], codes: Array, texts: list[Key]) -> list[Key]:
     """The rows less any index, and then also less their stamps: dates and ticket numbers."""
 
-    def without(columns: list[int]) -> list[Key]:
+    def without(columns: list[int], categories: Array) -> list[Key]:
         kept = numbers
         if columns:
             kept = numbers.copy()
             kept[:, columns] = 0
-        parts = [_matrix_key(kept), *others] if kept.shape[1] else others
+        # Gaps and unseen values have negative codes, and a zero would not count as a detail.
+        blocks = kept, (categories + 3).astype(np.float32)
+        parts = [_matrix_key(block) for block in blocks if block.shape[1]] + texts
         return parts if len(parts) < 2 else [_join(parts)]
 
     numbering = numbering_columns(numbers)
     indices = [j for j, is_index in numbering.items() if is_index and j not in dates]
-    stamps = sorted({*numbering, *dates})
-    unstamped = without(stamps) if stamps != indices else []
-    return without(indices) + [replace(key, omits_stamps=True) for key in unstamped]
+    stamps, keys = sorted({*numbering, *dates}), without(indices, codes)
+    probe = _probe(codes)  # a value that occurs once has the code of an unseen one
+    is_ticket = ((probe < 0) & (probe != GAP)).sum(axis=0) > len(probe) / 2
+    if stamps != indices or is_ticket.any():
+        keys += [replace(key, omits_stamps=True) for key in without(stamps, codes[:, ~is_ticket])]
+    return keys
+
+
+def _probe(table: Array) -> Array:
+    return table[:: len(table) // _PROBED_ROWS + 1]
 
 
 def _matrix_key(matrix: Matrix) -> Key:
@@ -148,24 +155,30 @@ def _stack(blocks: Sequence[Any]) -> Any:
 def _words(columns: list[Any]) -> tuple[Key, Key]:
     """The words of each text, less those of one row only, from which a model learns nothing.
 
-    The second key also leaves out common words, so that it sees through an added "Fwd:".
+    The second key also leaves out common words and numbers, so that it sees through an added
+    "Fwd:", and through a ticket number that another row happens to have.
     """
     documents = [document for column in columns for document in column.documents]
     starts = np.cumsum([0, *(len(column.documents) for column in columns)])
     codes = np.concatenate([c.codes + start for c, start in zip(columns, starts, strict=False)])
-    counts = BagOfWords().fit_transform([*documents, "_"])  # so that the vocabulary is not empty
-    rows_of_document = np.bincount(codes, minlength=counts.shape[0])
-    rows_of_word = np.bincount(counts.indices, rows_of_document.repeat(np.diff(counts.indptr)))
-    frequencies = rows_of_word[counts.indices]
+    rows_of_document = np.bincount(codes, minlength=len(documents))
+    # Repeated texts come twice, so that their words stay. The "_" keeps the vocabulary from being
+    # empty.
+    repeated = [documents[j] for j in np.flatnonzero(rows_of_document > 1).tolist()]
+    bag = BagOfWords(min_df=2)
+    shared = bag.fit_transform([*documents, *repeated, "_", "_"])[: len(documents)]
+    n_rows = rows_of_document.repeat(np.diff(shared.indptr))
+    rows_of_word = np.bincount(shared.indices, n_rows, shared.shape[1])
+    is_rare = (rows_of_word > 1) & (rows_of_word <= _COMMON_WORD_SHARE * len(codes))
+    is_rare[is_rare] = ~np.fromiter(map(str.isdigit, bag.terms_[is_rare]), bool)
+    rare = shared.copy()
+    rare.data *= is_rare[rare.indices]
+    rare.eliminate_zeros()
 
-    def key(is_kept: Array, is_text: bool) -> Key:
-        kept = counts.copy()
-        kept.data *= is_kept
-        kept.eliminate_zeros()
-        return Key(hash_rows(kept)[codes], lambda rows: kept[codes[rows]], is_text)
+    def key(counts: Matrix, is_text: bool) -> Key:
+        return Key(hash_rows(counts)[codes], lambda rows: counts[codes[rows]], is_text)
 
-    is_shared, is_rare = frequencies > 1, frequencies <= _COMMON_WORD_SHARE * len(codes)
-    return key(is_shared, True), key(is_shared & is_rare, False)
+    return key(shared, True), key(rare, False)
 
 
 def _join(parts: list[Key]) -> Key:

@@ -12,13 +12,14 @@ from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.base import is_regressor
+from scipy.special import betaln
 
 from fastuml import bounds
 from fastuml._core.storage import Versioned
 from fastuml._data import check_features, check_integer, check_real
 from fastuml._data.types import Array, CostLike, Matrix, MatrixLike, VectorLike
 from fastuml.certificates._certificate import confidence, rounded_up
+from fastuml.certificates._certify import is_regressor
 from fastuml.certificates._copies import find_originals
 from fastuml.certificates._linear_fit import DoesNotApply, LinearFit, read_linear_fit
 from fastuml.certificates._reading import read_rows
@@ -189,7 +190,7 @@ def training_bounds(
     """
     delta = check_real(delta, "delta", above=0, below=1)
     n_models = check_integer(n_models, "n_models")
-    if hasattr(model, "__sklearn_tags__") and is_regressor(model):
+    if is_regressor(model):
         if cost is not None or feature_norm is not None:
             raise ValueError("cost and feature_norm have no use with a regressor. Give loss_cap.")
         regression = read_regression_fit(model, X, y, loss_cap)
@@ -256,9 +257,7 @@ def _natarajan(fit: LinearFit, delta: float) -> tuple[float, str]:
 
     options = [with_features(width, 0.0)]
     if (used := int(fit.coef.any(axis=0).sum())) < width:
-        log_supports = (
-            math.lgamma(width + 1) - math.lgamma(used + 1) - math.lgamma(width - used + 1)
-        )
+        log_supports = -betaln(width - used + 1, used + 1) - math.log(width + 1)
         options.append(with_features(used, math.log(width) + max(log_supports, 0)))
     if np.array_equal(fit.guesses, fit.codes):
         rate = bounds.vc_realizable(n, bounds.natarajan_linear(width, k), delta, n_classes=k)

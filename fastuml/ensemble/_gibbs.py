@@ -10,10 +10,9 @@ from sklearn.utils.metaestimators import available_if
 from fastuml import _data
 from fastuml._core.estimator import State
 from fastuml._core.threads import count_threads, ordered_map
-from fastuml._data.dataset import Dataset
+from fastuml._data.dataset import Dataset, check_dataset
 from fastuml._data.labels import to_label_array
 from fastuml._data.parameters import is_auto
-from fastuml._data.table import as_rows
 from fastuml._data.types import Array, CostLike, MatrixLike, Seed, VectorLike
 from fastuml.certificates import (
     Bound,
@@ -22,7 +21,6 @@ from fastuml.certificates import (
     Population,
     best_constant,
     check_goal,
-    check_groups,
     find_population,
     make_holdout,
     refuse_training_rows,
@@ -253,7 +251,7 @@ class GibbsEnsemble(Ensemble):
         """
         if groups is not None and self.loss not in RANKING_LOSSES:
             raise ValueError("Only rankers predict by groups.")
-        queries = None if groups is None else check_groups(groups, as_rows(X).shape[0])
+        queries = None if groups is None else check_dataset(X, None, None, None, groups).groups
         return self._fitted()._predict(X, queries)
 
     def score(self, X: MatrixLike, y: VectorLike, sample_weight: VectorLike = None) -> float:

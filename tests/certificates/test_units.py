@@ -32,8 +32,9 @@ def random_texts(rng, n, length=8):
         lambda text, i: text.upper(),
         lambda text, i: f" {text}!",
         lambda text, i: f"{text} (no. {i})",
+        lambda text, i: f"{text} (no. {i // 2})",
     ],
-    ids=["case", "punctuation", "ticket"],
+    ids=["case", "punctuation", "ticket", "shared ticket"],
 )
 def test_edited_copies_of_texts(rng, edit):
     trials, options = [], {"candidates": [fu.MultinomialNB()], "delta": DELTA, "cv": 2}
@@ -287,15 +288,18 @@ def test_training_bounds_count_copies_once(rng):
     assert once.upper < 0.3
 
 
-@pytest.mark.parametrize("stamp", ["ticket", "date"])
+@pytest.mark.parametrize("stamp", ["ticket", "name", "date"])
 def test_copies_may_differ_in_a_stamp_that_the_model_reads(rng, stamp):
     originals = rng.permutation(1200) % 200
     X = pd.DataFrame(rng.normal(size=(200, 3))[originals], columns=list("abc"))
     stamps = rng.integers(20_000, size=1200)  # a few are equal, so they are no index
-    X["stamp"] = stamps if stamp == "ticket" else pd.to_datetime(stamps, unit="h")
+    names = [f"T-{each:x}-a" for each in stamps]
+    X["stamp"] = {"ticket": stamps, "name": names, "date": pd.to_datetime(stamps, unit="h")}[stamp]
     noise, tree = rng.integers(2, size=200)[originals], {"tree": DecisionTreeClassifier()}
     assert learn(X, noise, candidates=tree).certificate.upper > 0.45
     assert learn(X, noise, candidates=tree, group_duplicates=False).certificate.upper < 0.3
+    if stamp == "name":  # a model reads all the rare names alike, so the rows are equal anyway
+        return
     # With targets of their own, these are the days of 200 shops, and every row counts.
     days = learn(X, rng.integers(2, size=1200), candidates=tree)
     assert (days.n_train, days.certificate.n) == (960, 240)
