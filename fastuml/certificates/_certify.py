@@ -1,5 +1,6 @@
 """Certificates from held-out rows. docs/certificates.md gives the reason for each rule."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -18,6 +19,7 @@ from fastuml.certificates._leaks import find_schema, refuse_joint_predictions, r
 from fastuml.certificates._population import Population
 from fastuml.certificates._reading import read_cells, read_rows
 from fastuml.costs import is_labelled, unite_labels
+from fastuml.validation import own_cost
 
 
 def certify(
@@ -49,8 +51,9 @@ def certify(
     y : sequence of shape (rows,)
         Their true labels.
     cost : CostMatrix, Payoff, array, dict or DataFrame, optional
-        Every cost that can arise, actions included. None certifies the error rate, whatever costs
-        the model was fitted with; an action then counts as an error.
+        Every cost that can arise, actions included. None takes the model's own payoff, if it has
+        one. Otherwise it certifies the error rate, whatever costs the model was fitted with; an
+        action then counts as an error.
     delta : float, default=0.05
         The chance that the certificate is false.
     n_models : int, default=1
@@ -203,6 +206,12 @@ def check_holdout(
     return check_dataset(X, y, "classification", sample_weight, groups)
 
 
+def resolve_cost(cost: CostLike, models: list[Any]) -> CostLike:
+    """`cost`, or else a model's own payoff, whose decisions may all be actions, and so errors."""
+    payoffs = (each for each in map(own_cost, models) if getattr(each, "is_payoff", False))
+    return next(payoffs, None) if cost is None else cost
+
+
 def find_goal(
     models: list[Any],
     present: Array,
@@ -212,10 +221,12 @@ def find_goal(
     **options: Any,
 ) -> tuple[Goal, dict[Any, float] | None]:
     """The goal for the labels of a holdout and of the models, and any checked `class_prior`."""
-    labels, decisions = present, dict[Any, None]()
+    labels, decisions, cost = present, dict[Any, None](), resolve_cost(cost, models)
+    require = options.get("require")  # only a cap on a share can name an action
+    caps_shares = isinstance(require, Mapping) and "share" in require
     for model, predicted in zip(models, predictions, strict=True):
         made = present[:0]
-        if not hasattr(model, "classes_") or options.get("require"):
+        if not hasattr(model, "classes_") or caps_shares:
             made = _data.factorize(predicted, name="The model's prediction")[0]
         if hasattr(model, "classes_") or not is_labelled(cost):
             labels = unite_labels(labels, np.asarray(getattr(model, "classes_", made)))

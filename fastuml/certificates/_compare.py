@@ -151,7 +151,8 @@ def compare(
     y : sequence of shape (rows,)
         Their true labels.
     cost : CostMatrix, Payoff, array, dict or DataFrame, optional
-        Every cost that can arise. By default every mistake costs 1.
+        Every cost that can arise. By default it is the payoff of `new`, or else of `old`; if
+        neither has one, every mistake costs 1.
     groups : sequence, optional
         Rows that depend on each other share a group, and the bounds count groups.
     delta : float, default=0.05

@@ -71,7 +71,8 @@ class Monitor(Versioned):
     y : sequence of shape (rows,), optional
         Their labels or targets. Without them, only the columns and decisions are watched.
     cost : CostMatrix, Payoff, array, dict or DataFrame, optional
-        For a classifier, every cost that can arise. By default every mistake costs 1.
+        For a classifier, every cost that can arise. By default it is the model's own payoff; if
+        it has none, every mistake costs 1.
     require : dict, optional
         Requirements, as in `certify`. They are watched too, if the holdout meets them.
     loss_cap : float, optional

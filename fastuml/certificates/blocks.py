@@ -23,7 +23,13 @@ from fastuml._data.rows import count_rows, take_rows
 from fastuml._data.table import Cells
 from fastuml._data.types import Array, Matrix, MatrixLike, VectorLike
 from fastuml.certificates._certificate import Certificate
-from fastuml.certificates._certify import answer, find_goal, find_population, require_classifier
+from fastuml.certificates._certify import (
+    answer,
+    find_goal,
+    find_population,
+    require_classifier,
+    resolve_cost,
+)
 from fastuml.certificates._holdout import read_population
 from fastuml.certificates._leaks import find_schema, read_for_parts, refuse_known_keys
 from fastuml.certificates._reading import Key, Reading, numbering_columns, read_cells
@@ -58,6 +64,7 @@ def certify_blocks(
 ) -> Certificate:
     """`columns` are the blocks of X, y, the groups and the weights."""
     require_classifier(model)
+    cost = resolve_cost(cost, [model])
     shared, summarise = pool.share(model), partial(_summarise, cost)
     handles = [
         pool.defer(in_block(i, summarise), shared, *block)

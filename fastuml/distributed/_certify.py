@@ -41,7 +41,7 @@ def certify(
     y : Dask collection or sequence
         Their labels, cut at the same rows as `X`, or in memory.
     cost : CostMatrix, Payoff, array, dict or DataFrame, optional
-        Every cost that can arise. None certifies the error rate.
+        Every cost that can arise. None takes the model's own payoff, or else the error rate.
     delta : float, default=0.05
         The chance that the certificate is false.
     n_models : int, default=1

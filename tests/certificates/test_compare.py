@@ -3,8 +3,8 @@ import json
 import numpy as np
 import pytest
 
-from fastuml import GaussianNB, certify
-from fastuml.certificates import compare
+from fastuml import GaussianNB, certify, learn
+from fastuml.certificates import Monitor, compare
 from fastuml.costs import payoff_matrix
 from tests.certificates.simulation import (
     DELTA,
@@ -82,3 +82,12 @@ def test_the_verdict_worse_rests_on_both_bounds(rng):
     result = compare(Threshold(2.0), Threshold(), *two_gaussians(rng, 500))
     assert words(result).startswith("With 90% confidence")
     assert "is between" in words(result)
+
+
+def test_a_model_is_judged_by_its_own_payoff(rng):
+    payoff = payoff_matrix({0: {"lend": 1, "decline": 0}, 1: {"lend": -3, "decline": 0}})
+    model = learn(*two_gaussians(rng, 300), cost=payoff, candidates=[GaussianNB()]).model
+    X, y = two_gaussians(rng, 500)
+    expected = certify(model, X, y, cost=payoff)
+    assert certify(model, X, y) == Monitor(model, X, y).certificate == expected
+    assert compare(model, model, X, y).measure == "expected profit"
