@@ -243,7 +243,7 @@ class _Solver:
         ):
             values, vectors = np.linalg.eigh(gram[start:stop, start:stop])
             self.rotations.append(vectors * (values > 1e-15 * len(values) * values[-1]))
-        self.rotation = sparse.block_diag(self.rotations, "csr")
+        self.rotation = sparse.block_diag(list(map(sparse.coo_array, self.rotations)), "csr")
         rotated = np.ascontiguousarray(self.rotation.T @ gram @ self.rotation)
         return lasso.GramProblem(
             rotated, columns.cross[columns.chosen] @ self.rotation, columns.total
