@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -17,11 +18,10 @@ from fastuml._data.dataset import Dataset, Task
 from fastuml._data.table import as_rows, take_columns
 from fastuml._data.types import Array, CostLike, MatrixLike, VectorLike
 from fastuml.ridge import require_memory_for_columns
-from fastuml.selection._criterion import CriterionConfig
+from fastuml.selection._criterion import CriterionConfig, Scoring
 from fastuml.selection._features import Features
 from fastuml.selection._least_squares._blocks import count_effective_rows
 from fastuml.selection._plan import Plan
-from fastuml.selection._scorer import SubsetScorer
 from fastuml.selection._search import Path, Search
 from fastuml.selection._size import ChanceGain, SizeRule
 
@@ -155,16 +155,14 @@ class Selector(SelectorMixin, Estimator):
 
     def _fit(self, data: Dataset, **options: Any) -> State:
         plan = self._plan(describe_columns(data.X, data.n_features), len(data))
-        scorer, chance, is_numeric = self._config().scorer(data, plan)
-        return self._search(scorer, plan, chance) | {"_numeric": is_numeric}
+        return self._search(self._config().scoring(data, plan), plan)
 
     def _fit_blocks(self, blocks: Blocks) -> State:
         scorer, description, n_rows = self._config().block_scorer(blocks, self._shrinks)
         chance = ChanceGain()
         if self.criterion == "cv":
             chance = ChanceGain.of_squared_error(count_effective_rows(blocks, n_rows))
-        state = self._search(scorer, self._plan(description, n_rows), chance)
-        return description | state | {"_numeric": True}
+        return description | self._search(Scoring(scorer, chance), self._plan(description, n_rows))
 
     def _config(self) -> CriterionConfig:
         settings = self.criterion, self.cv, self.cost, self.task, self.n_jobs
@@ -174,8 +172,9 @@ class Selector(SelectorMixin, Estimator):
         names, n_columns = columns["_column_names"], columns["n_features_in_"]
         return Plan.of(self, Features.of(n_columns, names, self.keep, self.feature_groups), n_rows)
 
-    def _search(self, scorer: SubsetScorer, plan: Plan, chance: ChanceGain) -> State:
+    def _search(self, scoring: Scoring, plan: Plan) -> State:
         """Run the search, and return the fitted attributes that describe it."""
+        scorer, chance, is_numeric, sizer, reporter = scoring
         search = Search(scorer, plan.features, plan.shrinks)
         path, steps = search.path, self._walk(search, plan)
         rule = SizeRule(plan.rule, chance, len(plan.features)) if plan.rule else None
@@ -183,19 +182,25 @@ class Selector(SelectorMixin, Estimator):
             if rule and not plan.shrinks and _has_levelled(path, rule):
                 break
         risks, errors = np.array(path.risks), scorer.standard_errors(path.snapshots)
-        best = plan.n_moves
+        best, judged = plan.n_moves, risks
+        if rule and sizer:
+            judged = np.array([sizer[0].risk(search.subset(moves)) for moves in path.moves])
+            rule = replace(rule, chance=sizer[1])
         if rule:
             by_size = np.arange(len(risks))[:: -1 if plan.shrinks else 1][: plan.max_size + 1]
-            best = int(by_size[rule.choose(risks[by_size], errors[by_size])])
+            best = int(by_size[rule.choose(judged[by_size], errors[by_size])])
         if not np.isfinite(risks[best]):
             raise ValueError(f"The risk of the best subset is {risks[best]}.")
-        if rule and plan.is_capped_by_n_samples and rule.best(risks) == plan.n_moves:
+        if rule and plan.is_capped_by_n_samples and rule.best(judged) == plan.n_moves:
             warnings.warn(
                 f"The risk was still falling after {plan.n_moves} steps, where a search among more "
                 "features than rows ends. Set max_features to go further.",
                 stacklevel=5,
             )
-        return _describe_path(search, best) | {"risks_": risks, "standard_errors_": errors}
+        if reporter is not None:
+            risks, errors = search.measure_path(reporter)
+        figures = {"risks_": risks, "standard_errors_": errors, "_numeric": is_numeric}
+        return _describe_path(search, best) | figures
 
     def _locate_chosen(self, table: MatrixLike) -> Array:
         """The positions in `table` of the chosen columns. It has every column, or fewer by name."""

@@ -1,8 +1,9 @@
 """From a selector's parameters and data to the quickest scorer that gives their risks."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.pipeline import Pipeline
@@ -10,13 +11,13 @@ from sklearn.utils import get_tags
 
 from fastuml._core.blocks import Blocks, Description
 from fastuml._core.threads import count_threads
-from fastuml._data import check_choice, check_features
+from fastuml._data import check_choice, check_features, describe_columns
 from fastuml._data.dataset import Dataset, Task
 from fastuml._data.folds import Folds, split_dataset
 from fastuml._data.memo import Memo
 from fastuml._data.table.ranges import measure_ranges
 from fastuml._data.targets import TASKS, resolve_task
-from fastuml._data.types import CostLike, VectorLike
+from fastuml._data.types import Array, CostLike, Matrix, VectorLike
 from fastuml.costs import fit_cost, parse_cost
 from fastuml.preprocessing import TableEncoder
 from fastuml.ridge import Ridge
@@ -38,6 +39,22 @@ from fastuml.validation import choose_loss, own_cost
 CRITERIA = ("cv", "loo", "train", "aic", "bic")
 
 _MAX_UPDATED_WIDTH = 300  # a column of more features, such as a text, is quicker to refit
+_MAX_CLASS_RATIO = 3  # of the largest class to any that is not rare
+_MIN_ROWS_OF_RARE_CLASS = 10  # fewer are too few to steer a search by
+
+
+class Scoring(NamedTuple):
+    """`scorer` steers the search, and `chance` is what luck gains under it.
+
+    If given, `sizer` replaces both in choosing the size, and `reporter` gives the reported risks.
+    `is_numeric` says whether X was taken for plain numbers.
+    """
+
+    scorer: SubsetScorer
+    chance: ChanceGain
+    is_numeric: bool = True
+    sizer: tuple[SubsetScorer, ChanceGain] | None = None
+    reporter: SubsetScorer | None = None
 
 
 @dataclass(frozen=True)
@@ -79,19 +96,33 @@ class CriterionConfig:
         is_numeric = np.ndim(y) > 1 or np.asarray(y).dtype.kind == "f"
         return "regression" if is_numeric else "classification"
 
-    def scorer(self, data: Dataset, plan: Plan) -> tuple[SubsetScorer, ChanceGain, bool]:
-        """The scorer, what chance gains under it, and whether it takes X for plain numbers."""
+    def scoring(self, data: Dataset, plan: Plan) -> Scoring:
+        """How to score the subsets of this search."""
         if data.groups is not None and self.criterion != "cv":
             raise ValueError(f"groups need criterion='cv', not {self.criterion!r}.")
         if callable(self.criterion):
-            return function_scorer(self.criterion, data, self.n_jobs), ChanceGain(), True
+            return Scoring(function_scorer(self.criterion, data, self.n_jobs), ChanceGain())
         problem = self._problem(data, plan)
-        if self._needs_encoding(problem):
-            return self._encoded_scorer(problem), ChanceGain.of(problem), False
-        estimator = Ridge(0.0) if self.estimator is None else self.estimator
-        scorer = _updating_scorer(estimator, problem)
-        is_numeric = scorer is not None and not get_tags(equivalent(estimator)).input_tags.string
-        return scorer or self._refit_scorer(estimator, problem), ChanceGain.of(problem), is_numeric
+        encoding = _encode(data) if self._needs_encoding(problem) else None
+        self._require_own_amounts(data, plan.features.kept if encoding is None else [])
+        scorer, is_numeric = self._scorer(problem, encoding)
+        scoring = Scoring(scorer, ChanceGain.of(problem), is_numeric)
+        is_default = self.estimator is None and self.cost is None and problem.holds_out
+        if not is_default or problem.cost is None or plan.rule not in ("auto", None):
+            return scoring
+        # A count of mistakes is too noisy to choose a size by, and it is blind to a column that
+        # makes a rare class likelier but not the likeliest. The squared error sees both.
+        shares, sizes = problem.class_shares, np.bincount(data.codes[data.rows])
+        is_rare = shares.max() > _MAX_CLASS_RATIO * shares[: len(sizes)]
+        has_rare_class = bool((sizes[is_rare] >= _MIN_ROWS_OF_RARE_CLASS).any())
+        if len(shares) < 2 or not (has_rare_class or plan.rule):
+            return scoring
+        indicators = problem.on_indicators()
+        squared = self._scorer(indicators, encoding)[0]
+        chance = ChanceGain.of(indicators, n_independent_targets=len(shares) - 1)
+        if has_rare_class:
+            return Scoring(squared, chance, is_numeric, reporter=scorer)
+        return scoring._replace(sizer=(squared, chance))
 
     def block_scorer(self, blocks: Blocks, shrinks: bool) -> tuple[SubsetScorer, Description, int]:
         """The scorer for rows that lie elsewhere, their description, and their number."""
@@ -131,13 +162,31 @@ class CriterionConfig:
     def _cost(self) -> CostLike:
         return own_cost(self.estimator) if self.cost is None else self.cost
 
-    def _needs_encoding(self, problem: Problem) -> bool:
-        """Whether X is a frame of more than numbers, and the estimator takes nothing else.
+    def _require_own_amounts(self, data: Dataset, intact: Iterable[int]) -> None:
+        """An estimator whose cost scales with a column must find it among the `intact` ones."""
+        own = None if data.labels is None else fit_cost(own_cost(self.estimator), data)
+        if own is None or (column := own.column) is None:
+            return
+        if isinstance(column, str):
+            names = describe_columns(data.X, data.n_features)["_column_names"] or []
+            needed = [j for j, name in enumerate(names) if name == column]
+        else:
+            needed = list(range(column + 1))  # any earlier column that left would shift it
+        if not set(needed) <= set(intact):
+            raise ValueError(
+                f"The estimator's cost scales with column {column!r}, which a subset may lack or "
+                "hold elsewhere. Give that cost to the selector, not to its estimator."
+            )
 
-        For the default estimator, a sentinel such as -999 is a gap and not a number.
+    def _needs_encoding(self, problem: Problem) -> bool:
+        """Whether X holds more than numbers, and the estimator takes nothing else.
+
+        For the default estimator, a sentinel such as -999 is a gap and not a number. Only the
+        training error is always that of the textbook's fit to X as it stands.
         """
         estimator = self.estimator
-        if not hasattr(problem.data.X, "columns") or isinstance(estimator, Pipeline):
+        is_frame = hasattr(problem.data.X, "columns")
+        if isinstance(estimator, Pipeline) or not (is_frame or estimator is None):
             return False
         if hasattr(estimator, "__sklearn_tags__"):
             takes = get_tags(estimator).input_tags
@@ -146,15 +195,24 @@ class CriterionConfig:
         try:
             numbers = problem.features
         except (TypeError, ValueError):
-            return True
-        is_checked = estimator is None and type(numbers) is np.ndarray
+            return is_frame
+        is_checked = estimator is None and self.criterion != "train" and type(numbers) is np.ndarray
         return is_checked and bool(measure_ranges(numbers)[3])
 
-    def _encoded_scorer(self, problem: Problem) -> SubsetScorer:
+    def _scorer(
+        self, problem: Problem, encoding: tuple[Matrix, Array] | None
+    ) -> tuple[SubsetScorer, bool]:
+        """The scorer, and whether it takes X for plain numbers."""
+        if encoding is not None:
+            return self._encoded_scorer(problem, *encoding), False
+        estimator = Ridge(0.0) if self.estimator is None else self.estimator
+        if (scorer := _updating_scorer(estimator, problem)) is None:
+            return self._refit_scorer(estimator, problem), False
+        return scorer, not get_tags(equivalent(estimator)).input_tags.string
+
+    def _encoded_scorer(self, problem: Problem, X: Matrix, sources: Array) -> SubsetScorer:
         """The default has a slight penalty, since the indicators of a category are collinear."""
         data, estimator = problem.data, Ridge(1.0) if self.estimator is None else self.estimator
-        encoder = TableEncoder().fit(data.take_X())
-        X, sources = encoder._encode(encoder.schema_.read(data.X)), encoder.feature_columns_
         encoded = replace(
             problem,
             data=replace(data, X=X, _features=Memo()),
@@ -175,6 +233,12 @@ class CriterionConfig:
             )
         loss = choose_loss(problem.data if raw is None else raw, self._cost)
         return RefitScorer(estimator, problem, loss, self.n_jobs)
+
+
+def _encode(data: Dataset) -> tuple[Matrix, Array]:
+    """The features of every row, and the column that each came from."""
+    encoder = TableEncoder().fit(data.take_X())
+    return encoder._encode(encoder.schema_.read(data.X)), encoder.feature_columns_
 
 
 def _updating_scorer(estimator: Any, problem: Problem) -> SubsetScorer | None:

@@ -1,7 +1,7 @@
 """What subsets of columns are judged on: the rows, their folds and the cost of each decision."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -75,6 +75,11 @@ class Problem:
         return np.asarray(self.costs[self.data.codes] * self.weights[:, None])
 
     @cached_property
+    def class_shares(self) -> Array:
+        counts = self._count_classes([self.data.rows])[0]
+        return np.asarray(counts / counts.sum())
+
+    @cached_property
     def training_counts(self) -> Array:
         """The weight of each class among each fold's training rows."""
         if self.folds.trains is not None:
@@ -97,6 +102,13 @@ class Problem:
         regrets = self.cost.expected_regrets(np.eye(len(self.costs))[codes], amounts)
         totals = np.array([self.weights[train] @ regrets[train] for train, _ in self.folds])
         return self.cost.losses(codes[rows], cheapest(totals).repeat(sizes), amounts[rows])
+
+    def on_indicators(self) -> "Problem":
+        """The regression on class indicators, scaled so that small classes count as large do."""
+        scales = 1 / np.sqrt(np.where(self.class_shares > 0, self.class_shares, np.inf))
+        targets = np.diag(scales)[:, int(len(scales) == 2) :]  # of two, either gives the other
+        data = replace(self.data, y=targets[self.data.codes], labels=None, pieces=())
+        return replace(self, data=data, cost=None)
 
     def risk(self, losses: Array) -> float:
         """The risk, from the loss of each of `layout.rows`."""

@@ -82,6 +82,14 @@ class Search:
             else:
                 yield
 
+    def measure_path(self, scorer: SubsetScorer) -> tuple[Array, Array]:
+        """The risks and standard errors of the path's subsets under another scorer."""
+        subsets = map(self.subset, self.path.moves)
+        risks, snapshots = zip(
+            *((scorer.risk(s), scorer.snapshot(s)) for s in subsets), strict=True
+        )
+        return np.array(risks), scorer.standard_errors(snapshots)
+
     def _visit(self, moves: Array) -> None:
         risk = self.scorer.risk(subset := self.subset(moves))
         if self.path.improves(len(moves), risk):

@@ -30,7 +30,9 @@ _PARAMETERS = """estimator : estimator or pipeline, optional
     rule : {"auto", "one_se", "min"}, default="auto"
         "min" takes the subset of least risk. The others charge each feature what the best of so
         many candidates would gain by chance. "one_se" also takes no more than the smallest subset
-        within one standard error of the least risk, and so does "auto" if `y` holds labels.
+        within one standard error of the least risk, and so does "auto" if `y` holds labels and
+        there is an estimator or a cost. With neither, "auto" judges the size by the squared error
+        of the class indicators, which also steers the search if a class is rare.
     max_features : int, optional
         The most features that `rule` may choose.
     cost : array, dict, DataFrame or CostMatrix, optional

@@ -31,14 +31,17 @@ class ChanceGain:
         return cls(relative=2 / n_rows)
 
     @classmethod
-    def of(cls, problem: Problem) -> "ChanceGain":
-        """Uneven weights count as fewer rows, and uneven costs as dearer mistakes."""
+    def of(cls, problem: Problem, n_independent_targets: int = 1) -> "ChanceGain":
+        """Uneven weights count as fewer rows, and uneven costs as dearer mistakes.
+
+        Luck averages out over independent targets, by the square root of their number.
+        """
         if not problem.holds_out:
             return cls()
         rows = problem.folds.rows if problem.folds.is_partition else np.unique(problem.layout.rows)
         weights = problem.weights[rows] / problem.weights[rows].sum()
         if problem.cost is None:
-            return cls.of_squared_error(1 / np.square(weights).sum())
+            return cls.of_squared_error(n_independent_targets**0.5 / np.square(weights).sum())
         codes, cost = problem.data.codes[rows], problem.cost
         mean = None if problem.amounts is None else weights @ problem.amounts[rows]
         amounts = None if mean is None else np.full(len(cost.labels), mean)

@@ -99,3 +99,10 @@ def test_blocks_of_rows_give_the_local_risks_and_standard_errors(search, data, r
     np.testing.assert_allclose(remote.risks_, local.risks_)
     np.testing.assert_allclose(remote.standard_errors_, local.standard_errors_)
     assert (remote.support_ == local.support_).all()
+
+
+def test_an_estimator_whose_cost_scales_with_a_column_is_refused(rng):
+    X = rng.uniform(1, 2, size=(60, 3))
+    cost = PAYOFF.per(0, up_to=2)
+    with pytest.raises(ValueError, match="Give that cost to the selector"):
+        ForwardSelector(GaussianNB(cost=cost)).fit(X, X[:, 1] > 1.5)

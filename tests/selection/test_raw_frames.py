@@ -95,8 +95,11 @@ def test_it_validates_and_certifies_as_a_step_of_a_model(table):
             certify(model, rows[:300], y[:300])
 
 
-def test_a_sentinel_does_not_hide_a_column(rng):
+@pytest.mark.parametrize("container", [pd.DataFrame, np.asarray])
+def test_a_sentinel_does_not_hide_a_column(rng, container):
     X = pd.DataFrame(rng.normal(size=(400, 3)), columns=["z", "x", "w"])
     y = X.x > 0
     X.loc[:11, "x"] = -999
-    assert ForwardSelector(n_features=1).fit(X, y).step_names_ == ["x"]
+    for size in (1, "auto"):
+        kept = ForwardSelector(n_features=size).fit_transform(container(X), y)
+        np.testing.assert_array_equal(kept, X[["x"]])

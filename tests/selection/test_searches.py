@@ -181,6 +181,27 @@ def test_the_size_allows_for_the_candidates_tried(search, rng, labelled, rule):
     assert len(kept) <= 7
 
 
+@pytest.mark.parametrize("shares", [[0.5, 0.5], [0.95, 0.05], [0.25] * 4])
+def test_labels_that_are_noise_keep_next_to_nothing(rng, shares):
+    sets = [(rng.normal(size=(400, 30)), rng.choice(len(shares), 400, p=shares)) for _ in range(8)]
+    assert sum(len(chosen(ForwardSelector(), X, y)) for X, y in sets) <= 3
+
+
+@pytest.mark.parametrize("size", ["auto", 2])
+@pytest.mark.parametrize("n_common_classes", [1, 3])
+def test_columns_that_make_a_rare_class_likelier_are_found(search, rng, size, n_common_classes):
+    X = rng.normal(size=(4_000, 10))
+    is_rare = X[:, 3] + X[:, 7] + 2 * rng.normal(size=4_000) > 4.6
+    y = np.where(is_rare, 0, 1 + rng.integers(n_common_classes, size=4_000))
+    selector = search.kind(n_features=size).fit(X, y)
+    assert selector.get_support(True).tolist() == [3, 7]
+    plain = ForwardSelector(n_features=2, cost=1 - np.eye(y.max() + 1)).fit(X[:, [3, 7]], y)
+    assert selector.risks_[selector.best_step_] == pytest.approx(plain.risks_[-1])
+    assert selector.standard_errors_[selector.best_step_] == pytest.approx(
+        plain.standard_errors_[-1]
+    )
+
+
 def test_a_small_effect_that_many_rows_prove_is_kept(rng):
     X = rng.normal(size=(20_000, 6))
     assert chosen(ForwardSelector(), X, X[:, :2] @ [1, 0.07] + rng.normal(size=20_000)) == [0, 1]
