@@ -19,7 +19,7 @@ from sklearn.svm import LinearSVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from benchmarks import datasets
-from fastuml._linear.svm import ascent
+from fastuml._linear.svm import ascent, solver
 from fastuml.multiclass import MulticlassSVM, OneVsRest, generalized_hinge
 from fastuml.validation import cross_validate
 from tests.reference import svm as reference
@@ -30,6 +30,12 @@ ONLY_AT_THE_OPTIMUM = "It compares to 1e-7; see test_a_weight_equals_copies."
 
 def fit(X, y, sample_weight=None, sample_cost=None, **parameters):
     return MulticlassSVM(random_state=0, **parameters).fit(X, y, sample_weight, sample_cost)
+
+
+@pytest.fixture
+def ascent_alone(monkeypatch):
+    """As on a problem too large for Newton's method."""
+    monkeypatch.setattr(solver, "break_even_iterations", lambda point: None)
 
 
 @parametrize_with_checks(
@@ -45,7 +51,9 @@ def test_conventions(estimator, check):
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @pytest.mark.parametrize("seed", range(36))
-def test_the_gap_is_never_below_the_true_one_and_closes(seed):
+@pytest.mark.parametrize("newton_at", [None, 1])
+def test_the_gap_is_never_below_the_true_one_and_closes(monkeypatch, seed, newton_at):
+    monkeypatch.setattr(solver, "break_even_iterations", lambda point: newton_at)
     rng = np.random.default_rng(seed)
     n_rows, n_features, n_classes = rng.integers([20, 1, 2], [70, 20, 7])
     y = np.r_[np.arange(n_classes), rng.choice(n_classes, n_rows, p=rng.dirichlet([1] * n_classes))]
@@ -102,6 +110,22 @@ def test_defaults_converge_on_libsvm_files(name):
     assert model.n_iter_ < 30
 
 
+@pytest.mark.parametrize("storage", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("free", [True, False])
+@pytest.mark.parametrize("load", [load_wine, load_breast_cancer])
+def test_newton_finishes_a_small_ill_conditioned_problem(load, free, storage):
+    X, y = load(return_X_y=True)
+    model = fit(storage(X), y, alpha=(alpha := 1e-4 / len(y)), tol=1e-5, fit_intercept=free)
+    assert model.n_iter_ < 20
+    assert model.duality_gap_ <= 1e-5
+    assert len(model.support_) < len(y) / 8
+    reached = reference.objective(
+        X, y, reference.row_costs(y, None), alpha, model.coef_, model.intercept_, None
+    )
+    assert model.objective_ == pytest.approx(reached, rel=1e-6)
+
+
+@pytest.mark.usefixtures("ascent_alone")
 @pytest.mark.parametrize(("load", "C"), [(load_iris, 1e4), (load_wine, 1e4), (load_digits, 1)])
 def test_momentum_settles_under_a_weak_penalty(load, C):
     X, y = load(return_X_y=True)
@@ -221,6 +245,7 @@ def test_folds_in_place_equal_folds_copied(model):
         ({"max_iter": 50, "tol": 1e-9}, "spreads differ"),
     ],
 )
+@pytest.mark.usefixtures("ascent_alone")
 def test_the_warning_gives_the_gap_and_a_cause(parameters, cause):
     with pytest.warns(ConvergenceWarning, match=cause) as caught:
         model = fit(*load_breast_cancer(return_X_y=True), **parameters)

@@ -10,6 +10,7 @@ D(q) ≤ P(W, b) whenever each q_i is a distribution over the classes and, if b 
 """
 
 from collections.abc import Callable, Iterator
+from copy import copy
 from functools import partial
 from operator import call
 from typing import Any, NamedTuple
@@ -56,7 +57,7 @@ class DualPoint:
         n_rows, width = data.X.shape[0], -(-self.n_classes // BLOCK) * BLOCK
         self.duals = aligned_zeros(n_rows * width, dtype).reshape(n_rows, width)
         weights = np.ones(n_rows) if data.weights is None else data.weights
-        shares = weights / weights[self.rows].sum()
+        self.shares = shares = weights / weights[self.rows].sum()
         # Each has its own scratch memory, and at most three work at a time.
         self.kernels = [Hinge(data.codes, shares, margins, self.n_classes) for _ in range(3)]
         self.work_per_row = width * (data.X.size / n_rows + 50)
@@ -67,6 +68,13 @@ class DualPoint:
 
     def use_double(self) -> None:
         self.dtype, self.duals = np.float64, self.duals.astype(np.float64)
+
+    def moved_to(self, rivals: Array) -> "DualPoint":
+        """A copy whose rows put this mass on their rivals."""
+        other = copy(self)
+        other.dtype, other.duals = np.float64, np.zeros(self.duals.shape)
+        other.duals[self.rows, : self.n_classes] = np.maximum(rivals, 0)
+        return other
 
     def cursor(self, dtype: type, scale: Array | None = None) -> Rows:
         """The centred rows in `dtype`."""

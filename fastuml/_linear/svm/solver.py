@@ -1,7 +1,8 @@
 """Minimise the generalized hinge until a duality gap proves that the minimum is near.
 
 `ascent` works in single precision where it can, and only estimates the gap. What is reported comes
-from `duality`, which computes both bounds afresh in double precision.
+from `duality`, which computes both bounds afresh in double precision. Once ascent has taken as long
+as `interior` would, that is tried, and its answer is kept if the same bounds prove it.
 """
 
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from fastuml._core.threads import single_threaded_blas
 from fastuml._data import require_memory, working_dtype
 from fastuml._data.dataset import Dataset
 from fastuml._data.types import Array
@@ -19,10 +21,12 @@ from fastuml._linear.outliers import robust_moments
 from fastuml._linear.storage import new_coef
 from fastuml._linear.svm.ascent import Ascent
 from fastuml._linear.svm.duality import DualPoint
+from fastuml._linear.svm.interior import InteriorPoint, break_even_iterations
 
 _ROUNDING = 1e-13  # of the bounds' sums, relative to them
 _MIN_SINGLE_TOL = 1e-6
 _ITERATIONS_PER_CHECK = 25  # at most, however large the estimate of the gap
+_NEARLY_DONE = 4  # times the gap that is aimed for
 _MAX_SINGLE_ITERATIONS = 50  # a problem that takes more is ill-conditioned; rounding may be why
 
 
@@ -71,6 +75,7 @@ def _solve(data: Dataset, margins: Margins, settings: Settings) -> dict[str, Any
     )
     ascent, aim = Ascent(point, geometry, settings.seed), tol
     coef = new_coef(data.X, point.n_classes, np.float64)
+    break_even = break_even_iterations(point)
     for n_iter in range(1, settings.max_iter + 1):
         _require_finite(estimate := ascent.iterate(aim))
         if estimate <= aim or n_iter % _ITERATIONS_PER_CHECK == 0 or n_iter == settings.max_iter:
@@ -80,6 +85,12 @@ def _solve(data: Dataset, margins: Margins, settings: Settings) -> dict[str, Any
                 break
             if estimate <= aim:
                 aim *= 0.75
+        # Ascent that is nearly done gets longer, but not for ever.
+        if break_even and n_iter >= break_even * (2 if estimate < _NEARLY_DONE * aim else 1):
+            if found := _solve_by_newton(data, margins, point, tol):
+                point, coef[...], intercept, (objective, gap, support) = found
+                break
+            break_even = None
         if n_iter == _MAX_SINGLE_ITERATIONS or aim < tol / 10:
             ascent.use_double()
     return {
@@ -94,6 +105,19 @@ def _solve(data: Dataset, margins: Margins, settings: Settings) -> dict[str, Any
         "_feature_deviations": np.sqrt(moments.variance),
         "advice": gap > tol and _advise(data, margins, geometry, alpha, gap, n_iter),
     }
+
+
+def _solve_by_newton(
+    data: Dataset, margins: Margins, point: DualPoint, tol: float
+) -> tuple[DualPoint, Array, Array, tuple[float, float, Array]] | None:
+    """A dual point, a model and their certificate, if the interior point method reaches `tol`."""
+    coef = new_coef(data.X, point.n_classes, np.float64)
+    with single_threaded_blas():
+        for coef[...], intercept, rivals in InteriorPoint(data, margins, point).solutions(tol):
+            found, intercept = point.moved_to(rivals), intercept.copy()
+            if (certificate := _certify(found, coef, intercept))[1] <= tol:
+                return found, coef, intercept, certificate
+    return None
 
 
 def _certify(point: DualPoint, coef: Array, intercept: Array) -> tuple[float, float, Array]:
