@@ -167,11 +167,11 @@ class CriterionConfig:
         own = None if data.labels is None else fit_cost(own_cost(self.estimator), data)
         if own is None or (column := own.column) is None:
             return
-        if isinstance(column, str):
+        if isinstance(column, Integral):  # any earlier column that left would shift it
+            needed = list(range(int(column) % data.n_features + 1))
+        else:
             names = describe_columns(data.X, data.n_features)["_column_names"] or []
             needed = [j for j, name in enumerate(names) if name == column]
-        else:
-            needed = list(range(column + 1))  # any earlier column that left would shift it
         if not set(needed) <= set(intact):
             raise ValueError(
                 f"The estimator's cost scales with column {column!r}, which a subset may lack or "
