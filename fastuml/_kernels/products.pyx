@@ -131,6 +131,24 @@ def times(const float[:, ::1] X, const double[::1] vector, double[::1] out):
             out[i] = total
 
 
+def sparse_times(
+    const real[::1] data,
+    const index[::1] indices,
+    const index[::1] indptr,
+    const double[::1] vector,
+    double[::1] out,
+):
+    """Write ``S @ vector``."""
+    cdef Py_ssize_t i, e
+    cdef double total
+    with nogil:
+        for i in range(out.shape[0]):
+            total = 0
+            for e in range(indptr[i], indptr[i + 1]):
+                total += data[e] * vector[indices[e]]
+            out[i] = total
+
+
 def project(
     const real[:, ::1] X, const Py_ssize_t[:] rows, const double[::1] vector, double[::1] out
 ):

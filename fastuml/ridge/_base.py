@@ -23,6 +23,7 @@ from fastuml.ridge._statistics import Gram, Means
 
 CELLS_PER_PRODUCT = 1 << 23
 _MAX_KEPT_FEATURES = 256
+_MIN_LOOP_ROWS = 16
 
 
 class Solutions(NamedTuple):
@@ -60,8 +61,7 @@ class LinearRegressor(MultiOutputMixin, Regressor):
     def _predict(self, X: MatrixLike) -> Array:
         features = self._check_query(X, check_as_stored)
         coef = np.ascontiguousarray(self.coef_, np.float64).reshape(-1, features.shape[1])
-        if self.coef_.ndim == 1 and _is_large_and_single(features):
-            products.times(features, coef[0], predicted := np.empty(len(features)))
+        if self.coef_.ndim == 1 and (predicted := _times(features, coef[0])) is not None:
             return np.asarray(predicted + self.intercept_)
         scores = linear_scores(features, coef, np.full(len(coef), self.intercept_, np.float64))
         return scores[:, 0] if self.coef_.ndim == 1 else scores
@@ -160,8 +160,18 @@ class PenalisedLeastSquares(LinearRegressor, StatisticsEstimator[Any]):
             require_array(self._statistics.means.x, "_statistics", (self.n_features_in_,))
 
 
-def _is_large_and_single(X: Matrix) -> bool:
-    return type(X) is np.ndarray and len(X) > 16 and X.dtype == np.float32 and X.flags.c_contiguous
+def _times(X: Matrix, coef: Array) -> Array | None:
+    """``X @ coef`` for checked X, where a plain loop beats the kernel for many outputs."""
+    if X.shape[0] < _MIN_LOOP_ROWS:
+        return None
+    out = np.empty(X.shape[0])
+    if getattr(X, "format", None) == "csr":
+        products.sparse_times(X.data, X.indices, X.indptr, coef, out)
+    elif type(X) is np.ndarray and X.dtype == np.float32 and X.flags.c_contiguous:
+        products.times(X, coef, out)
+    else:
+        return None
+    return out
 
 
 def check_alphas(alphas: VectorLike, name: str = "alphas") -> Array:
