@@ -18,7 +18,7 @@ from fastuml._data.types import Array, Matrix, MatrixLike
 from fastuml.trees import Bagging, BoostedRegressor
 from fastuml.validation import fit_whole
 from fastuml.workflow._candidates import Candidate
-from fastuml.workflow._explanation import can_explain, contrasts, contribute
+from fastuml.workflow._explanation import can_explain, contrasts, contribute, fit_margins
 from fastuml.workflow._folds import count_units, splits_in_time_order
 from fastuml.workflow._members import Blend, Spread
 from fastuml.workflow._parts import LinearPart
@@ -100,7 +100,7 @@ def assemble(model: Any, search: Search) -> State:
 def _weigh_columns(state: State, search: Search) -> State:
     """The importance of each column, from its contributions to the true class of some rows."""
     data, reader, blend = search.data, state["reader_"], state["blend_"]
-    importances, evidence, scale = None, None, 0.0
+    importances, evidence, scale, margins = None, None, 0.0, None
     is_wide = search.inputs.is_text or (reader.schema is None and blend.trees is None)
     if can_explain(blend) and not is_wide:
         codes = None if data.labels is None else data.y
@@ -118,12 +118,17 @@ def _weigh_columns(state: State, search: Search) -> State:
         evidence = np.zeros((len(directions), terms.shape[1]), np.float32)
         np.add.at(evidence, which, terms / np.bincount(which)[which, None])
         scale = float(np.median(abs(terms).max(axis=1)))
+        if reader.schema is not None:
+            # One row tells a log-odds no better than to 1 / sqrt(p (1 - p)), which is at least 2.
+            noise = 2.0 if codes is not None else search.winner.risk.validation_risk**0.5
+            margins = fit_margins(search.inputs.cells, noise)
         if reader.preprocess is None:
             importances = abs(terms).sum(axis=0) / (abs(terms).sum() or 1)
     return {
         "feature_importances_": importances,
         "_class_evidence": evidence,
         "_reason_scale": scale,
+        "_reason_margins": margins,
     }
 
 
@@ -158,6 +163,9 @@ def _on_all_features(part: LinearPart, search: Search) -> LinearPart:
     inputs, coef = search.inputs, part.coef
     if n_unread := inputs.features.shape[1] - coef.shape[1]:
         coef = np.pad(coef, [(0, 0), (n_unread, 0)])
+    if len(inputs.cleared):  # naive Bayes weighs even a feature that no row has
+        coef = coef.copy("F")
+        coef[:, inputs.cleared] = 0
     return replace(part, coef=coef if inputs.column_scales is None else coef * inputs.column_scales)
 
 

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from fastuml._core.storage import Versioned
 from fastuml._data import require_memory
-from fastuml._data.table import Table
+from fastuml._data.table import UNSEEN, Cells, Table
 from fastuml._data.types import Array, Matrix, MatrixLike
 from fastuml.trees import tree_columns
 from fastuml.workflow._members import Blend
@@ -18,6 +18,7 @@ from fastuml.workflow._text import printable
 
 ABSENT_WORDS = "(absent words)"
 _MIN_REASON = 0.2  # of the largest contribution; a smaller one is often the noise of the fit
+_MIN_STANDARD_ERRORS = 3
 _SHOWN_ROWS, _SHOWN_LENGTH = 10, 40
 
 
@@ -47,6 +48,9 @@ class Explanation(Versioned):
         Whether `decisions` are predictions of a number.
     scale : float
         The largest contribution of a typical training row, or 0 if it was not measured.
+    margins : ndarray of shape (rows, columns) or None
+        How large a contribution chance alone could give to each category or gap. The fewer training
+        rows had it, the larger this is.
 
     See Also
     --------
@@ -69,12 +73,14 @@ class Explanation(Versioned):
     values: Array | None = None
     is_regression: bool = False
     scale: float = 0.0
+    margins: Array | None = None
 
     def reasons(self, n: int = 3) -> list[list[Any]]:
         """Name the columns that speak most for each row's decision.
 
         A column is no reason if it counts under a fifth as much as the row's largest, or as a
-        typical row's. For regression, the reasons may move the prediction either way.
+        typical row's, or if it lies within `margins`. For regression, the reasons may move the
+        prediction either way.
 
         Parameters
         ----------
@@ -92,6 +98,8 @@ class Explanation(Versioned):
         own = self.contributions[row]
         strengths = abs(own) if self.is_regression else own.copy()
         strengths[[name == ABSENT_WORDS for name in self.columns]] = 0
+        if self.margins is not None:
+            strengths[strengths < self.margins[row]] = 0
         order = np.argsort(-strengths, kind="stable")[:n].tolist()
         return [j for j in order if strengths[j] > _MIN_REASON * max(abs(own).max(), self.scale)]
 
@@ -142,9 +150,37 @@ def explain(model: Any, X: MatrixLike) -> Explanation:
         contributions, names = _by_word(model, cells, directions, choices, contributions[:, 0])
     elif reader.schema is not None:
         values = _cells_as_given(reader, X if reader.preprocess is None else rows, names)
+    margins = None
+    if model._reason_margins is not None:
+        margins = np.zeros_like(contributions)
+        fields = (*reader.schema.numbers, *reader.schema.categories)
+        margins[:, [field.position for field in fields]] = model._reason_margins[_levels(cells)]
     return Explanation(
-        contributions, names, base, decisions, values, is_regression, model._reason_scale
+        contributions, names, base, decisions, values, is_regression, model._reason_scale, margins
     )
+
+
+def fit_margins(cells: Cells, noise: float) -> Array:
+    """For each of `_levels`, a few standard errors of the mean of its rows less that of all rows.
+
+    `noise` is the standard deviation of what one row says of the score.
+    """
+    n_rows, counts = len(cells.numbers), []
+    for field in cells.schema.numbers:
+        counts += [n_rows - field.n_gaps, field.n_gaps]
+    for field, codes in zip(cells.schema.categories, cells.codes.T, strict=True):
+        counts += np.bincount(codes - UNSEEN, minlength=len(field.categories) - UNSEEN).tolist()
+    variances = 1 / np.clip(counts, 1, n_rows) - 1 / n_rows
+    return np.asarray(_MIN_STANDARD_ERRORS * noise * np.sqrt(variances))
+
+
+def _levels(cells: Cells) -> Array:
+    """Each cell's category, or whether its number is a gap, numbered through all such columns."""
+    numbers, categories = cells.schema.numbers, cells.schema.categories
+    widths = np.array([field.width for field in numbers], np.intp)
+    sizes = np.array([2] * len(numbers) + [len(f.categories) - UNSEEN for f in categories], np.intp)
+    gaps = np.isnan(cells.numbers)[:, widths.cumsum() - widths]
+    return np.asarray(np.hstack([gaps, cells.codes - UNSEEN]) + sizes.cumsum() - sizes)
 
 
 def name_columns(reader: Reader) -> list[Any]:

@@ -26,6 +26,10 @@ from fastuml.workflow._candidates import Candidate
 from fastuml.workflow._reader import Reader, widely_readable
 
 _MAX_UNIT_RATIO = 8  # between a sparse column's values and those of the median column
+_MIN_INDICATOR_ROWS = 5
+_MIN_RARE_SHARE = (
+    0.03  # of the rows; if rarer values fill more of a column, the folds can judge them
+)
 
 
 class Inputs:
@@ -36,6 +40,7 @@ class Inputs:
     steps : what each fold must fit before any candidate
     rows : X after `preprocess`
     cells : those rows as their schema reads them; a sparse matrix; or None if they are no table
+    cleared : the features that were set to zero, as too few rows have them
     """
 
     def __init__(
@@ -51,14 +56,12 @@ class Inputs:
         self.kinds = preprocess.kinds if is_encoder else None
         self.has_encoder, self.rows, self.preprocess = is_encoder, data.X, None
         self.steps = [] if preprocess is None or is_encoder or self.is_passthrough else [preprocess]
-        support = None
-        if self.steps:
+        # A model can ask for the selected columns alone, unless a pipeline needs the rows.
+        selects = hasattr(preprocess, "get_support") and not sparse.issparse(data.X)
+        selects &= not any(isinstance(each.estimator, Pipeline) for each in given)
+        if self.steps and not selects:
             self.preprocess = clone(preprocess)
             self.rows = fit_step(self.preprocess, data.X, data, is_last=False)
-            wants_rows = any(isinstance(each.estimator, Pipeline) for each in given)
-            if hasattr(preprocess, "get_support") and not (sparse.issparse(data.X) or wants_rows):
-                # The model can then ask for the selected columns alone.
-                support, self.rows, self.preprocess = self.preprocess.get_support(), data.X, None
 
         self.cells: Any = self.rows
         if not sparse.issparse(self.rows):
@@ -67,14 +70,16 @@ class Inputs:
                     table if self.preprocess is None else self.rows, self.kinds
                 )
             except ValueError:
-                if has_defaults or not all(map(self._takes_rows, given)):
+                if selects or has_defaults or not all(map(self._takes_rows, given)):
                     raise
                 self.cells = None
-        if support is not None:
-            fields = self.cells.schema.fields
+        if selects:  # after the table is read, whose errors name the user's own rows
+            fit_step(selector := clone(preprocess), data.X, data, is_last=False)
+            fields, support = self.cells.schema.fields, selector.get_support()
             self.cells = self.cells.select([fields[j].name for j in np.flatnonzero(support)])
         self.schema: Schema | None = getattr(self.cells, "schema", None)
         self.table, self.encoder = table, TableEncoder()
+        self.cleared: Array = np.zeros(0, np.intp)
         if self.has_text and (has_defaults or not all(map(self._takes_rows, given))):
             self.dataset("features")  # a text that turns out to have no words is left out
             self.schema = self.encoder.schema_
@@ -126,12 +131,32 @@ class Inputs:
     def features(self) -> Matrix:
         if self.schema is not None:
             with config_context(transform_output="default"):
-                return widely_readable(self.encoder.fit_transform(self.cells))
+                features = widely_readable(self.encoder.fit_transform(self.cells))
+            self._clear_rare_indicators(features)
+            return features
         if self.column_scales is None:
             return self.cells
         scaled = self.cells.copy()
         scaled.data *= self.column_scales[scaled.indices]
         return scaled
+
+    def _clear_rare_indicators(self, features: Matrix) -> None:
+        """A gap or category of a few rows would get a large weight, which no fold could check."""
+        start = self.cells.numbers.shape[1]  # the indicators come no earlier
+        stop = features.shape[1] - self._count_text_features()
+        block = features[:, start:stop]
+        counts, n_set = (np.asarray(each.sum(axis=0)).ravel() for each in (block == 1, block != 0))
+        rare = start + np.flatnonzero((counts == n_set) & (counts < _MIN_INDICATOR_ROWS))
+        if not len(rare):
+            return
+        columns = self.encoder.feature_columns_[rare]
+        totals = np.bincount(columns, counts[rare - start])[columns]
+        self.cleared = rare[totals < _MIN_RARE_SHARE * features.shape[0]]
+        if sparse.issparse(features):
+            features.data[np.isin(features.indices, self.cleared)] = 0
+            features.eliminate_zeros()
+        else:
+            features[:, self.cleared] = 0
 
     @cached_property
     def column_scales(self) -> Array | None:
@@ -147,8 +172,10 @@ class Inputs:
 
     @property
     def first_text_feature(self) -> int:
-        n_text_features = sum(each.n_features for each in self.encoder.texts_.values())
-        return int(self.features.shape[1] - n_text_features)
+        return int(self.features.shape[1] - self._count_text_features())
+
+    def _count_text_features(self) -> int:
+        return sum(each.n_features for each in self.encoder.texts_.values())
 
     def bin(self, trees: Any, data: Dataset, further: Array | None = None) -> Bagging:
         """Bins for trees that predict the y of `data`, with `further` numeric columns last."""

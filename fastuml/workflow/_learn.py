@@ -61,7 +61,7 @@ def learn(
     time_budget: float | None = None,
     random_state: Seed = 0,
     n_jobs: int | None = -1,
-    verbose: bool = False,
+    verbose: bool | None = None,
 ) -> Report:
     """Find the model of least expected cost, and certify it on rows that it never saw.
 
@@ -123,8 +123,9 @@ def learn(
         It draws the holdout. Trying several and keeping the best voids the certificate.
     n_jobs : int, default=-1
         The number of threads. The result does not depend on it.
-    verbose : bool, default=False
-        Print the progress of the search.
+    verbose : bool, default=None
+        True prints each round of the search, and False nothing. By default, a long search reports
+        its progress on standard error, at most once in ten seconds.
 
     Returns
     -------

@@ -58,8 +58,9 @@ class LearnedModel(Estimator):
         The seed of the default candidates.
     n_jobs : int, default=-1
         The number of threads. The result does not depend on it.
-    verbose : bool, default=False
-        Print the progress of the search.
+    verbose : bool, default=None
+        True prints each round of the search, and False nothing. By default, a long search reports
+        its progress on standard error, at most once in ten seconds.
 
     Attributes
     ----------
@@ -98,6 +99,7 @@ class LearnedModel(Estimator):
     _is_vector: bool
     _class_evidence: Array | None
     _reason_scale: float
+    _reason_margins: Array | None
 
     _check_features = staticmethod(as_rows)
 
@@ -113,7 +115,7 @@ class LearnedModel(Estimator):
         time_budget: float | None = None,
         random_state: Seed = 0,
         n_jobs: int | None = -1,
-        verbose: bool = False,
+        verbose: bool | None = None,
     ) -> None:
         self.task = task
         self.cost = cost
@@ -302,6 +304,10 @@ class LearnedModel(Estimator):
         """How the columns are read, unless a step of your own reads them."""
         reader = self.reader_
         return None if reader.needs_rows else reader.schema
+
+    @property
+    def _outcomes(self) -> Array:
+        return self.rule_.outcomes
 
     def _find_task(self, y: VectorLike) -> Task:
         return resolve_task(self.task, y, cost=self.cost)  # type: ignore[return-value]

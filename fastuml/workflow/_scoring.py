@@ -66,9 +66,18 @@ class Scorer:
         self.engine = self._engine(None)
 
     def run(
-        self, candidates: Sequence[Candidate], folds: Sequence[int], deadline: float | None = None
+        self,
+        candidates: Sequence[Candidate],
+        folds: Sequence[int],
+        deadline: float | None = None,
+        after_job: Callable[[], None] = lambda: None,
     ) -> None:
         """Fill in the scores. After `deadline`, trees stop, and the user's models do not start."""
+
+        def work(job: Callable[[], None]) -> None:
+            job()
+            after_job()
+
         jobs: list[Callable[[], None]] = []
         ours: dict[Any, list[Candidate]] = defaultdict(list)
         given: dict[Any, list[Candidate]] = defaultdict(list)
@@ -85,10 +94,10 @@ class Scorer:
             jobs += [partial(self._fit, batch, [fold]) for fold in missing]
         # A preprocess may be another library's, and need not bear threads.
         n_threads = 1 if self.inputs.steps else count_threads(self.n_jobs)
-        ordered_map(lambda job: job(), jobs, n_threads)
+        ordered_map(work, jobs, n_threads)
         for (missing, *_), batch in given.items():
             if deadline is None or perf_counter() < deadline or not any(self.scores.values()):
-                self._fit(batch, missing)
+                work(partial(self._fit, batch, missing))
 
     def _engine(self, name: str | None) -> Engine:
         name = None if self.inputs.steps else name

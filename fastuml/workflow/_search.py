@@ -1,7 +1,9 @@
 """Race the candidates on the training rows, blend the best, and fit the winner."""
 
+import sys
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from numbers import Integral
 from time import perf_counter
 from typing import Any
@@ -40,6 +42,7 @@ MAX_CLASSES = 2000
 _MAX_CLASSES_FOR_TREES = 250  # every leaf holds a number for each class
 _UNITS_TO_MEASURE, _UNITS_TO_COMPARE = 3000, 10_000  # past which further folds change no choice
 _MAX_BLENDED = 3
+_MAX_SILENT_SECONDS = 10.0
 _MAX_TREE_LAG = 1.5  # times the best surrogate risk; trees further behind do not repay their bags
 _MIN_TEXT_GAIN = 0.02  # of a constant's surrogate risk
 _MIN_MEMBER_GAIN = 0.004  # of the blend's surrogate risk
@@ -67,7 +70,8 @@ class Search:
         if model.time_budget is not None:
             self.deadline = self.start + check_real(model.time_budget, "time_budget", above=0)
         self.data, self.n_jobs, self.is_forward = data, model.n_jobs, times is not None
-        self.verbose = check_flag(model.verbose, "verbose")
+        self.verbose = None if model.verbose is None else check_flag(model.verbose, "verbose")
+        self._last_said = self.start
         self.seed = draw_seed(model.random_state) % 2**32
         self.uses_all_folds = (
             uses_all_folds or self.is_forward or not isinstance(model.cv, Integral)
@@ -151,7 +155,8 @@ class Search:
         self._slopes: dict[Candidate, float] = {}
         while True:
             self._say(f"Running {len(candidates)} candidates up to fold {n_folds}.")
-            self.scorer.run(candidates, range(n_folds), self.deadline)
+            progress = partial(self._show_progress, candidates, n_folds)
+            self.scorer.run(candidates, range(n_folds), self.deadline, progress)
             finished = [each for each in candidates if len(self.scorer.scores[each]) >= n_folds]
             if not finished:  # the time ran out before any of them began this round
                 n_folds = min(len(self.scorer.scores[each]) for each in candidates)
@@ -216,6 +221,18 @@ class Search:
     def _say(self, progress: str) -> None:
         if self.verbose:
             print(printable(f"{perf_counter() - self.start:.1f} s: {progress}"), flush=True)
+
+    def _show_progress(self, candidates: list[Candidate], n_folds: int) -> None:
+        now = perf_counter()
+        if self.verbose is not False and now - self._last_said >= _MAX_SILENT_SECONDS:
+            self._last_said = now
+            n_done = sum(min(len(self.scorer.scores[each]), n_folds) for each in candidates)
+            print(
+                f"{now - self.start:.1f} s: learn has finished {n_done} of the "
+                f"{len(candidates) * n_folds} fits up to fold {n_folds}.",
+                file=sys.stdout if self.verbose else sys.stderr,
+                flush=True,
+            )
 
     def _describe(self, standing: Standing) -> str:
         name, sign = shown_as(standing.risk.loss)

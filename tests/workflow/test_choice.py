@@ -225,3 +225,21 @@ def test_calibrated_fit_calibrates():
     assert probabilities.max(axis=1).mean() == pytest.approx(accuracy, abs=0.02)
     with pytest.raises(ValueError, match="Give both"):
         Calibrated(GaussianNB(), prior_weight=1).fit(X, y)
+
+
+def test_an_error_before_a_selector_names_the_users_row(rng):
+    X = pd.DataFrame(rng.normal(size=(200, 3)), columns=list("abc"))
+    y, X.loc[190, "b"] = X.a > 0, np.inf
+    with pytest.raises(ValueError, match="'b', at row 190"):
+        learn(X, y, preprocess=ForwardSelector(n_features=1))
+
+
+@pytest.mark.parametrize(
+    ("verbose", "seconds", "is_shown"), [(None, 0, True), (None, np.inf, False), (False, 0, False)]
+)
+def test_a_long_search_shows_its_progress(verbose, seconds, is_shown, rng, monkeypatch, capsys):
+    monkeypatch.setattr("fastuml.workflow._search._MAX_SILENT_SECONDS", seconds)
+    X = rng.normal(size=(100, 2))
+    learn(X, X[:, 0] > 0, verbose=verbose)
+    out, err = capsys.readouterr()
+    assert (out, "fits up to fold 5" in err) == ("", is_shown)

@@ -227,3 +227,32 @@ def test_columns_of_noise_are_hardly_ever_a_reason(rng):
     named = model.explain(X[model.predict(X) == "bad"]).reasons()
     assert np.mean([bool({"job", "day", "shoe", "amount"} & set(each)) for each in named]) < 0.05
     assert np.mean([bool(each) for each in named]) > 0.95
+
+
+@pytest.mark.parametrize("n_zips", [3, 150])  # dense features, and sparse ones
+@pytest.mark.parametrize("power", [1, 2])
+def test_a_gap_or_category_of_two_rows_is_no_reason(power, n_zips, rng):
+    X = pd.DataFrame(rng.normal(size=(1500, 3)), columns=["income", "debt", "age"])
+    X["job"], X["zip"] = rng.choice(["a", "b"], 1500), [f"z{i % n_zips}" for i in range(1500)]
+    y = np.where(1.5 * (X.debt**power - X.income) + rng.logistic(size=1500) > 1.5, "bad", "good")
+    unlucky = np.flatnonzero((y == "bad") & (X.debt.abs() < 0.7) & (X.income > 0))[:4]
+    X.loc[unlucky[:2], "age"], X.loc[unlucky[2:], "job"] = np.nan, "rare"
+    model = learn(X, y, test_size=0).model
+    found = model.explain(X.assign(age=np.nan, job="rare"))
+    # Trees send a gap to one end of its column, so it counts as much as the most extreme age.
+    assert abs(found.contributions[:, 2:4]).max() < (0.5 if power == 1 else 1.5)
+    assert {name for row in found.reasons() for name in row} == {"income", "debt"}
+
+
+def test_a_small_category_with_a_real_effect_is_a_reason(rng):
+    X = pd.DataFrame({"debt": rng.normal(size=2000), "job": rng.choice(["a", "b"], 2000)})
+    X.loc[:29, "job"] = "gambler"
+    y = X.debt + 6 * (X.job == "gambler") + rng.logistic(size=2000) > 2
+    assert learn(X, y).model.explain({"debt": 0, "job": "gambler"}).reasons() == [["job"]]
+
+
+def test_decisions_that_are_no_classes_have_no_accuracy():
+    X, y = loans(300)
+    payoff = payoff_matrix({"good": {"lend": 1, "decline": 0}, "bad": {"lend": -5, "decline": 0}})
+    with pytest.raises(ValueError, match="no accuracy"):
+        learn(X, y, cost=payoff).model.score(X, y)
