@@ -19,8 +19,8 @@ from fastuml.trees._features import Features, bin_rows, cut_columns, empty_bins,
 from fastuml.trees._forest import FEATURE, Forest
 from fastuml.trees._plan import make_plan
 from fastuml.trees._targets import Targets
+from fastuml.trees._weights import cap_weights, scale_weights
 
-MAX_WEIGHT = 1e9  # times the median, so that float32 holds every product
 MIN_ROWS_FOR_ONE_BAG = 100_000
 
 
@@ -65,9 +65,11 @@ class Bagging:
         self.task: State = model._describe_task(data)
         self.place_of = np.zeros(X.shape[0], np.intp)
         self.place_of[data.rows] = np.arange(len(data))
-        self.weights = data.pick(data.weights)
-        if self.weights is not None:
-            self.weights = (self.weights / np.median(self.weights)).clip(1 / MAX_WEIGHT, MAX_WEIGHT)
+        self.weights = self.stopping_weights = np.broadcast_to(1.0, len(data))
+        if data.weights is not None:
+            self.weights = scale_weights(data.pick(data.weights))
+            codes = data.pick(data.codes) if self.targets.is_classes else None
+            self.stopping_weights = cap_weights(self.weights, codes)
 
         n_levels = np.zeros(X.shape[1], np.intp) if n_levels is None else np.asarray(n_levels)
         self.features = cut_columns(X, data.rows, np.flatnonzero(n_levels == 0), self.n_threads)
@@ -124,12 +126,19 @@ class Bagging:
         n_rows = len(self.data)
         targets, *weights = np.zeros((3, pad(n_rows)), np.float32)
         targets[:n_rows] = self.targets.values
-        for line, rows in zip(weights, (train_rows, stop_rows), strict=True):
+        parts = (train_rows, self.weights), (stop_rows, self.stopping_weights)
+        for line, (rows, source) in zip(weights, parts, strict=True):
             if rows is not None:
                 places = self.place_of[rows]
-                line[places] = 1 if self.weights is None else self.weights[places]
+                line[places] = source[places]
         n_bins = self.features.sizes.astype(np.int32) + 1
         return Rows(self.bins, empty_bins(0, n_rows), n_bins, self.has_gaps, targets, *weights)
+
+    def find_shift(self, bags: Sequence[Bag], stop_rows: Sequence[Array]) -> Array:
+        """What to add to the intercept of the mean of `bags`, judged by the rows they held out."""
+        places = [self.place_of[rows] for rows in stop_rows]
+        scores = (bag.scores(rows) for bag, rows in zip(bags, stop_rows, strict=True))
+        return self.targets.find_shift(places, scores, self.stopping_weights)
 
     def describe(self, bags: Sequence[Bag]) -> State:
         """The fitted attributes of the mean of `bags`."""

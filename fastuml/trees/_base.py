@@ -12,6 +12,7 @@ from fastuml._core.threads import ordered_map
 from fastuml._data import check_columns, check_flag, require_memory
 from fastuml._data.dataset import Dataset
 from fastuml._data.folds import split_dataset
+from fastuml._data.numbers import is_pandas
 from fastuml._data.parameters import is_auto
 from fastuml._data.rows import check_aligned
 from fastuml._data.table import Schema, Table
@@ -102,7 +103,7 @@ class Boosted(Estimator):
                 "time serves to choose the number of trees, so it needs n_trees='auto'."
             )
         bagging = Bagging(self, data, None if schema is None else tree_columns(schema)[0])
-        with _show_progress(check_flag(self.verbose, "verbose")) as report:
+        with _show_progress(check_flag(self.verbose, "verbose"), bagging.targets) as report:
             splits: list[Any] = [(data.rows, None)] * bagging.n_bags
             trial = None
             if times is not None:
@@ -118,6 +119,8 @@ class Boosted(Estimator):
                 bagging.n_threads,
             )
         state = bagging.describe(bags)
+        if splits[0][1] is not None:
+            state["_forest"].intercept += bagging.find_shift(bags, [stop for _, stop in splits])
         return state | {
             "_schema": schema,
             "feature_importances_": sum_by_field(state["feature_importances_"], schema),
@@ -125,12 +128,24 @@ class Boosted(Estimator):
         }
 
     def _read(self, X: MatrixLike) -> Matrix:
+        if is_pandas(X, "DataFrame") and len(X) == 1:
+            return self._read_row(X)
         if self._schema is None:
             is_array = type(X) is np.ndarray
             return self._check_query(X, check_numeric if is_array else _check_numbers)
         table = X if isinstance(X, Table) else Table(X)
         check_columns(self, table, table.shape[1])
         return tree_matrix(self._schema.read(table))
+
+    def _read_row(self, frame: Any) -> Matrix:
+        """pandas hands over a whole row ten times sooner than it does each column."""
+        check_columns(self, frame, frame.shape[1])
+        if self._schema is None:
+            row = frame.to_numpy()
+            return check_numeric(row) if row.dtype.kind in "iuf" else _check_numbers(frame)
+        names = (field.name for field in self._schema.fields)
+        record = dict(zip(names, frame.to_numpy(object)[0], strict=True))
+        return tree_matrix(self._schema.read(record))
 
     def _outputs(self, X: MatrixLike) -> Array:
         """The forest's scores (rows, outputs)."""
@@ -213,7 +228,7 @@ def _split_by_time(rows: Array, times: Array) -> tuple[Array, Array]:
 
 
 @contextmanager
-def _show_progress(verbose: bool) -> Iterator[Report | None]:
+def _show_progress(verbose: bool, targets: Targets) -> Iterator[Report | None]:
     if not verbose:
         yield None
         return
@@ -222,7 +237,7 @@ def _show_progress(verbose: bool) -> Iterator[Report | None]:
     with tqdm(unit=" trees") as bar:
 
         def report(n_trees: int, loss: float) -> None:
-            bar.set_postfix(loss=f"{loss:.4g}", refresh=False)
+            bar.set_postfix(loss=f"{targets.to_losses(np.array(loss)):.4g}", refresh=False)
             bar.update(n_trees)
 
         yield report

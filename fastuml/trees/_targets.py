@@ -1,16 +1,19 @@
 """The targets as the kernel's losses read them."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 from sklearn.utils import column_or_1d
 
+from fastuml._core.decisions import softmax
 from fastuml._data.dataset import Dataset
 from fastuml._data.types import Array
 from fastuml._kernels.trees import Loss
 
 HALVES = np.array([[-0.5, 0.5]])  # from log-odds to the scores of two classes
 _MAX_SUMMARIES = 8
+_PRIOR_ROWS = 5  # of evidence that the intercept needs no shift
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,28 @@ class Targets:
         # Half a row each keeps a class that this bag lacks possible.
         logs = np.log(np.bincount(self.values.astype(np.intp), weights, n_classes) + 0.5)
         return np.diff(logs) if self.loss == Loss.LOGISTIC else np.asarray(logs - logs.mean())
+
+    def find_shift(self, parts: list[Array], scores: Iterable[Array], weights: Array) -> Array:
+        """What to add to the outputs, given the `scores` of some `parts` of held-out rows.
+
+        Trees fit their own rows too well. On new rows a rare class is therefore given too little
+        probability, and a quantile lies too close to the middle. A mean has no such bias.
+        """
+        if self.loss == Loss.SQUARED:
+            return np.zeros(1)
+        rows = np.concatenate(parts)
+        values, held = self.values[rows], weights[rows]
+        if self.loss == Loss.QUANTILE:
+            errors = self.scale * values.astype(float) + self.centre - np.concatenate([*scores])
+            shift = np.quantile(errors, [self.quantile], weights=held, method="inverted_cdf")
+            n_beyond = held.sum() ** 2 / (held @ held) * min(self.quantile, 1 - self.quantile)
+            return np.asarray(shift * n_beyond / (n_beyond + _PRIOR_ROWS))
+        # One step of iterative scaling. It is nearly exact for a rare class, which needs it most.
+        pairs = zip(parts, scores, strict=True)
+        expected = np.sum([weights[part] @ softmax(each) for part, each in pairs], axis=0)
+        found = np.bincount(values.astype(np.intp), held, len(expected))
+        logs = np.log((found + _PRIOR_ROWS) / (expected + _PRIOR_ROWS))
+        return np.diff(logs) if self.loss == Loss.LOGISTIC else np.asarray(logs)
 
     def summarise(self, weights: Array) -> Array:
         """A few centred numbers (summaries, rows), by whose means categories are told apart."""

@@ -17,7 +17,7 @@ from sklearn.metrics import log_loss
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from fastuml import cost_matrix, distributed, expected_cost
-from fastuml.trees import BoostedClassifier, BoostedRegressor, _shards
+from fastuml.trees import BoostedClassifier, BoostedRegressor, _shards, _weights
 
 SAMPLED = "each tree samples rows, and each bag holds some out"
 
@@ -96,6 +96,33 @@ class TestInput:
         stored = sparse.csr_array(X)
         np.testing.assert_array_equal(classifier().fit(stored, y).predict_proba(stored), expected)
 
+    @pytest.mark.parametrize(
+        "column",
+        [
+            lambda k: k.astype("float32") / 7,
+            lambda k: k.astype("Int64").mask(k == 0),
+            lambda k: (k > 4).astype("boolean").mask(k == 0),
+            lambda k: k > 4,
+            lambda k: (k + 2**60).astype("category"),
+            lambda k: k.mask(k == 0).astype("category"),
+            lambda k: k.astype(str).mask(k == 0),
+            lambda k: pd.cut(k, 4),
+            lambda k: pd.to_timedelta(k.mask(k == 0), "h"),
+            lambda k: pd.to_datetime(k.mask(k == 0), unit="D"),
+            lambda k: pd.to_datetime(7 * k, unit="h", utc=True).dt.tz_convert("Asia/Tokyo"),
+            lambda k: pd.to_datetime(40 * k, unit="D").dt.to_period("M"),
+        ],
+    )
+    def test_one_row_is_read_as_in_a_batch(self, column):
+        k = pd.Series(np.arange(300) % 10)
+        alone = pd.DataFrame({"k": column(k)})
+        for X in (alone, alone.assign(x=0.5), alone.assign(city=["a", "b", "c"] * 100)):
+            model = regressor(n_bags=1, n_trees=9).fit(X, k)
+            singly = [model.predict(X[i : i + 1])[0] for i in range(10)]
+            np.testing.assert_array_equal(singly, model.predict(X[:10]))
+        with pytest.raises(ValueError, match="same order"):
+            model.predict(X.iloc[:1, ::-1])
+
     def test_rows_of_weight_zero_are_absent(self, rng):
         X, y = frame(rng, 600)
         kept = rng.random(600) < 0.7
@@ -167,6 +194,34 @@ class TestDefaults:
         (X, y), weights = frame(rng, 3000), np.ones(3000)
         weights[:3] = 1e5
         assert regressor().fit(X, y, weights).score(X, y) > 0.95
+
+    def test_a_few_heavy_rows_do_not_decide_when_to_stop(self, rng):
+        X, weights = rng.normal(size=(8000, 6)), np.where(np.arange(4000) < 10, 1e4, 1)
+        y = X[:, 0] + X[:, 1] * X[:, 2]
+        model = regressor().fit(X[:4000], y[:4000] + 0.3 * rng.normal(size=4000), weights)
+        assert model.score(X[4000:], y[4000:]) > 0.94
+
+    def test_the_weight_of_a_rare_class_is_not_capped(self):
+        codes = (np.arange(5000) < 5).astype(int)
+        weights = np.where(codes, 1000.0, 1)
+        np.testing.assert_array_equal(_weights.cap_weights(weights, codes), weights)
+
+    def test_rows_of_next_to_no_weight_do_not_set_the_unit(self):
+        weights = _weights.scale_weights(np.where(np.arange(1000) < 600, 1e290, 1e300))
+        assert weights.mean() == pytest.approx(1)
+
+    @pytest.mark.parametrize("quantile", [0.02, 0.1])
+    def test_quantiles_cover_new_rows(self, rng, quantile):
+        X = rng.normal(size=(24_000, 6))
+        y = X[:, 0] + X[:, 1] * X[:, 2] + rng.normal(size=24_000) * np.exp(X[:, 3] / 2)
+        model = regressor("quantile", quantile=quantile).fit(X[:4000], y[:4000])
+        assert np.mean(y[4000:] <= model.predict(X[4000:])) == pytest.approx(quantile, rel=0.3)
+
+    def test_a_rare_class_keeps_its_share_on_new_rows(self, rng):
+        X = rng.normal(size=(80_000, 8))
+        y = rng.random(len(X)) < expit(1.8 * X[:, 0] + 1.2 * X[:, 1] - 9.2)
+        chances = classifier().fit(X[:40_000], y[:40_000]).predict_proba(X[40_000:])[:, 1]
+        assert chances.mean() == pytest.approx(y[:40_000].mean(), rel=0.25)
 
     def test_many_classes(self, rng):
         y = np.arange(3000) % 150
@@ -284,6 +339,12 @@ def test_an_interrupted_fit_leaves_the_earlier_one(rng, n_bags):
     with pytest.raises(KeyboardInterrupt):
         model.set_params(n_trees=50_000, max_leaves=32).fit(X, y)
     np.testing.assert_array_equal(model.predict(X[:9]), expected)
+
+
+def test_progress_shows_the_loss_in_the_targets_units(rng, capsys):
+    X, y = frame(rng, 300)
+    model = regressor(n_bags=1, n_trees=5, verbose=True).fit(X, 100 * y)
+    assert f"loss={model.history_[0]['training_loss'][-1]:.4g}" in capsys.readouterr().err
 
 
 def test_progress(rng, capsys):

@@ -10,6 +10,7 @@ from sklearn.metrics import log_loss, mean_pinball_loss, mean_squared_error
 from fastuml._data.dataset import check_dataset
 from fastuml.trees import Bagging, BoostedClassifier, BoostedRegressor, _bagging, tree_matrix
 from fastuml.trees._features import bin_rows, cut_columns
+from fastuml.trees._weights import scale_weights
 from tests.reference import trees as reference
 
 OPTIONS = {"n_trees": 4, "max_leaves": 6, "learning_rate": 0.5, "n_bags": 1, "random_state": 0}
@@ -43,7 +44,7 @@ def test_the_twin_grows_the_same_trees(rng, plans, loss, n_classes):
     else:
         model = BoostedRegressor(loss, quantile=0.7 if loss == "quantile" else None, **OPTIONS)
     forest = model.fit(X, y, weights)._forest
-    settings, weights = plans[0].kernel, weights / np.median(weights)
+    settings, weights = plans[0].kernel, scale_weights(weights)
     scores, columns = reference.boost(X, y, weights, forest.intercept, loss, 4, 6, settings)
     assert forest.features.columns[forest.splits[..., 1]].tolist() == columns
     np.testing.assert_allclose(forest.scores(X), scores, atol=1e-3 if n_classes > 2 else 1e-4)
