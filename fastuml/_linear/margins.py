@@ -41,7 +41,10 @@ def check_margins(
         values, lines = cost.margins(), data.pick(data.codes)
     else:
         return Margins()
-    total = np.average(values.sum(axis=1)[lines], weights=data.pick(data.weights))
+    with np.errstate(over="ignore", invalid="ignore"):
+        total = np.average(values.sum(axis=1)[lines], weights=data.pick(data.weights))
+    if not np.isfinite(total):
+        raise ValueError("The rows' weighted costs overflow when summed. Rescale them.")
     return Margins(values, cost is None, float(total) / (len(data.classes) - 1) or 1.0)
 
 

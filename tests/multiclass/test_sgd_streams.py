@@ -86,6 +86,14 @@ def test_new_classes(words, options, is_wide):
         model.partial_fit(X[:1], ["a"], classes=["a", "b"])
 
 
+def test_a_new_class_is_not_favoured_over_the_old_ones(rng):
+    y = np.append(rng.integers(2, size=10_000), rng.integers(3, size=2100))
+    X = rng.normal(size=(len(y), 3)) + 1.5 * np.eye(3)[y]
+    model = stream(MulticlassSGD("logistic", random_state=0), X[:10_000], y[:10_000], 2000)
+    model.partial_fit(X[10_000:10_100], y[10_000:10_100], classes=range(3))
+    assert model.predict_proba(X[10_100:])[:, 2].mean() == pytest.approx(1 / 3, abs=0.12)
+
+
 @pytest.mark.parametrize("loss", ["hinge", "logistic"])
 def test_steps_in_place_equal_the_loop(rng, loss):
     X, y = rng.normal(size=(70, 6)) * (rng.random((70, 6)) < 0.6), np.arange(70) % 3
@@ -129,6 +137,14 @@ def test_a_refused_batch_changes_nothing_in_place(streaming, words, value, label
     assert pickle.dumps(streaming) == before
 
 
+def test_costs_that_overflow_change_nothing_in_place(words):
+    model = stream(MulticlassSGD("hinge", random_state=0), words.X[:300], words.y[:300], 100)
+    before, X, y = pickle.dumps(model), words.X[300:310], words.y[300:310]
+    with pytest.raises(ValueError, match="overflow"):
+        model.partial_fit(X, y, sample_cost=5e307 * (1 - np.eye(3)[y]))
+    assert pickle.dumps(model) == before
+
+
 @pytest.mark.parametrize("duplicate", [copy, through_pickle, through_skops])
 def test_a_copy_stands_still_and_then_goes_on_alike(streaming, words, duplicate):
     other, before = duplicate(streaming), streaming.coef_.copy()
@@ -143,6 +159,15 @@ def test_weights_that_the_user_gave_are_not_changed_in_place(streaming, words):
     streaming.partial_fit(words.X[300:310], words.y[300:310])
     assert_array_equal(given, before)
     assert (streaming.coef_ != before).any()
+
+
+@pytest.mark.parametrize("name", ["coef_", "intercept_"])
+def test_weights_that_were_made_read_only_are_not_changed_in_place(streaming, words, name):
+    frozen = getattr(streaming, name)
+    frozen.flags.writeable, before = False, frozen.copy()
+    streaming.partial_fit(words.X[300:310], words.y[300:310])
+    assert_array_equal(frozen, before)
+    assert (getattr(streaming, name) != before).any()
 
 
 def test_changed_parameters_apply_at_once(streaming, words):

@@ -159,7 +159,8 @@ class _Workspace:
         self.centre = None if centre is None else centre[self.centred].astype(np.float64)
 
     def owns(self, model: list[Array]) -> bool:
-        return model[0] is self.coef and model[1] is self.intercept
+        pairs = zip(model, (self.coef, self.intercept), strict=True)
+        return all(given is own and own.flags.writeable for given, own in pairs)
 
     def offsets(self) -> Any:
         """``coef @ centre``."""

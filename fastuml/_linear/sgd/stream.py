@@ -71,17 +71,21 @@ def add_classes(
 ) -> tuple[list[Array], SGDState]:
     """Move the classes to `positions`. New ones start at zero, the mean of the others' weights."""
 
-    def grow(values: Array) -> Array:
-        grown = np.zeros_like(values, shape=(n_classes, *values.shape[1:]))
+    def grow(values: Array, new: float = 0.0) -> Array:
+        grown = np.full_like(values, new, shape=(n_classes, *values.shape[1:]))
         grown[positions] = values
         return grown
 
     state = state.copy()
     if state["iterate"] is not None:
         state["iterate"] = {name: grow(values) for name, values in state["iterate"].items()}
-    for name in ("subgradient", "class_weights"):
-        if (values := state[name]) is not None:
-            state[name] = grow(values)
+    if state["subgradient"] is not None:
+        state["subgradient"] = grow(state["subgradient"])
+    if (weights := state["class_weights"]) is not None:
+        # A zero intercept already stands for the others' geometric mean. Were a new class counted
+        # from zero, `follow_prior` would lift it far above them.
+        unit = state["total_weight"] / state["moments"]["n_rows"]
+        state["class_weights"] = grow(weights, unit * np.expm1(np.log1p(weights / unit).mean()))
     if state["deferred"] is not None:
         state["deferred"] = state["deferred"] | {"rows_left": 0}
     return list(map(grow, model)), state
