@@ -12,6 +12,7 @@ from scipy import sparse
 from fastuml._data import check_features
 from fastuml._data.hashing import hash_rows
 from fastuml._data.table import GAP, Cells, Schema
+from fastuml._data.table.kinds import may_be_code
 from fastuml._data.types import Array, Matrix, MatrixLike
 from fastuml.text import BagOfWords
 
@@ -90,7 +91,7 @@ def read_rows(*tables: Cells | Matrix | None) -> Reading:
     return Reading(
         whole_rows + texts + rare_words,
         {schema.numbers[j].name: numbers[:, j] for j in dates},
-        {f.name: codes[:, j] for j, f in enumerate(schema.categories) if _may_identify(f)},
+        _identifiers(schema, numbers, codes),
         "text" if is_one_text else "row",
         bool(texts),
     )
@@ -192,6 +193,18 @@ def _side_by_side(parts: list[Key], rows: Array) -> Matrix:
     return sparse.hstack([sparse.csr_array(part.take(rows)) for part in parts], "csr")
 
 
-def _may_identify(column: Any) -> bool:
-    is_named = _NAMES_AN_IDENTIFIER.search(str(column.name))
-    return bool(is_named) or len(column.categories) > _MAX_PLAIN_CATEGORIES
+def _identifiers(schema: Schema, numbers: Array, codes: Array) -> dict[Any, Array]:
+    """The codes of the columns that may stand for individuals."""
+    found = {
+        column.name: codes[:, j]
+        for j, column in enumerate(schema.categories)
+        if _NAMES_AN_IDENTIFIER.search(str(column.name))
+        or len(column.categories) > _MAX_PLAIN_CATEGORIES
+    }
+    # An "account_no" is read as a quantity, in case it is one, but trees can still memorise it.
+    for j, column in enumerate(schema.numbers):
+        if column.kind == "number" and may_be_code(column.name):
+            values, positions = np.unique(numbers[:, j], return_inverse=True)
+            if len(values) > _MAX_PLAIN_CATEGORIES and not (values % 1 > 0).any():
+                found[column.name] = np.where(np.isnan(numbers[:, j]), GAP, positions)
+    return found

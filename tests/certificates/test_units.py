@@ -313,6 +313,14 @@ def test_an_identifier_that_repeats_in_a_minority_of_rows(rng):
     assert report.test_risk < 0.4 < 0.5 < report.certificate.upper
 
 
+def test_an_identifier_that_is_read_as_a_number(rng):
+    accounts = rng.integers(100, size=2000)
+    X = pd.DataFrame({"account_no": 10**6 + 7 * accounts, "x": rng.normal(size=2000)})
+    report = learn(X, rng.integers(2, size=100)[accounts])
+    assert report.columns["account_no"] == "number"
+    assert "whose 'account_no' occurred in training" in words(report.certificate)
+
+
 def test_training_bounds_see_through_an_index(rng):
     X, y = np.tile(rng.normal(size=(20, 12)), (1000, 1)), np.arange(20_000) % 2
     X = np.column_stack([X, np.arange(20_000) / 1.0])

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
@@ -138,7 +138,7 @@ def test_top_features_skips_words_that_all_classes_share(model):
 
 @pytest.mark.parametrize(
     "model",
-    [BernoulliNB(alpha=0.01), GaussianNB(), MultinomialNB(alpha=0.01), LogisticRegression(C=1e4)],
+    [BernoulliNB(alpha=0.01), GaussianNB(), MultinomialNB(alpha=0.01), RidgeClassifier(1e-4)],
     ids=repr,
 )
 def test_a_feature_of_two_rows_does_not_lead(model, rng):
