@@ -107,7 +107,7 @@ class Boosted(Estimator):
             splits: list[Any] = [(data.rows, None)] * bagging.n_bags
             trial = None
             if times is not None:
-                trial = bagging.fit_bag(*_split_by_time(data.rows, times), 0, report=report)
+                trial = bagging.fit_bag(*_split_by_time(data, times), 0, report=report)
             elif stops_early or bagging.n_bags > 1:
                 splits = _split_into_bags(data, bagging.n_bags, is_auto(self.n_bags))
             n_trees = None if trial is None else trial.n_trees
@@ -217,14 +217,23 @@ def _split_into_bags(data: Dataset, n_bags: int, may_be_fewer: bool) -> list[tup
     return [(folds.train(i), test) for i, test in enumerate(folds.tests[:n_bags])]
 
 
-def _split_by_time(rows: Array, times: Array) -> tuple[Array, Array]:
-    """The earlier and the latest rows. Rows of one time stay together."""
+def _split_by_time(data: Dataset, times: Array) -> tuple[Array, Array]:
+    """The earlier rows, and the latest ones of new groups. Rows of one time stay together."""
     position = len(times) - 1 - len(times) // ROWS_PER_STOPPING_ROW
     cut = np.partition(times, position)[position]
     is_late = times > cut if cut < times.max() else times == cut
     if is_late.all():
         raise ValueError("time is the same in every row, so no rows are later than the others.")
-    return rows[~is_late], rows[is_late]
+    early, late = data.rows[~is_late], data.rows[is_late]
+    if data.groups is not None:
+        late = late[~np.isin(data.groups[late], data.groups[early])]
+        if not len(late):
+            raise ValueError(
+                "Every group in the latest rows also has earlier rows, so none is left to stop on. "
+                "Pass time alone to predict the future of these groups, or groups alone to "
+                "predict new ones."
+            )
+    return early, late
 
 
 @contextmanager

@@ -290,6 +290,15 @@ class TestStoppingRows:
         assert regressor().fit(X, y, groups=groups).predict(new).std() < 0.15
         assert regressor().fit(X, y).predict(new).std() > 0.3
 
+    def test_groups_are_kept_apart_in_time_order_too(self, rng):
+        groups = np.append(np.arange(300).repeat(7), np.arange(100, 400))
+        X, y = rng.normal(size=(400, 5))[groups], rng.normal(size=400)[groups]
+        time, new = np.arange(len(y)), rng.normal(size=(500, 5))
+        assert regressor().fit(X, y, groups=groups, time=time).predict(new).std() < 0.2
+        assert regressor().fit(X, y, time=time).predict(new).std() > 0.3
+        with pytest.raises(ValueError, match="Pass time alone"):
+            regressor().fit(X, y, groups=time % 9, time=time)
+
     def test_the_latest_rows_stop_and_then_train(self, rng):
         days = rng.permutation(2000)
         X, y = rng.normal(size=(2000, 2)), rng.normal(size=2000)
