@@ -18,8 +18,9 @@ from fastuml._data.types import Array, Matrix, MatrixLike
 from fastuml.trees import Bagging, BoostedRegressor
 from fastuml.validation import fit_whole
 from fastuml.workflow._candidates import Candidate
-from fastuml.workflow._explanation import can_explain, contrasts, contribute, fit_margins
+from fastuml.workflow._explanation import can_explain, contrasts, contribute
 from fastuml.workflow._folds import count_units, splits_in_time_order
+from fastuml.workflow._margins import LOG_ODDS_NOISE, fit_margins
 from fastuml.workflow._members import Blend, Spread
 from fastuml.workflow._parts import LinearPart
 from fastuml.workflow._search import Search
@@ -119,8 +120,7 @@ def _weigh_columns(state: State, search: Search) -> State:
         np.add.at(evidence, which, terms / np.bincount(which)[which, None])
         scale = float(np.median(abs(terms).max(axis=1)))
         if reader.schema is not None:
-            # One row tells a log-odds no better than to 1 / sqrt(p (1 - p)), which is at least 2.
-            noise = 2.0 if codes is not None else search.winner.risk.validation_risk**0.5
+            noise = search.winner.risk.validation_risk**0.5 if codes is None else LOG_ODDS_NOISE
             margins = fit_margins(search.inputs.cells, noise)
         if reader.preprocess is None:
             importances = abs(terms).sum(axis=0) / (abs(terms).sum() or 1)

@@ -8,9 +8,10 @@ from scipy import sparse
 
 from fastuml._core.storage import Versioned
 from fastuml._data import require_memory
-from fastuml._data.table import UNSEEN, Cells, Table
+from fastuml._data.table import Table
 from fastuml._data.types import Array, Matrix, MatrixLike
 from fastuml.trees import tree_columns
+from fastuml.workflow._margins import look_up_margins
 from fastuml.workflow._members import Blend
 from fastuml.workflow._parts import DecisionRule, LinearPart
 from fastuml.workflow._reader import Reader
@@ -18,7 +19,6 @@ from fastuml.workflow._text import printable
 
 ABSENT_WORDS = "(absent words)"
 _MIN_REASON = 0.2  # of the largest contribution; a smaller one is often the noise of the fit
-_MIN_STANDARD_ERRORS = 3
 _SHOWN_ROWS, _SHOWN_LENGTH = 10, 40
 
 
@@ -49,8 +49,8 @@ class Explanation(Versioned):
     scale : float
         The largest contribution of a typical training row, or 0 if it was not measured.
     margins : ndarray of shape (rows, columns) or None
-        How large a contribution chance alone could give to each category or gap. The fewer training
-        rows had it, the larger this is.
+        How large a contribution chance alone could give to each cell. It is larger for a category
+        or a gap that few training rows had.
 
     See Also
     --------
@@ -112,7 +112,7 @@ class Explanation(Versioned):
         lines = []
         for row, decision in enumerate(self.decisions[:_SHOWN_ROWS].tolist()):
             reasons = ", ".join(reason(row, j) for j in self._strongest(row, 3))
-            lines.append(f"{_show(decision, 4)}: {reasons or 'as for an average row'}")
+            lines.append(f"{_show(decision, 4)}: {reasons or 'no column stands out'}")
         if (more := len(self.base) - _SHOWN_ROWS) > 0:
             lines.append(f"and {more:,} more rows")
         return "\n".join(map(printable, lines))
@@ -152,35 +152,10 @@ def explain(model: Any, X: MatrixLike) -> Explanation:
         values = _cells_as_given(reader, X if reader.preprocess is None else rows, names)
     margins = None
     if model._reason_margins is not None:
-        margins = np.zeros_like(contributions)
-        fields = (*reader.schema.numbers, *reader.schema.categories)
-        margins[:, [field.position for field in fields]] = model._reason_margins[_levels(cells)]
+        margins = look_up_margins(model._reason_margins, cells)
     return Explanation(
         contributions, names, base, decisions, values, is_regression, model._reason_scale, margins
     )
-
-
-def fit_margins(cells: Cells, noise: float) -> Array:
-    """For each of `_levels`, a few standard errors of the mean of its rows less that of all rows.
-
-    `noise` is the standard deviation of what one row says of the score.
-    """
-    n_rows, counts = len(cells.numbers), []
-    for field in cells.schema.numbers:
-        counts += [n_rows - field.n_gaps, field.n_gaps]
-    for field, codes in zip(cells.schema.categories, cells.codes.T, strict=True):
-        counts += np.bincount(codes - UNSEEN, minlength=len(field.categories) - UNSEEN).tolist()
-    variances = 1 / np.clip(counts, 1, n_rows) - 1 / n_rows
-    return np.asarray(_MIN_STANDARD_ERRORS * noise * np.sqrt(variances))
-
-
-def _levels(cells: Cells) -> Array:
-    """Each cell's category, or whether its number is a gap, numbered through all such columns."""
-    numbers, categories = cells.schema.numbers, cells.schema.categories
-    widths = np.array([field.width for field in numbers], np.intp)
-    sizes = np.array([2] * len(numbers) + [len(f.categories) - UNSEEN for f in categories], np.intp)
-    gaps = np.isnan(cells.numbers)[:, widths.cumsum() - widths]
-    return np.asarray(np.hstack([gaps, cells.codes - UNSEEN]) + sizes.cumsum() - sizes)
 
 
 def name_columns(reader: Reader) -> list[Any]:

@@ -68,8 +68,10 @@ def diagnose_winner(search: Search) -> Diagnosis:
     curve, more_data = _try_half_the_rows(search, scale)
     has_trees = search.trees in winner.members
     richer, log_loss, found = _try_trees(search, scale), search.judge.log_loss, winner.surrogate
-    has_signal = log_loss is not None and (
-        found.validation_risk + 2 * found.standard_error < (log_loss.baseline() or 0)
+    # Even constant scores gain a little from smoothing and calibration, with no standard error.
+    margin = 2 * found.standard_error + winner.offsets.size / len(winner.held_out)
+    has_signal = log_loss is not None and found.validation_risk + margin < (
+        log_loss.baseline() or 0
     )
     return conclude(loss, winner.risk, curve, more_data, richer, has_trees, has_signal=has_signal)
 

@@ -243,3 +243,8 @@ def test_a_long_search_shows_its_progress(verbose, seconds, is_shown, rng, monke
     learn(X, X[:, 0] > 0, verbose=verbose)
     out, err = capsys.readouterr()
     assert (out, "fits up to fold 5" in err) == ("", is_shown)
+
+
+def test_pure_noise_is_never_called_good(rng):
+    reports = (learn(rng.normal(size=(1000, 3)), np.arange(1000) % 2) for _ in range(6))
+    assert {report.diagnosis.verdict for report in reports} == {"underfit"}

@@ -256,3 +256,13 @@ def test_decisions_that_are_no_classes_have_no_accuracy():
     payoff = payoff_matrix({"good": {"lend": 1, "decline": 0}, "bad": {"lend": -5, "decline": 0}})
     with pytest.raises(ValueError, match="no accuracy"):
         learn(X, y, cost=payoff).model.score(X, y)
+
+
+def test_every_kind_of_useless_column_is_hardly_ever_a_reason_on_few_rows(rng):
+    X = pd.DataFrame({"debt": rng.normal(size=500), "vector": list(rng.normal(size=(500, 3)))})
+    X["day"] = pd.Timestamp("2020") + pd.to_timedelta(rng.integers(700, size=500), unit="D")
+    X["flag"], X["zip"] = np.arange(500) < 2, rng.choice([f"z{i}" for i in range(30)], 500)
+    model = learn(X, 2 * X.debt + rng.logistic(size=500) > 1).model
+    named = model.explain(X[model.predict(X)]).reasons()
+    assert np.mean([each == ["debt"] for each in named]) > 0.95
+    assert not any("flag" in each for each in model.explain(X.assign(flag=True)).reasons())
