@@ -71,6 +71,7 @@ class Bagging:
             codes = data.pick(data.codes) if self.targets.is_classes else None
             self.stopping_weights = cap_weights(self.weights, codes)
 
+        require_memory(48 * X.shape[1], f"Binning {X.shape[1]:,} columns", "Use fewer columns.")
         n_levels = np.zeros(X.shape[1], np.intp) if n_levels is None else np.asarray(n_levels)
         self.features = cut_columns(X, data.rows, np.flatnonzero(n_levels == 0), self.n_threads)
         require_memory(len(self.features) * len(data), "A byte for each cell", "Use fewer columns.")

@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
-from sklearn.base import clone, is_classifier
+from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import StackingRegressor
 from sklearn.pipeline import make_pipeline
@@ -70,7 +70,7 @@ def test_any_n_jobs_gives_one_result(case, rng):
 def test_a_fit_at_any_moment_of_a_prediction_gives_the_old_model_or_the_new(case, method):
     if not hasattr(case.estimator, method):
         pytest.skip(f"no {method}")
-    other = case.X[:, ::-1], case.y % 2 + 5
+    other = case.X[:, ::-1], 1 + case.y % 2
     fits = [vars(case.fit()), vars(case.fit(*other))]
     model = clone(case.estimator)
 
@@ -95,7 +95,7 @@ def test_a_fit_leaves_the_arrays_of_the_earlier_one_alone(case):
 
 def test_certify_refuses_the_training_rows(case):
     model = case.fit()
-    if not is_classifier(model):
+    if is_regressor(model) or hasattr(model, "transform"):
         # A classifier of another library, which reads what the estimator gives.
         step = (
             model
