@@ -16,7 +16,7 @@ from tests.stored.stores import through_joblib, through_pickle, through_skops
 
 FILES = {
     version: pickle.loads(Path(__file__).with_name(f"format-{version}.pickle").read_bytes())
-    for version in range(1, _format.FORMAT_VERSION)
+    for version in range(1, _format.FORMAT_VERSION + 1)
 }
 STORED = [(version, name) for version, contents in FILES.items() for name in contents]
 
