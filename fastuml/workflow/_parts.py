@@ -61,6 +61,8 @@ class LinearPart(PackedZeros):
         return cls(np.asfortranarray(total("coef")), *map(total, ("intercept", "squares", "fill")))
 
     def scores(self, X: Matrix) -> Array:
+        if X.shape[1] != self.coef.shape[1]:  # a stored part cannot know its width on loading
+            raise ValueError(f"There are {X.shape[1]} features for {self.coef.shape[1]} weights.")
         scores = linear_scores(X, self.coef, self.intercept)
         if self.squares is not None:
             scores += np.square(X, dtype=np.float64) @ self.squares.T

@@ -54,7 +54,9 @@ def check(model, X):
     for each in session.get_inputs():
         values = np.asarray(X[each.name] if isinstance(X, pd.DataFrame) else X)
         feed[each.name] = (
-            values.astype(str).astype(object) if "string" in each.type else values.astype(float)
+            np.where(pd.isna(values), "", values.astype(str)).astype(object)
+            if "string" in each.type
+            else values.astype(float)
         )
     first, *others = session.run(None, feed)
     if not is_classifier(model):

@@ -46,7 +46,7 @@ def test_any_storage(Model, store, counts):
 @pytest.mark.parametrize("alphas", [np.geomspace(0.01, 2, 14), (0, 1)])
 def test_wide_sparse_rows(model, alphas, counts, rng):
     X, y, weights = counts
-    X = sparse.hstack([X, sparse.random_array((300, 9000), density=0.002, rng=rng)], "csr")
+    X = sparse.hstack([X, sparse.random_array((300, 9000), density=0.002, random_state=rng)], "csr")
     assert_equal_to_refits([clone(model).set_params(alpha=a) for a in alphas], X, y, weights)
 
 

@@ -45,7 +45,7 @@ def test_later_batches_may_declare_new_classes(Model, counts):
 
 @pytest.mark.parametrize("Model", [BernoulliNB, MultinomialNB])
 def test_deferred_batches_change_no_earlier_fit(Model, rng):
-    X = sparse.random_array((60, 50_000), density=0.001, format="csr", rng=rng)
+    X = sparse.random_array((60, 50_000), density=0.001, format="csr", random_state=rng)
     y, weights = rng.integers(4, size=60), rng.integers(3, size=60).astype(float)
     model, earlier = Model(), []
     for row in range(60):

@@ -80,7 +80,7 @@ def test_text_and_numbers_that_interact(rng):
 
 
 def test_a_sparse_column_in_other_units(rng):
-    words = sparse.random_array((1500, 200), density=0.05, rng=rng).tocsr()
+    words = sparse.random_array((1500, 200), density=0.05, random_state=rng).tocsr()
     income = rng.lognormal(10, 0.5, (1500, 1))
     y = words @ rng.normal(size=200) + income[:, 0] / 1e4 + rng.normal(size=1500) / 2
     assert learn(sparse.hstack([words, income], "csr"), y).test_risk < 0.4
