@@ -23,5 +23,5 @@ def test_step(benchmark, case):
     model, (X, y) = CASES[case]
     selector = ForwardSelector(model, 10)
     plan = selector._plan(describe_columns(X, X.shape[1]), len(y))
-    scorer = selector._config().scorer(selector._check_dataset(X, y), plan)[0]
+    scorer = selector._config().scoring(selector._check_dataset(X, y), plan).scorer
     assert benchmark(scorer.scan_columns, np.arange(5), np.arange(5, X.shape[1]), 1).min() > 0
