@@ -1,5 +1,7 @@
 """Holdout bounds that use every loss, not only the mean: the betting bounds."""
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -67,9 +69,7 @@ def betting_upper(
         bets = np.minimum(np.sqrt(level / len(x) * 2 / _earlier_variance(x)), 1.0)
         return float(_running_bound(x, bets, level, bets.max())[-1])
 
-    losses, loss_range = check.bounded_losses(losses, loss_range)
-    each = np.vectorize(lambda level, top: top * bound(losses / top, level), otypes=[float])
-    return each(log_level(delta, log_size), loss_range)
+    return _rescaled(bound, losses, delta, log_size, loss_range)
 
 
 @formula
@@ -131,9 +131,7 @@ def betting_mixture(
             return 1.0
         return min((brentq(excess, 0, 1, xtol=1e-17, rtol=1e-14) + 1e-16) * OUTWARD, 1.0)
 
-    losses, loss_range = check.bounded_losses(losses, loss_range)
-    each = np.vectorize(lambda level, top: top * bound(losses / top, level), otypes=[float])
-    return each(log_level(delta, log_size), loss_range)
+    return _rescaled(bound, losses, delta, log_size, loss_range)
 
 
 @formula
@@ -222,3 +220,16 @@ def _running_bound(x: Floats, bets: Floats, level: float, largest_bet: float) ->
         row = kernels.betting_stretch(x, bets, level, top, reach, row, bounds)
         top -= reach
     return np.minimum(np.minimum.accumulate(bounds) * OUTWARD, 1.0)
+
+
+def _rescaled(
+    bound: Callable[[Floats, float], float],
+    losses: ArrayLike,
+    delta: ArrayLike,
+    log_size: ArrayLike,
+    loss_range: ArrayLike,
+) -> Values:
+    """Apply `bound`, which takes losses in [0, 1], at each level and loss range."""
+    losses, loss_range = check.bounded_losses(losses, loss_range)
+    each = np.vectorize(lambda level, top: top * bound(losses / top, level), otypes=[float])
+    return each(log_level(delta, log_size), loss_range)
