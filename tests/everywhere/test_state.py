@@ -137,6 +137,9 @@ def test_an_interrupt_at_any_call_leaves_a_whole_model(case, method):
     if not hasattr(case.estimator, method):
         pytest.skip(f"no {method}")
     X, y = case.X[:45] + 1, case.y[45:]
+    if "n_jobs" in case.estimator.get_params():
+        # Only this thread's calls are counted, and its share of work among several threads varies.
+        case.estimator = clone(case.estimator).set_params(n_jobs=1)
 
     def interrupt():
         raise KeyboardInterrupt
