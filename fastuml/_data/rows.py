@@ -95,6 +95,8 @@ def count_rows(X: MatrixLike) -> int:
 
 def take_rows(X: MatrixLike, rows: Array) -> MatrixLike:
     """A copy of these rows, in the kind of container that they came in; CSR if sparse."""
+    if type(X) is np.ndarray:
+        return X[rows]
     if sparse.issparse(X):
         return (X if X.format == "csc" else X.tocsr())[rows].tocsr()
     if isinstance(X, list | tuple):

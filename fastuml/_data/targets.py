@@ -1,23 +1,29 @@
 """The targets of a regression problem, and telling regression from classification."""
 
 import re
-from collections.abc import Iterable
+from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
+from scipy import sparse
 from scipy.special import fdtrc, gammaln
 
+from fastuml._data.features import check_features
 from fastuml._data.labels import FEW_CLASSES, factorize, require_given
+from fastuml._data.leaks import find_target_columns
 from fastuml._data.numbers import check_length, check_numbers, to_array, to_key
 from fastuml._data.parameters import check_choice
+from fastuml._data.rows import count_rows
 from fastuml._data.table import Table
 from fastuml._data.table.column import find_storage
+from fastuml._data.table.kinds import may_be_code
 from fastuml._data.table.numerals import is_currency, read_marks, split_numerals
 from fastuml._data.types import Array, CostLike, MatrixLike, VectorLike
 
 TASKS = ("auto", "classification", "regression")
+_MAX_ROWS, _MAX_COLUMNS = 5000, 64  # of X, that are read to tell the task
 
 
 def check_quantities(y: VectorLike, n_rows: int) -> Array:
@@ -30,11 +36,14 @@ def check_quantities(y: VectorLike, n_rows: int) -> Array:
     return values
 
 
-def resolve_task(task: Any, y: VectorLike, *, estimator: Any = None, cost: CostLike = None) -> str:
+def resolve_task(
+    task: Any, y: VectorLike, *, X: MatrixLike = None, estimator: Any = None, cost: CostLike = None
+) -> str:
     """Return "classification" or "regression".
 
     "auto" follows `estimator`, then `cost`, then `y`. Fractions and floats are quantities, but for
-    0 and 1, or ±1. Other values are classes, and are refused if they look like quantities.
+    0 and 1, or ±1. Other values are classes, and are refused if they look like quantities by their
+    frequencies or by their rows of `X`.
     """
     task = check_choice(task, "task", TASKS)
     tags = estimator.__sklearn_tags__() if hasattr(estimator, "__sklearn_tags__") else None
@@ -42,7 +51,7 @@ def resolve_task(task: Any, y: VectorLike, *, estimator: Any = None, cost: CostL
     if task == "auto" and kind in ("classifier", "regressor"):
         task = "classification" if kind == "classifier" else "regression"
     elif task == "auto":
-        task = "regression" if cost is None and _holds_quantities(y) else "classification"
+        task = "regression" if cost is None and _holds_quantities(y, X) else "classification"
     if task == "regression" and kind == "classifier":
         raise ValueError(f"task='regression' contradicts the classifier {estimator!r}.")
     if task == "regression" and cost is not None:
@@ -50,7 +59,7 @@ def resolve_task(task: Any, y: VectorLike, *, estimator: Any = None, cost: CostL
     return str(task)
 
 
-def _holds_quantities(y: VectorLike) -> bool:
+def _holds_quantities(y: VectorLike, X: MatrixLike) -> bool:
     require_given(y)
     series = nw.from_native(y, pass_through=True, allow_series=True)
     if isinstance(series, nw.DataFrame) and series.shape[1] == 1:
@@ -73,7 +82,7 @@ def _holds_quantities(y: VectorLike) -> bool:
         values = check_numbers(values, "y")
         return not any(((values == low) | (values == 1)).all() for low in (0, -1))
     labels, codes = factorize(values)
-    if _look_like_quantities(labels, np.bincount(codes)):
+    if _look_like_quantities(labels, codes, X):
         raise ValueError(
             f"y has {len(labels):,} distinct values in {len(codes):,} rows, such as "
             f"{labels.tolist()[0]!r}. If they are quantities, pass them as numbers with "
@@ -82,15 +91,15 @@ def _holds_quantities(y: VectorLike) -> bool:
     return False
 
 
-def _look_like_quantities(labels: Array, counts: Array) -> bool:
-    """Whether labels that occur so often might be counts, ages or prices."""
+def _look_like_quantities(labels: Array, codes: Array, X: MatrixLike) -> bool:
+    """Whether the labels might be counts, ages or prices."""
     if len(labels) <= 2:
         return False
     if labels.dtype.kind in "iu":
-        return _integers_look_like_quantities(labels, counts)
+        return _integers_look_like_quantities(labels, codes, X)
     if labels.dtype.kind in "mM":
         return True
-    keys = [to_key(label) for label in labels.tolist()]
+    keys, counts = [to_key(label) for label in labels.tolist()], np.bincount(codes)
     numerals = max((split_numerals(keys, point) for point in ".,"), key=len)
     values = np.array([value for value, _, _ in numerals])
     units = {read_marks(prefix, suffix, True)[1] for _, prefix, suffix in numerals} - {()}
@@ -103,26 +112,82 @@ def _look_like_quantities(labels: Array, counts: Array) -> bool:
         return True
     if units or len(values) < len(keys):
         return bool(np.median(counts) < 2 or len(labels) > FEW_CLASSES)
-    return _integers_look_like_quantities(values, counts)
+    return _integers_look_like_quantities(values, codes, X)
 
 
-def _integers_look_like_quantities(labels: Array, counts: Array) -> bool:
+def _integers_look_like_quantities(labels: Array, codes: Array, X: MatrixLike) -> bool:
     order = labels.argsort()
-    labels, counts = labels[order].astype(np.float64), counts[order]
+    labels, counts = labels[order].astype(np.float64), np.bincount(codes)[order]
     steps = np.diff(labels).astype(np.int64)
     is_run, is_rounded = steps.mean() < 1.2, np.gcd.reduce(steps) % 5 == 0
     # Codes are numbered from -1, 0 or 1, or up to a hundred of them from 100 or 101, and so on.
     is_numbered = is_run and (
         abs(labels[0]) <= 1 or (len(labels) <= 100 and re.fullmatch("10+[01]", f"{labels[0]:.0f}"))
     )
-    is_mostly_distinct = np.median(counts) < 2 and not (is_run and len(labels) <= 2 * FEW_CLASSES)
-    if is_mostly_distinct or _follow_a_curve(counts) or _are_poisson(labels, counts):
+    if _follow_a_curve(counts) or _are_poisson(labels, counts):
+        return True
+    # A few grades, such as 1 to 5 stars or deciles, follow X too, and are classes.
+    is_uneven = len(labels) > 5 and counts.max() > 4 * counts.min()
+    if len(labels) > FEW_CLASSES or is_uneven or (len(labels) > 4 and not is_numbered):
+        has_trend, has_jumps = _compare_neighbours(X, order.argsort()[codes])
+        # The rows of products jump about too, but their prices are not evenly spaced.
+        if has_trend or (
+            has_jumps and len(labels) > FEW_CLASSES and np.median(steps) == min(steps)
+        ):
+            return has_trend
+    if np.median(counts) < 2 and not (is_run and len(labels) <= 2 * FEW_CLASSES):
         return True
     if len(labels) <= FEW_CLASSES:
         is_price_list = is_rounded and len(set(steps)) > 1
         return bool(len(labels) >= 5 and not is_numbered and (is_price_list or counts.min() < 3))
     is_sparse = np.quantile(counts, 0.1) < 3 or np.median(counts) < 5
     return bool(not is_numbered and (is_run or is_rounded or is_sparse))
+
+
+def _compare_neighbours(X: MatrixLike, ranks: Array) -> tuple[bool, bool]:
+    """Whether the columns' means follow the order of the labels, and whether they jump about.
+
+    Rows of ages 40 and 41 are alike. Those of classes 40 and 41 differ as much as any two classes
+    do. Both answers are False if the numeric columns of `X` show neither.
+    """
+    rows = np.random.default_rng(0).choice(len(ranks), min(len(ranks), _MAX_ROWS), replace=False)
+    numbers = _sample_columns(X, rows, len(ranks))
+    _, ranks, counts = np.unique(ranks[rows], return_inverse=True, return_counts=True)
+    n_rows, n_labels = len(rows), len(counts)
+    if not numbers.size or not 4 < n_labels < n_rows:
+        return False, False
+    means = sparse.csr_array((1 / counts[ranks], (ranks, np.arange(n_rows)))) @ numbers
+    # Three mean squares of each column, which are equal if it has nothing to do with y.
+    between = counts @ means**2 / (n_labels - 1)
+    within = (n_rows - (n_labels - 1) * between) / (n_rows - n_labels)
+    adjacent = 1 / (1 / counts[1:] + 1 / counts[:-1]) @ np.diff(means, axis=0) ** 2 / (n_labels - 1)
+    spread, jumps = (between - within).mean(), (adjacent - within).mean()
+    noise = np.sqrt(3 / n_labels)  # the deviation of one column's `jumps`, where it has none
+    # The F test of a straight line through each column's means, with Bonferroni's correction.
+    positions = np.arange(n_labels) - ranks.mean()
+    line = (counts * positions @ means) ** 2 / (counts @ positions**2)
+    rest = np.maximum((n_labels - 1) * between - line, 1e-9) / (n_labels - 2)
+    has_line = fdtrc(1, n_labels - 2, (line / rest).max()) * len(line) < 1e-3
+    is_smooth = jumps < spread / 4 + 2 * noise / np.sqrt(len(line))
+    return bool(has_line and is_smooth), bool(jumps > max(spread * 2 / 3, 4 * noise))
+
+
+def _sample_columns(X: MatrixLike, rows: Array, n_rows: int) -> Array:
+    """Some numeric columns that vary in these rows, standardised. A gap gets the mean."""
+    numbers = np.empty((len(rows), 0))
+    with suppress(TypeError, ValueError):  # if it is a fault, whatever reads X will name it
+        if count_rows(X) == n_rows and sparse.issparse(X):
+            X = check_features(X)[rows]
+            numbers = X[:, np.argsort(-np.bincount(X.indices))[:_MAX_COLUMNS]].toarray()
+        elif count_rows(X) == n_rows:
+            table = Table(X)[rows]
+            # An identifier follows the labels, if the file is sorted by them.
+            kept = [j for j in table.numeric_positions if not may_be_code(table.names[j])]
+            numbers = table.numbers(kept[:: len(kept) // _MAX_COLUMNS + 1]) if kept else numbers
+    numbers = numbers[:, np.fmin.reduce(numbers) < np.fmax.reduce(numbers)].astype(np.float64)
+    with np.errstate(all="ignore"):  # a column that overflows becomes zeros
+        numbers = np.nan_to_num(numbers - np.nanmean(numbers, axis=0), posinf=0, neginf=0)
+        return np.nan_to_num(numbers / numbers.std(axis=0))
 
 
 def _follow_a_curve(counts: Array) -> bool:
@@ -159,28 +224,5 @@ def _are_poisson(labels: Array, counts: Array) -> bool:
     return bool(as_counts > as_classes.max())
 
 
-def refuse_target_column(X: MatrixLike, y: VectorLike) -> None:
-    """Refuse a frame in which a column, under any name, is a copy of `y`."""
-    if hasattr(X, "tocsr") or (table := Table(X)).columns is None or table.shape[1] == 1:
-        return
-    targets = to_array(y, "y")
-    if targets.shape[:1] != (len(table),):
-        return
-    probes = np.linspace(0, len(table) - 1, min(len(table), 32), dtype=np.intp)
-    few = table[probes]
-    for target in targets.reshape(len(table), -1).T:
-        suspects = _find_copies(few, target[probes], range(table.shape[1]))
-        if copies := _find_copies(table, target, suspects):
-            raise ValueError(
-                f"X still has the target, {table.names[copies[0]]!r}, as a column. Drop it from X."
-            )
-
-
-def _find_copies(table: Table, target: Array, positions: Iterable[int]) -> list[int]:
-    """Those of the columns at `positions` that equal `target`."""
-    others, copies = set(positions), []
-    if target.dtype.kind in "biuf" and (plain := sorted(others & set(table.numeric_positions))):
-        copies = np.compress((target == table.numbers(plain).T).all(axis=1), plain).tolist()
-        others.difference_update(plain)
-    keys = list(map(to_key, target.tolist())) if others else []
-    return copies + [j for j in others if list(map(to_key, table.column(j).tolist())) == keys]
+def refuse_target_column(X: MatrixLike, y: VectorLike) -> None:  # TRANSITIONAL
+    find_target_columns(Table(X), y)

@@ -4,14 +4,18 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from scipy import sparse
 
 from fastuml._data import check_aligned, declared_classes, encode_labels, memory
-from fastuml._data.targets import refuse_target_column, resolve_task
+from fastuml._data.leaks import find_target_columns
+from fastuml._data.table import Table
+from fastuml._data.table.ranges import refuse_totals_row
+from fastuml._data.targets import resolve_task
 
 
-def task_of(y):
+def task_of(y, X=None):
     try:
-        return resolve_task("auto", y)
+        return resolve_task("auto", y, X=X)
     except ValueError as error:
         return "asks" if "task=" in str(error) else error
 
@@ -64,6 +68,30 @@ def test_quantities_are_never_classes_in_silence(name, n):
 def test_class_codes_are_classes(name, n):
     for seed in range(5):
         assert task_of(CLASSES[name](np.random.default_rng(seed), n)) == "classification"
+
+
+@pytest.mark.parametrize("container", [np.array, pd.DataFrame, sparse.csr_array])
+@pytest.mark.parametrize("n", [500, 20_000])
+@pytest.mark.parametrize("values", [range(90), range(1, 18), range(18, 25)])
+def test_even_ages_are_told_from_codes_by_their_rows(rng, values, n, container):
+    y, noise = rng.choice(values, n), rng.normal(size=(n, 4))
+    assert task_of(y, container(noise + np.outer(y / y.std(), [2, 0, 0, -1]))) == "asks"
+    assert task_of(y, container(noise + rng.normal(size=(90, 4))[y])) == "classification"
+
+
+@pytest.mark.parametrize("codes", [np.arange(500, 560), 10 * np.arange(60)])
+def test_codes_that_look_like_quantities_are_told_by_their_rows(rng, codes):
+    k, noise = rng.integers(60, size=1000), rng.normal(size=(1000, 5))
+    assert task_of(codes[k], noise + rng.normal(size=(60, 5))[k]) == "classification"
+    assert task_of(codes[k], noise) == "asks"
+
+
+def test_grades_and_codes_sorted_beside_an_identifier_are_classes(rng):
+    x = rng.normal(size=1000)
+    assert task_of(pd.qcut(x, 10, labels=False), x[:, None]) == "classification"
+    X = pd.DataFrame({"id": range(1000), "text": "words"})
+    assert task_of(np.arange(1000) // 25, X) == task_of(np.arange(1000) // 25, X.text)
+    assert task_of(np.arange(1000) // 25, X) == "classification"
 
 
 def test_few_rows_of_counts_are_told_from_few_rows_of_classes(rng):
@@ -142,16 +170,52 @@ def test_indexes_must_not_hold_the_same_rows_in_another_order():
 def test_a_copy_of_the_target_is_found_under_any_name(rng, frame, labels):
     y = rng.choice(labels, 500)
     nearly = np.append(y[:-1], labels[int(labels[0] == y[-1])])
-    refuse_target_column(frame({"x": rng.random(500), "nearly": nearly}), y)
+    assert not find_target_columns(Table(frame({"x": rng.random(500), "nearly": nearly})), y)
     with pytest.raises(ValueError, match="target, 'copy'"):
-        refuse_target_column(frame({"nearly": nearly, "copy": y}), y)
+        find_target_columns(Table(frame({"nearly": nearly, "copy": y})), y)
 
 
 def test_a_copy_of_the_target_is_found_in_another_type_or_among_several(rng):
     X = pd.DataFrame({"x": rng.random(50), "flag": rng.random(50) < 0.5})
     for y in (X.flag.astype(int), np.c_[rng.random(50), X.flag]):
         with pytest.raises(ValueError, match="target, 'flag'"):
-            refuse_target_column(X, y)
+            find_target_columns(Table(X), y)
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+def test_a_recoded_target_is_reported(rng, frame):
+    y, price = rng.integers(3, size=300), rng.lognormal(size=300)
+    words, codes = np.array(["b", "c", "a"])[y], np.array([5, 9, 2])[y]
+    X = frame({"price": price, "word": words, "code": codes, "coarser": y % 2, "z": price + y})
+    assert find_target_columns(Table(X), y) == ["code", "word"]
+    assert find_target_columns(Table(X), -np.log(price)) == ["price"]
+    assert find_target_columns(Table(X), price > 1) == []
+    assert find_target_columns(Table(np.c_[price, y]), y) == [1]
+
+
+def test_classes_that_were_made_from_a_column_are_refused(rng):
+    X = pd.DataFrame(
+        {"x": rng.random(300), "churn": rng.choice(["yes", "no"], 300, p=[0.02, 0.98])}
+    )
+    assert find_target_columns(Table(X), X.x > 0.5) == []
+    with pytest.raises(ValueError, match="target, 'churn'"):
+        find_target_columns(Table(X), X.churn == "yes")
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+@pytest.mark.parametrize("row", [0, 200])
+def test_a_row_of_totals_is_refused(rng, frame, row):
+    sales = rng.lognormal(3, 1, 200).round(2)
+    columns = {"x": rng.normal(size=201), "sales": np.insert(sales, row, sales.sum().round(2))}
+    with pytest.raises(ValueError, match=f"Row {row} of X is a row of totals: in column 'sales'"):
+        refuse_totals_row(Table(frame(columns)))
+    columns["sales"][row] *= 1.01
+    refuse_totals_row(Table(frame(columns)))
+
+
+def test_no_row_of_rare_or_signed_counts_is_a_total(rng):
+    refuse_totals_row(Table(rng.poisson(0.05, (30, 5000))))
+    refuse_totals_row(Table(rng.integers(-3, 4, (30, 5000))))
 
 
 @pytest.mark.skipif("sys.platform == 'win32'")

@@ -1,4 +1,4 @@
-"""The range of each numeric column, and the sentinels that lie outside it.
+"""The range of each numeric column, and the sentinels and totals that lie outside it.
 
 A sentinel, such as -999 or 99999, is a value that stands for "unknown". It is recognised by lying
 far from all other values, and by being written with nines or being repeated.
@@ -9,6 +9,7 @@ from itertools import product
 
 import numpy as np
 
+from fastuml._data.table.table import Table
 from fastuml._data.types import Array
 from fastuml._kernels.gate import find_extremes
 
@@ -16,6 +17,7 @@ _N_EXTREMES = 4  # distinct values at each end, of which all but one may be sent
 FAR = 10  # ranges of the other values, beyond which a value is an outlier
 _NINES = re.compile(r"9+[7-9]")
 _MIN_NINES = 97
+_MIN_ROWS = 20  # among fewer, one value may be the sum of the others by chance
 _TRIMS = sorted(product(range(_N_EXTREMES), repeat=2), key=sum, reverse=True)[:-1]
 
 
@@ -71,3 +73,23 @@ def _find_sentinels(values: Array, extremes: list[float]) -> tuple[float, ...]:
         ):
             return (*extremes[:n_low], *extremes[stop:])
     return ()
+
+
+def refuse_totals_row(table: Table) -> None:
+    """Refuse a table whose first or last row has, in some column, the sum of all the others."""
+    if len(table) < _MIN_ROWS or not (plain := table.numeric_positions):
+        return
+    probes = np.linspace(0, len(table) - 1, _MIN_ROWS, dtype=np.intp)
+    few = table[probes].numbers(plain)
+    inner = np.nan_to_num(few[1:-1])
+    # A sum of rare or signed values might equal one of them by chance.
+    is_positive = (inner >= 0).all(axis=0) & (2 * np.count_nonzero(inner, axis=0) > len(inner))
+    for row in (len(table) - 1, 0):
+        is_large = few[-1 if row else 0] > inner.sum(axis=0, dtype=np.float64)
+        for column in map(table.column, np.compress(is_positive & is_large, plain).tolist()):
+            values = np.asarray(column.numbers)
+            if np.isclose(2 * values[row], np.nansum(values), rtol=1e-5, atol=0):
+                raise ValueError(
+                    f"Row {table.original_row(row)} of X is a row of totals: in column "
+                    f"{column.name!r} it has the sum of the other rows. Drop it from X and y."
+                )

@@ -14,7 +14,7 @@ from fastuml._data.parameters import check_choice
 from fastuml._data.table import dates
 from fastuml._data.table.field import KINDS, Field, make_reader
 from fastuml._data.table.kinds import EMPTY, fit_field, may_be_code
-from fastuml._data.table.ranges import measure_ranges
+from fastuml._data.table.ranges import measure_ranges, refuse_totals_row
 from fastuml._data.table.table import Table
 from fastuml._data.types import Array, MatrixLike
 
@@ -152,7 +152,7 @@ class Schema:
         """
         if isinstance(X, Cells):
             return X if rows is None else X[rows]
-        table = _open(X, rows)
+        refuse_totals_row(table := _open(X, rows))
         if len(set(table.names)) < len(table.names):
             name = Counter(table.names).most_common(1)[0][0]
             raise ValueError(f"X has several columns named {name!r}. Give each its own name.")
