@@ -105,7 +105,8 @@ def take_rows(X: MatrixLike, rows: Array) -> MatrixLike:
     if hasattr(X, "iloc"):  # narwhals would refuse repeated names
         return X.iloc[rows]
     rows = np.flatnonzero(rows) if rows.dtype == bool else rows
-    wrapped = nw.from_native(X, pass_through=True, allow_series=True)
+    if (wrapped := as_frame(X)) is None:
+        wrapped = nw.from_native(X, pass_through=True, allow_series=True)
     return nw.to_native(wrapped[rows], pass_through=True)
 
 

@@ -4,6 +4,7 @@ A sentinel, such as -999 or 99999, is a value that stands for "unknown". It is r
 far from all other values, and by being written with nines or being repeated.
 """
 
+import math
 import re
 from itertools import product
 
@@ -80,15 +81,15 @@ def refuse_totals_row(table: Table) -> None:
     if len(table) < _MIN_ROWS or not (plain := table.numeric_positions):
         return
     probes = np.linspace(0, len(table) - 1, _MIN_ROWS, dtype=np.intp)
-    few = table[probes].numbers(plain)
-    inner = np.nan_to_num(few[1:-1])
+    few = np.nan_to_num(table[probes].numbers(plain), posinf=0, neginf=0)
+    inner = few[1:-1]
     # A sum of rare or signed values might equal one of them by chance.
     is_positive = (inner >= 0).all(axis=0) & (2 * np.count_nonzero(inner, axis=0) > len(inner))
     for row in (len(table) - 1, 0):
         is_large = few[-1 if row else 0] > inner.sum(axis=0, dtype=np.float64)
         for column in map(table.column, np.compress(is_positive & is_large, plain).tolist()):
             values = np.asarray(column.numbers)
-            if np.isclose(2 * values[row], np.nansum(values), rtol=1e-5, atol=0):
+            if math.isclose(np.nansum(values) - values[row], values[row], rel_tol=1e-5):
                 raise ValueError(
                     f"Row {table.original_row(row)} of X is a row of totals: in column "
                     f"{column.name!r} it has the sum of the other rows. Drop it from X and y."

@@ -46,6 +46,7 @@ class Table:
     def __getitem__(self, rows: Array) -> "Table":
         taken = Table(take_rows(self.source, rows))
         taken._rows = rows if self._rows is None else self._rows[rows]
+        taken.storages = self.storages
         return taken
 
     def original_row(self, row: int) -> int:
