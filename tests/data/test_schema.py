@@ -200,11 +200,29 @@ def test_any_constant_unit_is_read(rng, form, numeral):
     ["A{}", "store {}", "SKU-{}", "v1.{}", "user_{}", "{}@x.org", "{}.jpg", "#{}", "Android 4.{}"],
 )
 def test_labels_with_digits_are_not_numbers(form):
+    if "." not in form:
+        assert read([form.format(row) for row in range(N)]).schema.kinds["a"] != "number"
     assert read([form.format(row % 30) for row in range(N)]).schema.kinds["a"] == "category"
 
 
+@pytest.mark.parametrize("form", ["CAD{}", "R{}", "Rs.{}", "approx. {} km"])
+def test_whole_amounts_that_bunch_up_are_not_labels(rng, form):
+    amounts = rng.lognormal(7, 0.5, N).astype(int)
+    assert_array_equal(read(list(map(form.format, amounts))).numbers[:, 0], amounts)
+
+
+@pytest.mark.parametrize("negative", ["$({})", "$ ({})", "(${})", "$ - {}", "-${}"])
+def test_a_sign_may_stand_on_either_side_of_a_currency(negative):
+    cells = ["$1,200.50", negative.format("3.25"), negative.format("4,000")]
+    assert_array_equal(read(cells).numbers[:, 0], [1200.5, -3.25, -4000])
+
+
 @pytest.mark.parametrize(
-    "pattern", ["%H:%M:%S", "%H:%M", "%I:%M %p", "%Hh%M", "%H:%M:%SZ", "%H:%M Uhr"]
+    "pattern",
+    [
+        *("%H:%M:%S", "%H:%M", "%I:%M %p", "%Hh%M", "%H:%M:%SZ", "%H:%M Uhr", "%Hh %Mm"),
+        *("%H h %M", "T%H:%M:%S+0100", "%H:%M:%S,000"),
+    ],
 )
 def test_a_time_of_day_is_a_fraction_of_a_day(pattern):
     expected = [(moment.hour + 0.5) / 24 for moment in MOMENTS]
@@ -329,6 +347,7 @@ def test_codes_that_begin_with_a_number_are_categories(cells):
 
 def test_an_index_that_measures_is_kept(rng):
     assert read(rng.normal(500, 50, N).astype(int), "index").schema.kinds["index"] == "number"
+    assert read(rng.integers(80, 120, N), "index").schema.kinds["index"] == "number"
     assert read(np.arange(N) % 200, "index").schema.kinds["index"] == "ignore"
 
 

@@ -31,8 +31,11 @@ _MONTH_OF = {
 } | {f"q{quarter}": 3 * quarter - 2 for quarter in range(1, 5)}
 _WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? ")
 _EAST_ASIAN = str.maketrans("年月日년월일", "------", " ")
-_CLOCK = r"(\d{1,4})(?:[:h]([0-5]\d)(?::([0-5]\d))?(\.\d+)?|(?= ?[ap]\.?m))(?: ?([ap])\.?m\.?)?"
-_TIME_OF_DAY = re.compile(rf"(?:(-?\d{{1,6}}) days?,? \+?)?{_CLOCK} ?([a-z]*|[-+]\d\d:\d\d)")
+_CLOCK = (
+    r"(\d{1,4})(?:(?::(?=[0-5]\d)| ?h ?)([0-5]?\d)(?::([0-5]\d))?(\.\d+|(?<=:..:..),\d+)?"
+    r"|(?= ?[ap]\.?m))(?: ?([ap])\.?m\.?)?"
+)
+_TIME_OF_DAY = re.compile(rf"(?:(-?\d{{1,6}}) days?,? \+?|t)?{_CLOCK} ?([a-z]*|[-+]\d\d:?\d\d)")
 _TIME_IN_DATE = re.compile(
     rf"(?:^|,? at |[ ,:t]{{1,3}}){_CLOCK}(?: ?(z|utc|gmt|[a-z]{{1,3}}t))?"
     r"(?: ?([-+]\d\d(?::?\d\d)?))?(?![^ ])"
@@ -85,7 +88,7 @@ def without_time(key: str) -> str:
 def _since_midnight(*parts: str | None) -> timedelta:
     hours, minutes, seconds, fraction, half = parts
     hour = int(hours or 0) % 12 + 12 * (half == "p") if half else int(hours or 0)
-    rest = int(seconds or 0) + float(fraction or 0) * (1 if seconds else 60)
+    rest = int(seconds or 0) + float(f"0.{(fraction or '.')[1:]}") * (1 if seconds else 60)
     return timedelta(0, 3600 * hour + 60 * int(minutes or 0) + rest)
 
 

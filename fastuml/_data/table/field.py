@@ -21,8 +21,9 @@ from fastuml._data.table.numerals import TRUTHS, parse_number
 KINDS = ("number", "date", "category", "text", "vector", "ignore")
 GAP, UNSEEN = -1, -2
 MAX_CELL_LENGTH = 10_000_000  # characters
-NUMBER_TYPES = (Real, Decimal, np.bool_)
+NUMBER_TYPES, TEXT_TYPES = (Real, Decimal, np.bool_), (str, bytes)
 
+_CONTAINERS = (*VECTOR_TYPES, dict, set)
 _WHOLE = re.compile(r"0*(0|[1-9]\d*)(?:\.0+)?")
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
@@ -88,7 +89,7 @@ def make_reader(field: Field) -> Callable[[Any], Any]:
             return cell  # type: ignore[no-any-return]
         if (key := _bounded_key(cell)) in GAPS:
             return math.nan
-        value = convert(key if isinstance(cell, str | bytes) else cell)
+        value = convert(key if isinstance(cell, TEXT_TYPES) else cell)
         if math.isinf(value):
             raise ValueError("For a missing value, use NaN and not infinity.")
         return math.nan if value in sentinels else value
@@ -112,13 +113,13 @@ def category_key(cell: Any) -> str:
 
 def _bounded_key(cell: Any) -> str:
     _check_length(cell)
-    if isinstance(cell, (*VECTOR_TYPES, dict, set)):
+    if isinstance(cell, _CONTAINERS):
         raise ValueError("A cell must hold one value.")
     return to_key(cell)
 
 
 def _check_length(cell: Any) -> None:
-    if isinstance(cell, str | bytes) and len(cell) > MAX_CELL_LENGTH:
+    if isinstance(cell, TEXT_TYPES) and len(cell) > MAX_CELL_LENGTH:
         raise ValueError(f"It has {len(cell):,} characters; the limit is {MAX_CELL_LENGTH:,}.")
 
 

@@ -14,8 +14,9 @@ from fastuml._data.numbers import to_key
 from fastuml._data.scripts import count_words
 from fastuml._data.table import dates, numerals
 from fastuml._data.table.column import GAPS, Column, sample
-from fastuml._data.table.field import NUMBER_TYPES, Field, category_key
+from fastuml._data.table.field import NUMBER_TYPES, TEXT_TYPES, Field, category_key
 from fastuml._data.table.numerals import parse_all
+from fastuml._data.types import Array
 
 MIN_ROWS_PER_CATEGORY = 2  # a category that one row alone has teaches nothing
 EMPTY = "it has no values"
@@ -34,7 +35,9 @@ _NAME_OF_ID = re.compile(
     r"(?i:^id[\W_\d]|(?:^|[\W_]|[gu]u|[eo]r|ent|row|item|uct)id$)|^[Ii]d[A-Z]|[a-z]I[Dd]$"
 )
 _NAME_OF_CODE = re.compile(r"(?i:zip|(?<!of.)code|(?:^|[\W_])(?:key|sku))$")
-_NAME_OF_COUNTER = re.compile(r"(?i:^(?:row|unnamed)|(?:^|[\W_])(?:row|n[or]|num|number|idx)\.?$)")
+_NAME_OF_COUNTER = re.compile(
+    r"(?i)^unnamed:|^row.?(?:index|n\w+)$|(?:^|[\W_])(?:row|n[or]|num|number|idx)\.?$"
+)
 _NAMES = _NAME_OF_INDEX, _NAME_OF_ID, _NAME_OF_CODE, _NAME_OF_COUNTER
 
 
@@ -58,29 +61,34 @@ def fit_field(
     is_categorical = column.storage == "category" and not _is_varied(column)
     if kind == "category" or (kind is None and is_categorical):
         return _fit_categories(column, blank)
-    field = _fit_quantity(column, blank, kind)
+    cells = sample(column.cells) if column.numbers is None else []
+    known = [(cell, key) for cell in cells if (key := _short_key(cell)) not in GAPS]
+    field = _fit_quantity(column, blank, kind, known)
     if kind is not None:
         return field if field is not None and field.kind == kind else blank
     if field is None:
-        return _fit_words(column, blank, alone, reads_text)
+        return _fit_words(column, blank, [key for _, key in known], alone, reads_text)
     is_bare = field.kind == "number" and field.notation in ("", ".") and not field.units
     if is_bare and not alone and may_be_code(column.name):
         return _fit_codes(column, field)
     return field
 
 
-def _fit_quantity(column: Column, blank: Field, kind: str | None) -> Field | None:
-    """The field of a column of numbers or dates. With a `kind`, one such cell is enough."""
+def _fit_quantity(
+    column: Column, blank: Field, kind: str | None, known: list[tuple[Any, str]]
+) -> Field | None:
+    """The field of a column of numbers or dates, judged by a sample of `known` cells and keys.
+
+    With a `kind`, one such cell is enough.
+    """
     if column.storage == "date":
         return blank._replace(kind="date", zone=column.zone)
     if column.storage == "duration":
         return _fit_times(blank, [], [])
     if column.numbers is not None:
         return blank._replace(kind="number", notation="truth" * (column.storage == "truth"))
-    cells = sample(column.cells)
-    known = [(cell, key) for cell in cells if (key := _short_key(cell)) not in GAPS]
-    keys = [key for cell, key in known if isinstance(cell, str | bytes)]
-    others = [cell for cell, _ in known if not isinstance(cell, str | bytes)]
+    keys = [key for cell, key in known if isinstance(cell, TEXT_TYPES)]
+    others = [cell for cell, _ in known if not isinstance(cell, TEXT_TYPES)]
     if not known or (kind is None and any(map(_is_padded, keys))):
         return None
     n_needed = 1 if kind else len(known) * (1 if len(known) <= _FEW else _MOSTLY)
@@ -96,7 +104,8 @@ def _fit_quantity(column: Column, blank: Field, kind: str | None) -> Field | Non
         return blank._replace(kind="number", notation="truth")
     if len(others) + sum(map(bool, map(_DIGIT.search, keys))) < n_needed:
         return None
-    if count(time, timedelta) + len(times := parse_all(dates.split_time, keys)) >= n_needed:
+    n_texts = n_needed - count(time, timedelta)
+    if len(times := parse_all(dates.split_time, keys, n_texts)) >= n_texts:
         return _fit_times(blank, keys, times)
     if kind != "number":
         moments = [cell for cell in others if isinstance(cell, date | np.datetime64)]
@@ -122,17 +131,16 @@ def _fit_dates(
     column: Column, blank: Field, keys: list[str], moments: list[Any], n_needed: float
 ) -> Field | None:
     keys = [key for key in keys if len(key) > 5 and not key.replace(".", "", 1).isdigit()]
-    if len(moments) + len(keys) < n_needed:
-        return None
+    n_needed -= len(moments)
     matches = filter(None, map(dates.NUMERIC_DATE.search, keys))
     marks = Counter(match[2] for match in matches if len(match[1]) < 4 and match[4])
     orders = [mark.join(order) for mark, _ in marks.most_common(1) for order in ("dmy", "mdy")]
 
     def parse(order: str, keys: Sequence[str]) -> list[Any]:
-        return parse_all(partial(dates.parse_date, order=order), keys)
+        return parse_all(partial(dates.parse_date, order=order), keys, n_needed)
 
     parsed = {order: parse(order, keys) for order in orders or [""]}
-    if len(moments) + max(map(len, parsed.values())) < n_needed:
+    if max(map(len, parsed.values())) < n_needed:
         return None
     if orders and len(parsed[orders[0]]) == len(parsed[orders[1]]):
         parsed = {order: parse(order, _text_keys(column)) for order in orders}
@@ -174,19 +182,18 @@ def _fit_numerals(
 ) -> Field | None:
     if not keys:
         return blank._replace(kind="number") if n_stored >= n_needed else None
-    split = {point: numerals.split_numerals(keys, point) for point in ".,"}
-    if n_stored + max(map(len, split.values())) < n_needed:
+    points = ".," if re.search("[.,]", "".join(keys)) else "."
+    split = [numerals.split_numerals(keys, point, n_needed - n_stored) for point in points]
+    if n_stored + len(found := max(split, key=len)) < n_needed:
         return None
-    every_key = _text_keys(column)
-    is_open = len(split["."]) == len(split[","])
-    point = numerals.find_decimal_mark(every_key if is_open else keys)
-    multiplies = numerals.shows_multiplier(every_key)
-    found = split[point]
     if 2 * sum(not prefix for _, prefix, _ in found) > len(found):
         # Among plain numbers "about 5" is a stray, whereas "C5" shows that they are all codes.
         found = [each for each in found if not (_name_in(each[1]) and each[1].endswith(" "))]
     if _is_label(column, keys, found):
         return None
+    every_key = _text_keys(column)
+    point = numerals.find_decimal_mark(every_key if len(split[0]) == len(split[-1]) else keys)
+    multiplies = numerals.shows_multiplier(every_key)
     sizes: dict[tuple[str, ...], list[float]] = {}
     for value, prefix, suffix in found:
         sizes.setdefault(numerals.read_marks(prefix, suffix, multiplies)[1], []).append(abs(value))
@@ -235,9 +242,12 @@ def _are_units(units: list[tuple[str, ...]], keys: list[str]) -> bool:
 
 def _is_label(column: Column, keys: list[str], split: list[tuple[float, str, str]]) -> bool:
     """Whether letters before the numerals make labels, as "A12" and "store 7", and not amounts."""
-    if not (names := {_name_in(prefix) for _, prefix, _ in split} - {""}):
+    if not (names := set(map(_name_in, {prefix for _, prefix, _ in split})) - {""}):
         return False
-    is_spaced = any(re.match(r"\D+ -?\d", key) for key in keys)
+    values = np.array([value for value, _, _ in split])
+    if len(names) == 1 and _is_varied(column) and not _is_even(values):
+        return min(names)[-1] in "#_" or bool(values.max() < 0)  # as "SKU-12" seems to be
+    is_spaced = any(prefix.endswith(" ") for _, prefix, _ in split)
     is_long = max(map(len, names)) > _MAX_CURRENCY_LENGTH
     if any(map(_HAS_SEPARATOR.search, keys)):  # "v1.2" and "Android 4.4" recur, unlike "R12.50"
         is_unlike_currency = is_long or (not is_spaced and min(map(len, names)) == 1)
@@ -245,7 +255,7 @@ def _is_label(column: Column, keys: list[str], split: list[tuple[float, str, str
     if is_long or not is_spaced:
         return True
     is_iso_code = any(re.match(r"[A-Z]{3} ", str(cell)[:4]) for cell in column.cells[:_FEW])
-    is_scattered = np.ptp([value for value, _, _ in split]) > 3 * len(column.cells)
+    is_scattered = np.ptp(values) > 3 * len(column.cells)
     return not (is_iso_code or is_scattered or (_is_varied(column) and not _all_differ(column)))
 
 
@@ -268,9 +278,8 @@ def _fit_codes(column: Column, field: Field) -> Field:
     is_consecutive = np.ptp(values) < 3 * n_distinct  # some rows may be held out
     # The index of frames that were stacked or resampled repeats, but still tells them apart.
     if _NAME_OF_INDEX.search(name) and n_distinct > _FEW:
-        # Rows are numbered evenly, whereas an "index" that measures something bunches up.
-        is_even = np.ptp(np.quantile(values, [0.25, 0.75])) > 0.3 * np.ptp(values)
-        if is_even or name.lower() != "index":
+        may_count_rows = _all_differ(column) or values.min() < np.ptp(values) / 2
+        if (may_count_rows and _is_even(values)) or name.lower() not in ("index", "#"):
             return field.left_out("it is a row number")
     if _all_differ(column) and (is_consecutive or _NAME_OF_ID.search(name)):
         return field.left_out("it is an identifier, as every row has its own")
@@ -279,8 +288,10 @@ def _fit_codes(column: Column, field: Field) -> Field:
     return field
 
 
-def _fit_words(column: Column, blank: Field, alone: bool, reads_text: bool) -> Field:
-    keys = [key for key in map(_short_key, sample(column.cells)) if key not in GAPS]
+def _fit_words(
+    column: Column, blank: Field, keys: list[str], alone: bool, reads_text: bool
+) -> Field:
+    keys = keys[:: len(keys) // 64 + 1]
     # A word has about two letters in a script without spaces, where each letter is counted.
     n_words = (count_words(keys).sum() + sum(key.count(" ") + 1 for key in keys)) / 2
     n_words, n_distinct = n_words / max(len(keys), 1), len(column.cells)
@@ -300,7 +311,7 @@ def _fit_words(column: Column, blank: Field, alone: bool, reads_text: bool) -> F
 
 
 def _fit_categories(column: Column, blank: Field) -> Field:
-    keys = [_safe_key(cell) for cell in column.cells]
+    keys = list(map(_safe_key, column.cells))
     uses: Counter[str] = Counter()
     for key, n_rows in zip(keys, np.bincount(column.codes).tolist(), strict=True):
         uses[key] += n_rows
@@ -334,14 +345,19 @@ def _all_differ(column: Column) -> bool:
     return len(column.cells) > max(_FEW, 0.98 * len(column))
 
 
+def _is_even(values: Array) -> bool:
+    """Things are numbered evenly, whereas measurements bunch up."""
+    return bool(np.ptp(np.quantile(values, [0.25, 0.75])) > 0.3 * np.ptp(values))
+
+
 def _is_padded(key: str) -> bool:
     """As a postal code is."""
     return key.isdigit() and key[0] == "0" and len(key) > 2
 
 
 def _short_key(cell: Any) -> str:
-    return to_key(cell[:_KEY_LENGTH] if isinstance(cell, str | bytes) else cell)
+    return to_key(cell[:_KEY_LENGTH] if isinstance(cell, TEXT_TYPES) else cell)
 
 
 def _text_keys(column: Column) -> list[str]:
-    return [_short_key(cell) for cell in column.cells if isinstance(cell, str | bytes)]
+    return [_short_key(cell) for cell in column.cells if isinstance(cell, TEXT_TYPES)]

@@ -16,6 +16,7 @@ T = TypeVar("T")
 TRUTHS = dict.fromkeys(("true", "yes", "y", "t", "1"), 1.0)
 TRUTHS |= dict.fromkeys(("false", "no", "n", "f", "0"), 0.0)
 
+# Any marks are a unit without this table. It only lets a column that has "$5" take "USD 5".
 _SYNONYMS = {"usd": "$", "us$": "$", "eur": "€", "gbp": "£", "jpy": "¥"}
 _MULTIPLIERS = {"k": 1e3, "m": 1e6, "mn": 1e6, "b": 1e9, "bn": 1e9}
 _SYMBOL = r"(?:\$|[^\w\x00-\x7f−–’])"
@@ -24,7 +25,7 @@ _PLURAL = re.compile(r"(?<=[cs]h)es$|(?<=\w\w)s$")  # but "ms" is not "m"
 _NUMERALS = {
     point: re.compile(
         # Bracket, sign, prefix, sign. The point of "Rs.5" belongs to the prefix.
-        rf"'?(\()?([-+−–]?) ?((?:[^-+−–\d.,(']|(?<=[^\W\d]|/)\.){{0,16}})([-−–]?)"
+        rf"'?(\()?([-+−–]?) ?((?:[^-+−–\d.,(']|(?<=[^\W\d]|/)\.){{0,16}})([-−–] ?)?"
         # Whole part, fraction, power, and a sign that stands last.
         rf"(?=[{point}]?\d)(\d*|[1-9]\d{{0,2}}(?:[{comma} '’]\d{{2,3}})*[{comma} '’]\d{{3}})"
         rf"(?:[{point}](?![a-df-z ])(\d*))?(e[-+]?\d+)?((?<=\d)-(?!\w))?"
@@ -33,6 +34,7 @@ _NUMERALS = {
     )
     for point, comma in (".,", ",.")
 }
+_BRACKETED = re.compile(r"\(([\d.,' ]+)\)(?! ?[-\d])")  # as accountants write "$(5)"
 _GROUPING = str.maketrans("", "", "., '’")
 
 
@@ -40,6 +42,7 @@ def split_numeral(key: str, point: str) -> tuple[float, str, str]:
     """The value of the numeral in `key`, and the text before and after it. Or `ValueError`."""
     if point == "." and key.replace(".", "", 1).isdigit():
         return float(key), "", ""
+    key = _BRACKETED.sub(r"-\1", key) if "(" in key else key
     if not (match := _NUMERALS[point].fullmatch(key)):
         has_other_mark = _NUMERALS[".,".replace(point, "")].fullmatch(key)
         raise ValueError(f"Its decimal mark is {point!r}." if has_other_mark else "")
@@ -99,19 +102,22 @@ def shows_multiplier(keys: Iterable[str]) -> bool:
     return bool(_SHOWS_MULTIPLIER.search("\n".join(keys)))
 
 
-def parse_all(parse: Callable[[str], T], keys: Iterable[str]) -> list[T]:
-    """The values of those of `keys` that `parse` can read."""
-    values = []
+def parse_all(parse: Callable[[str], T], keys: Sequence[str], n_needed: float = 0) -> list[T]:
+    """The values of those of `keys` that `parse` can read. It gives up if they will be too few."""
+    values, n_spare = [], len(keys) - n_needed
     for key in keys:
         try:
             values.append(parse(key))
         except ValueError:
-            continue
+            if (n_spare := n_spare - 1) < 0:
+                break
     return values
 
 
-def split_numerals(keys: Iterable[str], point: str) -> list[tuple[float, str, str]]:
-    return parse_all(partial(split_numeral, point=point), keys)
+def split_numerals(
+    keys: Sequence[str], point: str, n_needed: float = 0
+) -> list[tuple[float, str, str]]:
+    return parse_all(partial(split_numeral, point=point), keys, n_needed)
 
 
 def find_decimal_mark(keys: Sequence[str]) -> str:

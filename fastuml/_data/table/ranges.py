@@ -81,7 +81,9 @@ def refuse_totals_row(table: Table) -> None:
     if len(table) < _MIN_ROWS or not (plain := table.numeric_positions):
         return
     probes = np.linspace(0, len(table) - 1, _MIN_ROWS, dtype=np.intp)
-    few = np.nan_to_num(table[probes].numbers(plain), posinf=0, neginf=0)
+    is_small = len(table) * len(plain) < 1 << 18  # then its numbers cost less than taking rows
+    few = table.numbers(plain)[probes] if is_small else table[probes].numbers(plain)
+    few = np.where(np.isfinite(few), few, 0)
     inner = few[1:-1]
     # A sum of rare or signed values might equal one of them by chance.
     is_positive = (inner >= 0).all(axis=0) & (2 * np.count_nonzero(inner, axis=0) > len(inner))
