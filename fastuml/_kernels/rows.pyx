@@ -275,7 +275,6 @@ cdef class Weights:
             _prefetch_columns(rows, row, self._coef, self.n_classes * (4 if self.single else 8))
 
     cdef void score(self, Rows rows, double* scores) noexcept nogil:
-        memcpy(scores, self.intercept, self.n_classes * sizeof(double))
         if self.single:
             _score(self, <const float*> self._coef, rows, scores)
         else:
@@ -317,13 +316,18 @@ cdef inline void _score(
     Weights weights, const real* coef, Rows rows, double* scores
 ) noexcept nogil:
     cdef Py_ssize_t k
+    if not rows.size or not (weights._by_feature or rows.sparse):
+        memcpy(scores, weights.intercept, weights.n_classes * sizeof(double))
+        if rows.size:
+            score_by_class(coef, weights.n_classes, rows, scores)
+        return
     if weights._by_feature:
         score_by_feature(coef, weights.n_classes, rows, scores)
-    elif not rows.sparse:
-        score_by_class(coef, weights.n_classes, rows, scores)
     else:
         for k in range(weights.n_classes):
             score_by_feature(coef + k * weights.n_features, 1, rows, scores + k)
+    for k in range(weights.n_classes):
+        scores[k] += weights.intercept[k]
 
 
 cdef inline void _add(

@@ -89,32 +89,28 @@ cdef inline void _gather_block(
     """
     cdef real sums[44]
     cdef real last[4]
-    cdef double totals[4]
     cdef const real* x = <const real*> rows.values
-    cdef const int32_t* column = rows.columns
-    cdef const int32_t* end = column + rows.size
-    cdef const real* line
+    cdef const real* line = coef + rows.columns[0] * stride
+    cdef Py_ssize_t j
     cdef int k
+    # GCC would zero the sums in memory, which takes as long as several columns do.
     for k in range(width - 4):
-        sums[k] = 0
+        sums[k] = x[0] * line[k]
+    line += count - 4
     for k in range(4):
-        last[k] = 0
-    while column < end:
-        line = coef + column[0] * stride
+        last[k] = x[0] * line[k]
+    for j in range(1, rows.size):
+        line = coef + rows.columns[j] * stride
         for k in range(width - 4):
-            sums[k] += x[0] * line[k]
+            sums[k] += x[j] * line[k]
         line += count - 4
         for k in range(4):
-            last[k] += x[0] * line[k]
-        column += 1
-        x += 1
+            last[k] += x[j] * line[k]
         keep_in_order()
     for k in range(4):
-        totals[k] = scores[count - 4 + k] + last[k]
+        (scores + count - 4)[k] = last[k]
     for k in range(width - 4):
-        scores[k] += sums[k]
-    for k in range(4):
-        scores[count - 4 + k] = totals[k]
+        scores[k] = sums[k]
 
 
 cdef inline void _gather_narrow(
@@ -135,12 +131,13 @@ cdef inline void _gather_narrow(
             sums[1][k] += x[j + 1] * coef[columns[j + 1] * stride + k]
         keep_in_order()
     for k in range(width):
-        scores[k] += sums[0][k] + sums[1][k]
+        scores[k] = sums[0][k] + sums[1][k]
 
 
 cdef void score_by_feature(
     const real* coef, Py_ssize_t n_classes, Rows rows, double* scores
 ) noexcept nogil:
+    """Write the scores of a row that is not empty, without their intercepts."""
     cdef Py_ssize_t k = 0, left, count
     while k < n_classes:
         left = n_classes - k
