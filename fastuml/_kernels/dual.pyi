@@ -14,10 +14,12 @@ class Hinge:
         rows: Rows,
         weights: Weights,
         duals: Array,
+        active_classes: Array | None,
         is_active: Array,
         gain: float,
         margin: float,
         n_replicas: int,
+        shrunk: bool,
     ) -> tuple[float, float]: ...
     def count_flows(
         self, order: Array, duals: Array, inflow: Array, outflow: Array, masses: Array

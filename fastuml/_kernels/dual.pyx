@@ -9,16 +9,16 @@ mean under q. At the optimum every row's gap is zero.
 """
 
 cimport cython
-from libc.stdint cimport int32_t, int64_t, uint8_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 from libc.stdlib cimport calloc, free
 from libc.string cimport memcpy
 
 from fastuml._kernels.compiler cimport prefetch
-from fastuml._kernels.rows cimport Rows, Weights
+from fastuml._kernels.rows cimport N_LISTED, Rows, Weights, lowest_bit
 from fastuml._kernels.types cimport real
 
 cpdef enum:
-    BLOCK = 8
+    BLOCK = N_LISTED
 
 
 @cython.final
@@ -34,11 +34,12 @@ cdef class Hinge:
     cdef const double[:, ::1] cost
     cdef bint cost_by_row
     cdef Py_ssize_t n_classes, n_blocks
-    cdef double min_curvature
+    cdef double min_curvature, barred  # the second is the cost of a class that pads a vector
     cdef double* scores  # these four are as long as the width
     cdef double* amounts
     cdef double* costs
     cdef double* scratch
+    cdef double gain, margin, n_replicas, loss_met, gap_met  # of the current sweep
 
     def __cinit__(self, labels, shares, margins, Py_ssize_t n_classes):
         self.labels, self.shares, self.min_curvature = labels, shares, 1e-20 * margins.scale
@@ -50,8 +51,9 @@ cdef class Hinge:
             raise MemoryError()
         self.amounts, self.costs = self.scores + width, self.scores + 2 * width
         self.scratch = self.scores + 3 * width
+        self.barred = -1e25 * margins.scale
         for k in range(width):
-            self.costs[k] = 1 if k < n_classes else -1e25 * margins.scale
+            self.costs[k] = 1 if k < n_classes else self.barred
 
     def __dealloc__(self):
         free(self.scores)
@@ -69,44 +71,38 @@ cdef class Hinge:
 
     def sweep(
         self, const Py_ssize_t[::1] order, Rows rows, Weights weights, real[:, ::1] duals,
-        uint8_t[::1] is_active, double gain, double margin, int n_replicas,
+        int32_t[:, ::1] active_classes, uint8_t[::1] is_active, double gain, double margin,
+        int n_replicas, bint shrunk,
     ):
         """Maximise over each row's q in turn; return the weighted sums of the losses and gaps met.
 
         `weights` follow q along the preconditioned rows, and the intercept like the weight of a
         constant feature whose square is `gain`. They move `n_replicas` times as far, so that the
-        mean of that many has moved with q. `is_active[t]` is cleared if row `order[t]` has all its
-        mass on one class, which leads the others by `margin`, and is set otherwise.
+        mean of that many has moved with q.
+
+        A class is *active* for a row if it has mass, or trails by less than `margin`.
+        `is_active[t]` is cleared if row `order[t]` is optimal and has only one such class.
+        `active_classes` (rows, BLOCK) may be None. It receives each row's label, its active rivals
+        and then the label again, or starts with -1 if they are too many. A `shrunk` sweep looks
+        only at the classes so listed.
         """
         cdef Py_ssize_t t, k, row, later, width = BLOCK * self.n_blocks
-        cdef double loss = 0, gap = 0, share, curvature
-        cdef real* hinges = <real*> self.scratch
-        cdef real* q
-        cdef real top, mean, mass, step
+        cdef int32_t* classes = NULL
+        self.gain, self.margin, self.n_replicas = gain, margin, n_replicas
+        self.loss_met = self.gap_met = 0
         with nogil:
             for t in range(order.shape[0]):
                 later, row = self._visit(order, t, rows), order[t]
                 for k in range((width * <Py_ssize_t> sizeof(real) + 63) // 64 + 1):
                     prefetch(<char*> &duals[later, 0] + 64 * k)
-                q, share, mean, mass = &duals[row, 0], self.shares[row], 0, 0
-                top = _hinges(self, row, rows, weights, hinges)
-                for k in range(width):
-                    mean += q[k] * hinges[k]
-                    mass += q[k]
-                loss += share * top
-                gap += share * (top - mean)
-                if top > mean:
-                    is_active[t], share = True, share * n_replicas
-                    curvature = share * (rows.precondition() + gain)
-                    step = <real> (1 / max(curvature, self.min_curvature))
-                    _step(self, self.labels[row], q, hinges, top, mean, mass, step, share)
-                    weights.add_all(rows, self.amounts)
-                    if gain:
-                        for k in range(self.n_classes):
-                            weights.intercept[k] += gain * self.amounts[k]
+                if active_classes is not None:
+                    classes = &active_classes[row, 0]
+                    prefetch(&active_classes[later, 0])
+                if shrunk and classes != NULL and classes[0] >= 0:
+                    is_active[t] = _ascend_listed(self, row, rows, weights, &duals[row, 0], classes)
                 else:
-                    is_active[t] = _count_above(hinges, <real> (top - margin), width) > 1
-        return loss, gap
+                    is_active[t] = _ascend(self, row, rows, weights, &duals[row, 0], classes)
+        return self.loss_met, self.gap_met
 
     def count_flows(
         self, const Py_ssize_t[::1] order, const real[:, ::1] duals, double[::1] inflow,
@@ -168,10 +164,87 @@ cdef class Hinge:
         prefetch(&self.shares[later])
         return later
 
+    cdef inline const double* _costs(self, Py_ssize_t row) noexcept nogil:
+        if self.cost is None:
+            return self.costs
+        return &self.cost[row if self.cost_by_row else self.labels[row], 0]
+
     cdef inline void _load_costs(self, Py_ssize_t row) noexcept nogil:
         if self.cost is not None:
-            row = row if self.cost_by_row else self.labels[row]
-            memcpy(self.costs, &self.cost[row, 0], self.n_classes * sizeof(double))
+            memcpy(self.costs, self._costs(row), self.n_classes * sizeof(double))
+
+
+cdef inline bint _ascend(
+    Hinge self, Py_ssize_t row, Rows rows, Weights weights, real* q, int32_t* classes
+) noexcept nogil:
+    """Take a row's step over all classes, and list the active ones. Return whether it is active."""
+    cdef Py_ssize_t k, width = BLOCK * self.n_blocks
+    cdef real* hinges = <real*> self.scratch
+    cdef real bar, top = _hinges(self, row, rows, weights, hinges)
+    cdef int32_t label = self.labels[row]
+    cdef bint moved = _maximise(self, row, rows, label, q, hinges, top, width, &bar)
+    if moved:
+        weights.add_all(rows, self.amounts)
+        if self.gain:
+            for k in range(self.n_classes):
+                weights.intercept[k] += self.gain * self.amounts[k]
+    if not moved and _count_above(hinges, bar, width) <= 1:
+        return False
+    if classes != NULL:
+        _list_active(label, q, hinges, bar, self.n_classes, classes)
+    return True
+
+
+cdef inline bint _ascend_listed(
+    Hinge self, Py_ssize_t row, Rows rows, Weights weights, real* q, const int32_t* classes
+) noexcept nogil:
+    """`_ascend` as if the row had only the listed classes, whatever the number of the others."""
+    cdef Py_ssize_t k
+    cdef const double* costs = self._costs(row)
+    cdef real listed[BLOCK]
+    cdef real hinges[BLOCK]
+    cdef real bar, top = 0
+    cdef double scores[BLOCK]
+    weights.score_listed(rows, classes, scores)
+    for k in range(BLOCK):
+        listed[k] = q[classes[k]]
+        hinges[k] = <real> (
+            scores[k] - scores[0] + (costs[classes[k]] if classes[k] != classes[0] else self.barred)
+        ) if k else 0
+        top = max(top, hinges[k])
+    if not _maximise(self, row, rows, 0, listed, hinges, top, BLOCK, &bar):
+        return _count_above(hinges, bar, BLOCK) > 1
+    for k in range(BLOCK):
+        if k and classes[k] == classes[0]:
+            break
+        q[classes[k]] = listed[k]
+        weights.add(rows, classes[k], self.amounts[k])
+        weights.intercept[classes[k]] += self.gain * self.amounts[k]
+    return True
+
+
+cdef inline void _list_active(
+    int32_t label, const real* q, const real* values, real bar, Py_ssize_t n_classes,
+    int32_t* classes,
+) noexcept nogil:
+    cdef Py_ssize_t block, count = 1
+    cdef int32_t k, first
+    cdef uint32_t found
+    for k in range(BLOCK):
+        classes[k] = label
+    for block in range((n_classes + 31) // 32):
+        found, first = 0, <int32_t> (32 * block)
+        for k in range(<int32_t> min(n_classes - first, 32)):
+            found |= <uint32_t> (
+                ((values[first + k] >= bar) | (q[first + k] > 0)) & (first + k != label)
+            ) << k
+        while found:
+            if count == BLOCK:
+                classes[0] = -1
+                return
+            classes[count] = first + <int32_t> lowest_bit(found)
+            found &= found - 1
+            count += 1
 
 
 cdef inline real _hinges(
@@ -219,15 +292,30 @@ cdef inline int32_t _count_above(const real* values, real bar, Py_ssize_t width)
     return count
 
 
-cdef inline void _step(
-    Hinge self, int32_t label, real* q, real* hinges, real top, real mean, real mass, real step,
-    double share,
+cdef inline bint _maximise(
+    Hinge self, Py_ssize_t row, Rows rows, int32_t label, real* q, real* hinges, real top,
+    Py_ssize_t width, real* bar,
 ) noexcept nogil:
     """Project ``q + step·hinges`` on the simplex, and set `amounts` to share × the fall in q.
 
+    Returns False if q is optimal as it is. Either way, a rival that trails by less than the margin
+    ends with at least `bar` in `hinges`.
+
     Michelot's method finds the threshold. It starts from the one that the last solution suggests.
     """
-    cdef Py_ssize_t k, width = BLOCK * self.n_blocks
+    cdef Py_ssize_t k
+    cdef double share = self.shares[row]
+    cdef real mean = 0, mass = 0
+    for k in range(width):
+        mean += q[k] * hinges[k]
+        mass += q[k]
+    self.loss_met += share * top
+    self.gap_met += share * (top - mean)
+    if top <= mean:
+        bar[0] = <real> (top - self.margin)
+        return False
+    share *= self.n_replicas
+    cdef real step = <real> (1 / max(share * (rows.precondition() + self.gain), self.min_curvature))
     cdef real* targets = hinges
     cdef real own = -mass - top * step, threshold = max((mean - top) * step, <real> -1)
     cdef real total, value, count, previous = -1, zero = 0, one = 1
@@ -254,7 +342,8 @@ cdef inline void _step(
         amount = share * (<double> q[k] - <double> value)
         taken += amount
         amounts[k], q[k] = amount, value
-    amounts[label] = -taken
+    amounts[label], bar[0] = -taken, <real> (threshold - self.margin * step)
+    return True
 
 
 def extrapolate(

@@ -1,4 +1,8 @@
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, uint64_t
+from libc.string cimport memcpy
+
+cdef enum:
+    N_LISTED = 8  # the classes that `Weights.score_listed` takes
 
 
 cdef class Rows:
@@ -49,6 +53,7 @@ cdef class Weights:
 
     cdef void prefetch(self, Rows rows, Py_ssize_t row) noexcept nogil
     cdef void score(self, Rows rows, double* scores) noexcept nogil
+    cdef void score_listed(self, Rows rows, const int32_t* classes, double* scores) noexcept nogil
     cdef double score_one(self, Rows rows) noexcept nogil
     cdef void add(self, Rows rows, Py_ssize_t label, double amount) noexcept nogil
     cdef void add_all(self, Rows rows, const double* amounts) noexcept nogil
@@ -66,6 +71,13 @@ cdef inline double highest(const double* scores, Py_ssize_t count) noexcept nogi
     for k in range(1, count):
         best = max(best, scores[k])
     return best
+
+
+cdef inline Py_ssize_t lowest_bit(uint64_t bits) noexcept nogil:
+    """Its position, which is the exponent of that bit alone as a double."""
+    cdef double power = <double> (bits & (~bits + 1))
+    memcpy(&bits, &power, 8)
+    return <Py_ssize_t> (bits >> 52) - 1023
 
 
 cdef inline Py_ssize_t find(const double* scores, Py_ssize_t count, double value) noexcept nogil:

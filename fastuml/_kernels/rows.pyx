@@ -280,6 +280,13 @@ cdef class Weights:
         else:
             _score(self, <const double*> self._coef, rows, scores)
 
+    cdef void score_listed(self, Rows rows, const int32_t* classes, double* scores) noexcept nogil:
+        """The scores of `N_LISTED` classes, in the order of the list."""
+        if self.single:
+            _score_listed(self, <const float*> self._coef, rows, classes, scores)
+        else:
+            _score_listed(self, <const double*> self._coef, rows, classes, scores)
+
     cdef double score_one(self, Rows rows) noexcept nogil:
         """The score of a model that has one vector of weights."""
         cdef double score = self.intercept[0]
@@ -328,6 +335,23 @@ cdef inline void _score(
             score_by_feature(coef + k * weights.n_features, 1, rows, scores + k)
     for k in range(weights.n_classes):
         scores[k] += weights.intercept[k]
+
+
+cdef inline void _score_listed(
+    Weights weights, const real* coef, Rows rows, const int32_t* classes, double* scores
+) noexcept nogil:
+    cdef const real* lines[N_LISTED]
+    cdef real sums[N_LISTED]
+    cdef Py_ssize_t j, k, stride = weights.n_classes if weights._by_feature else 1
+    for k in range(N_LISTED):
+        lines[k] = coef + classes[k] * (1 if weights._by_feature else weights.n_features)
+        sums[k] = 0
+    for j in range(rows.size):
+        for k in range(N_LISTED):
+            sums[k] += (<const real*> rows.values)[j] * lines[k][rows.columns[j] * stride]
+        keep_in_order()
+    for k in range(N_LISTED):
+        scores[k] = sums[k] + weights.intercept[classes[k]]
 
 
 cdef inline void _add(

@@ -4,10 +4,9 @@ cimport cython
 from libc.math cimport INFINITY, exp, fabs, log
 from libc.stdint cimport int32_t, uint64_t
 from libc.stdlib cimport free, malloc
-from libc.string cimport memcpy
 
 from fastuml._kernels.compiler cimport prefetch
-from fastuml._kernels.rows cimport Rows, Weights, find, highest, softmax
+from fastuml._kernels.rows cimport Rows, Weights, find, highest, lowest_bit, softmax
 from fastuml._kernels.types cimport mix
 
 cpdef enum Loss:
@@ -23,13 +22,6 @@ cdef struct Slope:
     double squared_norm
     Py_ssize_t n_listed  # -1 if there is no list
     int32_t* listed
-
-
-cdef inline Py_ssize_t _lowest_bit(uint64_t bits) noexcept nogil:
-    """Its position, which is the exponent of that bit alone as a double."""
-    cdef double power = <double> (bits & (~bits + 1))
-    memcpy(&bits, &power, 8)
-    return <Py_ssize_t> (bits >> 52) - 1023
 
 
 cdef inline double _hinge(
@@ -86,7 +78,7 @@ cdef inline double _one_vs_rest(
         for k in range(min(count - 64 * block, 64)):
             violated |= <uint64_t> (not scores[64 * block + k] <= -1) << k
         while violated:
-            k = 64 * block + _lowest_bit(violated)
+            k = 64 * block + lowest_bit(violated)
             violated &= violated - 1
             loss += 1 + scores[k]
             scores[k], slope.listed[n_listed] = -1, <int32_t> k

@@ -18,10 +18,12 @@ On a large problem two replicas of W each sweep half of the rows, with the curva
 are then averaged. That is CoCoA+ (Ma and others, 2015), which converges for any split of the rows.
 
 An iteration is one sweep over all rows and a few over the active set, at O(non-zeros × classes) a
-row. The sweeps measure the gap as they go, which slightly overstates what is left after them.
+row. Where classes are many, those few also shrink each row to its active classes, as in liblinear.
+The sweeps measure the gap as they go, which slightly overstates what is left after them.
 """
 
 import math
+from itertools import chain
 
 import numpy as np
 
@@ -90,6 +92,10 @@ class Ascent:
         self._margin = math.inf
         n_rows, scales = len(point.rows), geometry.squared_scale
         n_replicas = 2 if n_rows * point.work_per_row >= _MIN_WORK_FOR_REPLICAS else 1
+        self._active_classes = None
+        # Listed classes are scored one by one, not in vectors, so a list must leave out many.
+        if point.n_classes > 2 * point.X.size / point.X.shape[0] + 3 * dual.BLOCK:
+            self._active_classes = np.full((point.X.shape[0], dual.BLOCK), -1, np.int32)
         self.coef, self.intercept = self._new_model()
         self._replicas = [self._new_model() for _ in range(n_replicas)]
         step = _FIRST_STEP_IF_TALL if n_rows > len(scales) else _FIRST_STEP
@@ -105,7 +111,7 @@ class Ascent:
         rows, self._n_iter = self._point.rows, self._n_iter + 1
         # A small problem that takes many iterations is ill-conditioned, and can afford longer ones.
         one_pass = len(rows) + (3 + self._n_iter / 5) * _ROWS_PER_CALL
-        active, loss, full_gap = self._sweep(rows.copy())
+        active, loss, full_gap = self._sweep(rows.copy(), shrunk=False)
         gap, spent, n_repeats = full_gap, 0, 1
         while True:
             if n_repeats < self._schedule.repeats:
@@ -120,7 +126,7 @@ class Ascent:
                 if estimate <= aim or is_done or spent >= _PASSES_PER_ITERATION * one_pass:
                     break
             spent += len(active) + _ROWS_PER_CALL
-            active, _, gap = self._sweep(active)
+            active, _, gap = self._sweep(active, shrunk=True)
         self._schedule.observe(gap, residual)
         return estimate
 
@@ -137,28 +143,25 @@ class Ascent:
         self._replicas = [(coef.copy("K"), intercept) for _, intercept in self._replicas]
         self._set_proximal_weight(self._weight)
 
-    def _sweep(self, order: Array) -> tuple[Array, float, float]:
+    def _sweep(self, order: Array, shrunk: bool) -> tuple[Array, float, float]:
         """Step on these rows. Return those that stay active, and the loss and the gap met."""
         self._n_sweeps += 1
         shuffle(order, (self._seed + self._n_sweeps * 0x9E3779B9) % 2**64)
-        is_active, half = np.empty(len(order), bool), len(order) // 2
-        if len(self._replicas) == 1:
-            loss, gap = self._sweep_replica(0, order, is_active)
-        else:
-            halves = [(0, order[:half], is_active[:half]), (1, order[half:], is_active[half:])]
-            n_threads = self._point.count_threads(len(order))
-            sums = ordered_map(lambda each: self._sweep_replica(*each), halves, n_threads)
-            loss, gap = map(sum, zip(*sums, strict=True))
-        return order[is_active], loss, max(gap, 0.0)
+        point, count, is_active = self._point, len(self._replicas), np.empty(len(order), bool)
 
-    def _sweep_replica(self, replica: int, rows: Array, is_active: Array) -> tuple[float, float]:
-        point, loss, gap = self._point, 0.0, 0.0
-        state = *self._views[replica], point.duals
-        settings = self._gain, self._margin, len(self._replicas)
-        for chunk in chunks(len(rows), point.work_per_row, point.WORK_PER_CHUNK):
-            sums = point.kernels[replica].sweep(rows[chunk], *state, is_active[chunk], *settings)
+        def sweep_share(replica: int) -> list[tuple[float, float]]:
+            share = slice(len(order) * replica // count, len(order) * (replica + 1) // count)
+            rows, flags, sweep = order[share], is_active[share], point.kernels[replica].sweep
+            state = *self._views[replica], point.duals, self._active_classes
+            return [
+                sweep(rows[part], *state, flags[part], self._gain, self._margin, count, shrunk)
+                for part in chunks(len(rows), point.work_per_row, point.WORK_PER_CHUNK)
+            ]
+
+        loss = gap = 0.0
+        for sums in chain(*ordered_map(sweep_share, range(count), point.count_threads(len(order)))):
             loss, gap = loss + sums[0], gap + sums[1]
-        return loss, gap
+        return order[is_active], loss, max(gap, 0.0)
 
     def _average(self) -> None:
         if len(self._replicas) == 2:
