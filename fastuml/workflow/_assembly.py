@@ -19,7 +19,7 @@ from fastuml.trees import Bagging, BoostedRegressor
 from fastuml.validation import fit_whole
 from fastuml.workflow._candidates import Candidate
 from fastuml.workflow._explanation import can_explain, contrasts, contribute
-from fastuml.workflow._folds import count_units, splits_in_time_order
+from fastuml.workflow._folds import count_units, splits_in_time_order, training_rows
 from fastuml.workflow._margins import LOG_ODDS_NOISE, fit_margins
 from fastuml.workflow._members import Blend, Spread
 from fastuml.workflow._parts import LinearPart
@@ -35,16 +35,6 @@ _MIN_SPREAD = 0.1  # of the mean absolute error
 
 def open_table(X: MatrixLike) -> Table | None:
     return None if sparse.issparse(X) else Table(X)
-
-
-def training_rows(data: Dataset, table: Table | None) -> tuple[Dataset, Table | None]:
-    """The rows that count, alone and on their own classes; and a table that knows their places."""
-    table = None if table is None else table[data.rows]
-    train = data.with_X(data.take_X() if table is None else table.source)
-    if train.labels is not None:
-        present, codes = np.unique(train.y, return_inverse=True)
-        train = replace(train, y=codes.astype(np.int32), labels=data.labels[present], subset=None)
-    return train, table
 
 
 def fit_without_holdout(model: Any, data: Dataset) -> State:
@@ -83,7 +73,8 @@ def assemble(model: Any, search: Search) -> State:
     )
     threshold, spread = _fit_coverage(search, model.coverage)
     names |= {"cells"} if spread and spread.reads_columns else set()
-    reader = inputs.reader(names, parts[text] if text and has_trees else None)
+    pipelines = [member for member, name, _ in blend.others if name == "rows"]
+    reader = inputs.reader(names, parts[text] if text and has_trees else None, pipelines)
     state = describe_columns(search.data.X, reader.n_columns) | {
         "reader_": reader,
         "blend_": blend,
@@ -100,28 +91,23 @@ def assemble(model: Any, search: Search) -> State:
 
 def _weigh_columns(state: State, search: Search) -> State:
     """The importance of each column, from its contributions to the true class of some rows."""
-    data, reader, blend = search.data, state["reader_"], state["blend_"]
+    data, cells, reader, blend = search.data, search.inputs.cells, state["reader_"], state["blend_"]
     importances, evidence, scale, margins = None, None, 0.0, None
     is_wide = search.inputs.is_text or (reader.schema is None and blend.trees is None)
     if can_explain(blend) and not is_wide:
-        codes = None if data.labels is None else data.y
-        spaced = np.arange(0, len(data), max(1, len(data) // _EXPLAINED_ROWS))
-        rows = spaced if codes is None else np.union1d(spaced, _some_of_each_class(codes))
+        rows = np.arange(0, len(data), max(1, len(data) // _EXPLAINED_ROWS))
         directions, which = np.ones((1, 1)), np.zeros(len(rows), int)
+        noise = abs(search.winner.risk.validation_risk) ** 0.5
         if data.labels is not None:
-            directions, which = (
-                contrasts(np.arange(len(data.labels)), len(data.labels)),
-                data.y[rows],
-            )
-        terms = contribute(reader, blend, take_rows(search.inputs.cells, rows), directions, which)[
-            0
-        ]
+            rows, n_classes = np.union1d(rows, _some_of_each_class(data.y)), len(data.labels)
+            directions, which = contrasts(np.arange(n_classes), n_classes), data.y[rows]
+            noise = LOG_ODDS_NOISE
+        terms, _ = contribute(reader, blend, take_rows(cells, rows), directions, which)
         evidence = np.zeros((len(directions), terms.shape[1]), np.float32)
         np.add.at(evidence, which, terms / np.bincount(which)[which, None])
         scale = float(np.median(abs(terms).max(axis=1)))
         if reader.schema is not None:
-            noise = search.winner.risk.validation_risk**0.5 if codes is None else LOG_ODDS_NOISE
-            margins = fit_margins(search.inputs.cells, noise)
+            margins = fit_margins(cells, noise)
         if reader.preprocess is None:
             importances = abs(terms).sum(axis=0) / (abs(terms).sum() or 1)
     return {

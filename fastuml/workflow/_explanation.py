@@ -1,5 +1,6 @@
 """The reasons for a decision: a model's score, split among the user's own columns or words."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -43,7 +44,7 @@ class Explanation(Versioned):
     decisions : ndarray of shape (rows,)
         The decision, or the prediction, for each row.
     values : ndarray of shape (rows, columns) or None
-        The cells of the rows, as objects. None for words and for sparse rows.
+        The cells of the rows, as objects. None for words, for sparse rows and after a `preprocess`.
     is_regression : bool
         Whether `decisions` are predictions of a number.
     scale : float
@@ -136,8 +137,7 @@ def explain(model: Any, X: MatrixLike) -> Explanation:
             "of your own, use its library's tools, or shap.Explainer(model.predict_proba, X)."
         )
     reader, checked = model.reader_, model.reader_.check(X)
-    rows, cells = reader.prepare(checked)
-    outputs = model.blend_.scores(reader, checked)
+    cells, outputs = reader.prepare(checked)[1], model.blend_.scores(reader, checked)
     if is_regression := "classes_" not in vars(model):
         decisions, directions, choices = outputs[:, 0], np.ones((1, 1)), np.zeros(len(outputs), int)
     else:
@@ -148,8 +148,8 @@ def explain(model: Any, X: MatrixLike) -> Explanation:
     names, values = name_columns(reader), None
     if reader.schema is not None and len(reader.schema.fields) == 1 == len(reader.schema.texts):
         contributions, names = _by_word(model, cells, directions, choices, contributions[:, 0])
-    elif reader.schema is not None:
-        values = _cells_as_given(reader, X if reader.preprocess is None else rows, names)
+    elif reader.schema is not None and reader.preprocess is None and not sparse.issparse(X):
+        values = _cells_as_given(reader, X, names)
     margins = None
     if model._reason_margins is not None:
         margins = look_up_margins(model._reason_margins, cells)
@@ -159,11 +159,12 @@ def explain(model: Any, X: MatrixLike) -> Explanation:
 
 
 def name_columns(reader: Reader) -> list[Any]:
-    if reader.schema is not None:
-        return [field.name for field in reader.schema.fields]
-    if hasattr(reader.preprocess, "get_feature_names_out"):
-        return list(reader.preprocess.get_feature_names_out())
-    return list(range(reader.n_sparse_columns))
+    """The columns that the models read. Those of an array are named by the step that made it."""
+    schema = reader.schema
+    if schema is None or schema.columns is None:
+        with suppress(AttributeError):  # also raised if only a part of the step has no names
+            return list(reader.preprocess.get_feature_names_out())
+    return list(range(reader.n_sparse_columns) if schema is None else schema.kinds)
 
 
 def contrasts(classes: Array, n_classes: int) -> Array:
@@ -234,28 +235,23 @@ def _linear_terms(
     which: Array,
 ) -> tuple[Array, Array]:
     """Weight × (feature − its mean), summed over the features of each column."""
+    stored, by_column = sparse.coo_array(features), _membership(sources, n_columns)
+    places = stored.row.astype(np.intp) * n_columns + sources[stored.col]
     terms, base = np.zeros((len(which), n_columns)), (directions @ part.intercept)[which]
     for power, coef in enumerate((part.coef, part.squares), 1):
-        if coef is None:
-            continue
-        for number, weights in enumerate(directions @ coef):
-            rows, by_column = (
-                np.flatnonzero(which == number),
-                _membership(sources, n_columns, weights),
-            )
-            values = features[rows] if power == 1 else np.square(features[rows])
-            own, average = values @ by_column, moments[power - 1] @ by_column
-            terms[rows] += (own.toarray() if sparse.issparse(own) else own) - average
-            base[rows] += average.sum()
+        if coef is not None:
+            weights = directions @ coef
+            products = stored.data**power * weights[which[stored.row], stored.col]
+            average = ((weights * moments[power - 1]) @ by_column)[which]
+            terms += np.bincount(places, products, terms.size).reshape(terms.shape) - average
+            base += average.sum(axis=1)
     return terms, base
 
 
-def _membership(sources: Array, n_columns: int, weights: Array | None = None) -> Matrix:
+def _membership(sources: Array, n_columns: int) -> Matrix:
     """The matrix (features, columns) that sums features by the column that they come from."""
-    values = np.ones(len(sources)) if weights is None else weights
-    return sparse.csr_array(
-        (values, sources, np.arange(len(sources) + 1)), (len(sources), n_columns)
-    )
+    n = len(sources)
+    return sparse.csr_array((np.ones(n), sources, np.arange(n + 1)), (n, n_columns))
 
 
 def _by_word(
@@ -278,9 +274,7 @@ def _by_word(
     return contributions, [*position, ABSENT_WORDS]
 
 
-def _cells_as_given(reader: Reader, X: MatrixLike, names: list[Any]) -> Array | None:
-    if sparse.issparse(X):
-        return None
+def _cells_as_given(reader: Reader, X: MatrixLike, names: list[Any]) -> Array:
     is_one_row = isinstance(X, dict) or (hasattr(X, "iloc") and X.ndim == 1)
     table = Table([dict(X)] if is_one_row else X)
     is_by_name = table.columns is not None and reader.columns is not None

@@ -31,7 +31,7 @@ from fastuml.workflow._search import Search
 from fastuml.workflow._text import list_names
 
 _MIN_HALVED_ROWS = 20
-_MAX_PROBED_FOLDS = 2
+_MAX_PROBED_FOLDS = 3
 _CHECKED_SHARE = 0.2
 _MAX_CHECKED_COLUMNS = 3  # of each kind, as each costs a fit
 
@@ -66,26 +66,27 @@ def diagnose_winner(search: Search) -> Diagnosis:
     winner, loss = search.winner, search.judge.loss
     scale = scale_of(loss, winner.risk)
     curve, more_data = _try_half_the_rows(search, scale)
-    has_trees = search.trees in winner.members
-    richer, log_loss, found = _try_trees(search, scale), search.judge.log_loss, winner.surrogate
-    # Even constant scores gain a little from smoothing and calibration, with no standard error.
-    margin = 2 * found.standard_error + winner.offsets.size / len(winner.held_out)
-    has_signal = log_loss is not None and found.validation_risk + margin < (
-        log_loss.baseline() or 0
-    )
+    richer, has_trees = _try_trees(search, scale), search.trees in winner.members
+    has_signal = search.data.labels is not None and _beats_class_shares(search)
     return conclude(loss, winner.risk, curve, more_data, richer, has_trees, has_signal=has_signal)
 
 
+def _beats_class_shares(search: Search) -> bool:
+    """Each number that was chosen on the held-out rows gains about one nat in all, by chance."""
+    winner = search.winner
+    shares = replace(winner, slopes=0 * winner.slopes, offsets=search.judge.log_prior)
+    constant = search.judge(search.scorer, winner.members, winner.n_folds, like=shares)
+    gain, error, _ = constant.surrogate.compare(winner.surrogate)
+    n_chosen = len(winner.members) + 1 + winner.n_folds * (search.trees in winner.members)
+    return gain > error + n_chosen / len(winner.held_out)
+
+
 def _try_half_the_rows(search: Search, scale: float) -> tuple[Curve, Evidence]:
-    """Only the member that counts most is refitted, and only on a fold or two."""
-    winner, folds = search.winner, search.scorer.folds
-    member = winner.members[search.shares(winner).argmax()]
-    n_folds = min(count_folds_for(search.scorer.engine), winner.n_folds)
-    n_folds = n_folds if member.kind in ("linear", "text") else min(n_folds, _MAX_PROBED_FOLDS)
-    whole, n_rows = (
-        search.judge(search.scorer, [member], n_folds),
-        round(folds.train_sizes[:n_folds].mean()),
-    )
+    """Only the member that counts most is refitted, and only on the first folds."""
+    winner, member, folds = search.winner, search.main_member, search.scorer.folds
+    n_folds = min(count_folds_for(search.scorer.engine), winner.n_folds, _MAX_PROBED_FOLDS)
+    whole = search.judge(search.scorer, [member], n_folds)
+    n_rows = round(folds.train_sizes[:n_folds].mean())
     alone = join_curve("training rows", [n_rows], [whole.risk])
     if search.is_late or n_rows < _MIN_HALVED_ROWS:
         reason = "time_budget was used up" if search.is_late else "there are too few rows to halve"
@@ -106,7 +107,7 @@ def _try_half_the_rows(search: Search, scale: float) -> tuple[Curve, Evidence]:
 def _try_trees(search: Search, scale: float) -> Evidence:
     winner, trees, scorer = search.winner, search.trees, search.scorer
     if trees is None:
-        return unknown("boosted trees do not suit these data, and were not tried.")
+        return unknown("boosted trees do not suit these data, and were left out.")
     if trees in winner.members:
         linear = [each for each in search.standings if each.complexity == 1]
         simple = min(linear, key=lambda each: (-each.n_folds, each.surrogate.validation_risk))
@@ -160,7 +161,7 @@ def check_other_populations(
 
     for column, codes in islice(identifiers.items(), _MAX_CHECKED_COLUMNS):
         if found := measure(draw_folds(_CHECKED_SHARE, len(data), groups=codes)):
-            yield f"For values of {column!r} that training never met, {describe(found)}."
+            yield f"For values of {_name(column)} that training never met, {describe(found)}."
     for column, days in islice(dates.items(), _MAX_CHECKED_COLUMNS):
         times = np.where(np.isnan(days), -np.inf, days)
         found = measure(forward_folds(data, times, np.array([1 - _CHECKED_SHARE, 1])))
@@ -168,13 +169,23 @@ def check_other_populations(
             found.standard_error, usual.standard_error
         ):
             yield (
-                f"Later rows fare worse: on the latest fifth of the training rows by {column!r}, "
-                f"{describe(found)}. Pass time={column!r} to certify the model on later rows."
+                f"Later rows fare worse: on the latest fifth of the training rows by "
+                f"{_name(column)}, {describe(found)}. Pass it as time to certify the model on "
+                "later rows."
             )
 
 
-def describe_reading(schema: Schema | None) -> Iterator[str]:
-    """Why each column was left out, and which values were taken for gaps."""
+def _name(column: Any) -> str:
+    return repr(column) if isinstance(column, str) else f"column {column}"
+
+
+def describe_reading(schema: Schema | None, like_target: list[Any]) -> Iterator[str]:
+    """Which columns recode y, why each was left out, and which values were taken for gaps."""
+    for name in like_target:
+        yield (
+            f"The values of {_name(name)} match y one for one. Drop it unless it is known when "
+            "you predict, as the certificate assumes."
+        )
     if schema is None:
         return
     by_reason: dict[str, list[Any]] = {}

@@ -1,5 +1,6 @@
 """The folds of `learn`: shuffled, a splitter's, or forward in time."""
 
+from dataclasses import replace
 from itertools import pairwise
 from numbers import Integral
 from typing import Any
@@ -10,9 +11,19 @@ from fastuml._data import check_integer, factorize
 from fastuml._data.dataset import Dataset
 from fastuml._data.folds import Folds, split_dataset
 from fastuml._data.rows import take_rows
+from fastuml._data.table import Table
 from fastuml._data.types import Array
 
 _MIN_UNITS = 3
+
+
+def training_rows(data: Dataset, table: Table | None) -> tuple[Dataset, Table | None]:
+    """The rows that count, alone and on their own classes; and a table that knows their places."""
+    table = None if table is None else table[data.rows]
+    train = data.with_X(data.take_X() if table is None else table.source)
+    if train.labels is not None:
+        train = replace(train, y=train.codes, labels=train.classes, subset=None)
+    return train, table
 
 
 def draw_training_folds(cv: Any, data: Dataset, times: Array | None) -> Folds:

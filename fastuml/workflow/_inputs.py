@@ -15,6 +15,8 @@ from sklearn import config_context
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
+from fastuml._core.estimator import is_native
+from fastuml._core.foreign import split_pipeline
 from fastuml._data.dataset import Dataset
 from fastuml._data.table import Schema, Table
 from fastuml._data.types import Array, Matrix
@@ -27,9 +29,7 @@ from fastuml.workflow._reader import Reader, widely_readable
 
 _MAX_UNIT_RATIO = 8  # between a sparse column's values and those of the median column
 _MIN_INDICATOR_ROWS = 5
-_MIN_RARE_SHARE = (
-    0.03  # of the rows; if rarer values fill more of a column, the folds can judge them
-)
+_MIN_RARE_SHARE = 0.03  # if rarer values fill more of a column, the folds can judge them
 
 
 class Inputs:
@@ -187,15 +187,21 @@ class Inputs:
                 n_levels = np.pad(n_levels, (0, further.shape[1]))
         return Bagging(trees, replace(data, X=matrix), n_levels)
 
-    def reader(self, inputs: set[str], text_model: Any) -> Reader:
-        """The steps that a model needs, if its parts read these `inputs`."""
+    def reader(self, inputs: set[str], text_model: Any, pipelines: list[Any]) -> Reader:
+        """The steps that a model needs, if its parts read these `inputs`.
+
+        `pipelines` are its fitted members that read the rows as they are.
+        """
         X, reads_cells = self.data.X, bool(inputs - {"rows"})
+        readers = [] if reads_cells else pipelines
+        readers = readers if self.preprocess is None else [self.preprocess]
         is_frame = nw.dependencies.is_into_dataframe(X)
         has_features = self.schema is not None and bool(inputs & {"features", "text"})
         return Reader(
             n_columns=(*X.shape, 1)[1],
             columns=None if self.table is None else self.table.columns,
             library=nw.from_native(X).implementation.value if is_frame else None,
+            needed=_chosen_columns(readers[0]) if len(readers) == 1 else None,
             needs_rows=self.preprocess is not None or "rows" in inputs,
             preprocess=self.preprocess,
             schema=self.schema if reads_cells else None,
@@ -209,3 +215,11 @@ class Inputs:
         """A pipeline brings its own preprocessing."""
         is_prepared = self.is_passthrough or self.preprocess is not None
         return is_prepared or (isinstance(candidate.estimator, Pipeline) and not self.has_encoder)
+
+
+def _chosen_columns(fitted: Any) -> list[Any] | None:
+    """Unlike other libraries' selectors, ours take a table that has their chosen columns alone."""
+    first = split_pipeline(fitted)[0]
+    if is_native(first) and hasattr(first, "get_support") and hasattr(first, "feature_names_in_"):
+        return list(first.get_feature_names_out())
+    return None

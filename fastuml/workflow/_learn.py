@@ -10,26 +10,20 @@ from scipy import sparse
 from fastuml import _data
 from fastuml._core.threads import count_threads
 from fastuml._data.dataset import Dataset, check_dataset
+from fastuml._data.leaks import find_target_columns
 from fastuml._data.numbers import to_array
-from fastuml._data.table import Schema, as_rows
-from fastuml._data.targets import refuse_target_column, resolve_task
+from fastuml._data.table import Cells, Schema, as_rows
+from fastuml._data.table.ranges import refuse_totals_row
+from fastuml._data.targets import resolve_task
 from fastuml._data.types import CostLike, MatrixLike, Seed, VectorLike
-from fastuml.certificates import (
-    check_goal,
-    given_holdout,
-    make_holdout,
-)
+from fastuml.certificates import check_goal, given_holdout, make_holdout
 from fastuml.costs import unite_labels
 from fastuml.preprocessing import TableEncoder
 from fastuml.validation import own_cost
-from fastuml.workflow._assembly import DEFAULT_COVERAGE, assemble, open_table, training_rows
+from fastuml.workflow._assembly import DEFAULT_COVERAGE, assemble, open_table
 from fastuml.workflow._candidates import parse_candidates, refuse_frozen
-from fastuml.workflow._findings import (
-    describe_reading,
-    diagnose_winner,
-    make_leaderboard,
-)
-from fastuml.workflow._folds import splits_in_time_order
+from fastuml.workflow._findings import describe_reading, diagnose_winner, make_leaderboard
+from fastuml.workflow._folds import splits_in_time_order, training_rows
 from fastuml.workflow._holdout import assess
 from fastuml.workflow._model import LearnedModel
 from fastuml.workflow._report import Report
@@ -149,12 +143,13 @@ def learn(
     _check_plan(preprocess, cv, test, test_size, n_jobs)
     given = [each.estimator for each in parse_candidates(candidates)[1]]
     cost = own_cost(given[0]) if cost is None and len(given) == 1 else cost
-    task = resolve_task(task, y, estimator=next(iter(given), None), cost=cost)
     _data.check_aligned(X, y=y, sample_weight=sample_weight, groups=groups, time=time)
-    data = check_dataset(as_rows(X), _flatten(y, task), task, sample_weight, groups)  # type: ignore[arg-type]
+    if (whole := open_table(X := as_rows(X))) is not None:
+        refuse_totals_row(whole)
+    task = resolve_task(task, y, X=X, estimator=next(iter(given), None), cost=cost)
+    data = check_dataset(X, _flatten(y, task), task, sample_weight, groups)  # type: ignore[arg-type]
     refuse_many_classes(data)
-    if (whole := open_table(data.X)) is not None:
-        refuse_target_column(whole, y)
+    like_target = [] if whole is None else find_target_columns(whole, y)
     own_test = None
     if test is not None:
         data, own_test = _check_test(test, data, groups)
@@ -167,11 +162,8 @@ def learn(
     if time is None and splits_in_time_order(cv, data):
         time = np.arange(data.X.shape[0])
 
-    options = {
-        "time": time,
-        "group_duplicates": group_duplicates,
-        "schema": _declared(data, preprocess),
-    }
+    declared = _declared(data, preprocess)
+    options = {"time": time, "group_duplicates": group_duplicates, "schema": declared}
     if own_test is None:
         holdout = make_holdout(data, test_size=test_size, seed=seed, table=whole, **options)
     else:
@@ -201,7 +193,9 @@ def learn(
     model._update_fit(**holdout.remember(checked))
 
     schema = search.inputs.schema if search.inputs.preprocess is None else None
-    notes = list(describe_reading(schema))
+    if (needed := model.reader_.needed) is not None and schema is not None:
+        schema = schema.select(needed)
+    notes = list(describe_reading(schema, like_target))
     if search.is_late:
         notes.append(f"The search stopped at time_budget={time_budget:g} seconds.")
     report = Report(
@@ -220,6 +214,11 @@ def learn(
     if not len(holdout.test):
         return replace(report, notes=("There is no certificate, as test_size is 0.", *notes))
     checked = checked if own_test is None else model._check_query(own_test.X)
+    if schema is not None:
+        needed = [name for name, kind in schema.kinds.items() if kind != "ignore"]
+    if needed is not None:  # the monitor asks for no more columns than the model does
+        cells: Any = (c.select(needed) if isinstance(c, Cells) else c for c in holdout.cells)
+        holdout = replace(holdout, cells=tuple(cells))
     with search.limit_blas():
         result, performance = assess(model, search, goal, holdout, checked)
     return replace(

@@ -27,6 +27,7 @@ class Reader(Versioned):
     Attributes
     ----------
     n_columns, columns, library : the width, names and library of the training table
+    needed : the only columns that are asked for, if a step of the user's begins with a selector
     needs_rows : whether a step of the user's reads the rows as they are
     preprocess : the user's fitted transformer, or None
     schema : how the rows are read after `preprocess`. It is None if they are sparse.
@@ -39,6 +40,7 @@ class Reader(Versioned):
     n_columns: int
     columns: list[Any] | None = None
     library: str | None = None
+    needed: list[Any] | None = None
     needs_rows: bool = False
     preprocess: Any = None
     schema: Schema | None = None
@@ -53,14 +55,16 @@ class Reader(Versioned):
             is_sparse = type(X) is not dict and sparse.issparse(X)
             return self.schema.read(X.toarray() if is_sparse else X, ignore_extra=True)
         rows = as_rows([X] if isinstance(X, Mapping) and not sparse.issparse(X) else X)
-        if not sparse.issparse(rows) and self.columns is not None:
-            rows = self._match_by_name(Table(rows))
-        if (width := (*rows.shape, 1)[1]) != self.n_columns:
+        table = None if self.columns is None or sparse.issparse(rows) else Table(rows)
+        has_names = table is not None and table.columns is not None
+        if not has_names and (width := (*rows.shape, 1)[1]) != self.n_columns:
             raise ValueError(
                 f"X has {width} features, but LearnedModel is expecting {self.n_columns} features "
                 "as input."
             )
-        return rows
+        return (
+            self._match_by_name(table) if table is not None and (has_names or self.needed) else rows
+        )
 
     def prepare(self, checked: Any) -> tuple[Any, Any]:
         """The rows after `preprocess`, and their cells: a matrix, if there is no schema."""
@@ -90,14 +94,13 @@ class Reader(Versioned):
         return matrix
 
     def _match_by_name(self, table: Table) -> Any:
-        if table.columns is None or self.columns is None:
-            return table.source
-        positions = {name: position for position, name in enumerate(table.columns)}
-        if missing := [name for name in self.columns if name not in positions]:
+        names: Any = self.needed or self.columns
+        positions = {name: j for j, name in enumerate(table.columns or self.columns or ())}
+        if missing := [name for name in names if name not in positions]:
             raise ValueError(f"X lacks the column {missing[0]!r}, which the model was fitted on.")
         if self.library is None or nw.dependencies.is_into_dataframe(table.source):
-            return take_columns(table.source, np.array([positions[name] for name in self.columns]))
-        cells = {name: table.column(positions[name]).tolist() for name in self.columns}
+            return take_columns(table.source, np.array([positions[name] for name in names]))
+        cells = {name: table.column(positions[name]).tolist() for name in names}
         return nw.from_dict(cells, backend=self.library).to_native()  # type: ignore[arg-type]
 
 

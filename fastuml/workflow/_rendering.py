@@ -66,7 +66,7 @@ def _sections(report: Any) -> list[Section]:
     sections = [
         Section("Certificate", list(_claims(report)), []),
         _holdout(report),
-        Section(_SEARCH, [_choice(report)], _leaderboard(report)),
+        _search(report),
         Section("Diagnosis", str(report.diagnosis).splitlines(), []),
         Section("Columns and notes", [*_kinds(report), *report.notes], []),
     ]
@@ -117,30 +117,26 @@ def _holdout(report: Any) -> Section:
     return Section(title, [f"{sentence}:"], [["", *columns], *rows])
 
 
-def _choice(report: Any) -> str:
-    chosen, *others = report.leaderboard
+def _search(report: Any) -> Section:
+    """The winner is within noise of the least risk, so a lower figure than its own is no lead."""
+    (name, sign), (chosen, *others) = shown_as(report.loss), report.leaderboard
     sentence = f"Chose {chosen.name}, fitted on {report.n_train:,} rows."
-    if any(_rounded(entry.validation_risk) < _rounded(chosen.validation_risk) for entry in others):
-        sentence += (
-            " A better figure below is within noise of it, and such a tie goes to the lower log "
-            "loss or the simpler model."
-            if report.loss != "squared error"
-            else " A better figure below is within noise of it, and the simpler model wins a tie."
-        )
-    return sentence
-
-
-def _leaderboard(report: Any) -> list[list[str]]:
-    (name, sign), entries = shown_as(report.loss), report.leaderboard
-    has_log_loss = entries[0].log_loss is not None
+    has_log_loss = chosen.log_loss is not None
     rows = [["Candidate", name.capitalize(), *["Log loss"] * has_log_loss, "Folds"]]
-    for entry in entries[:_SHOWN_ENTRIES]:
+    for entry in report.leaderboard[:_SHOWN_ENTRIES]:
         risk = f"{figure(sign * entry.validation_risk, 4)} ± {figure(entry.standard_error, 2)}"
-        log_loss = [figure(entry.log_loss, 4)] if has_log_loss else []
-        rows.append([_shorten(entry.name), risk, *log_loss, str(entry.n_folds)])
-    if (more := len(entries) - _SHOWN_ENTRIES) > 0:
+        is_tied = entry is not chosen and entry.validation_risk <= chosen.validation_risk
+        figures = [
+            "tie" if is_tied else risk,
+            *([figure(entry.log_loss, 4)] if has_log_loss else []),
+        ]
+        rows.append([_shorten(entry.name), *figures, str(entry.n_folds)])
+    if any(row[1] == "tie" for row in rows):
+        rule = "the lower log loss, or else to " * has_log_loss
+        sentence += f" A tie is within noise of it, and goes to {rule}the simpler model."
+    if (more := len(others) + 1 - _SHOWN_ENTRIES) > 0:
         rows.append([f"and {more} more", *[""] * (len(rows[0]) - 1)])
-    return rows
+    return Section(_SEARCH, [sentence], rows)
 
 
 def _kinds(report: Any) -> Iterator[str]:
@@ -213,7 +209,3 @@ def _percent(share: float | None) -> str:
 def _shorten(name: Any) -> str:
     text = str(name)
     return text if len(text) <= _NAME_WIDTH else f"{text[: _NAME_WIDTH - 3]}..."
-
-
-def _rounded(value: float) -> float:
-    return float(f"{value:.4g}")

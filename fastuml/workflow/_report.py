@@ -22,6 +22,7 @@ class Entry(Versioned):
     validation_risk : float
         Its risk on held-out folds, after calibration. If it ran on fewer folds than the winner,
         this is the winner's risk plus their difference on those folds, so all entries compare.
+        The report prints "tie" for a loser whose risk is no higher, as such a lead is within noise.
     standard_error : float
         The standard error of its risk on its own folds.
     train_risk : float

@@ -9,6 +9,7 @@ from time import perf_counter
 from typing import Any
 
 import numpy as np
+from sklearn.base import clone
 
 from fastuml._core.threads import single_threaded_blas
 from fastuml._data import check_flag, check_real, draw_seed, require_memory
@@ -32,14 +33,14 @@ from fastuml.workflow._candidates import (
     text_candidate,
     tree_candidate,
 )
-from fastuml.workflow._folds import draw_training_folds
+from fastuml.workflow._folds import draw_training_folds, training_rows
 from fastuml.workflow._inputs import Inputs
 from fastuml.workflow._reader import as_tree_columns
 from fastuml.workflow._scoring import Judge, Scorer, Standing
 from fastuml.workflow._text import printable
 
 MAX_CLASSES = 2000
-_MAX_CLASSES_FOR_TREES = 250  # every leaf holds a number for each class
+_MAX_CLASSES_WITHOUT_PILOT, _PILOT_CLASSES = 250, 50
 _UNITS_TO_MEASURE, _UNITS_TO_COMPARE = 3000, 10_000  # past which further folds change no choice
 _MAX_BLENDED = 3
 _MAX_SILENT_SECONDS = 10.0
@@ -86,12 +87,17 @@ class Search:
         self.text: Candidate | None = None
         self._has_given = bool(given) or bool(self.inputs.steps)
         with self.limit_blas():
-            self._prepare_trees()
+            if self.inputs.suits_trees and self._passes_pilot(model, table):
+                self._prepare_trees()
             self.standings = self._race([*self._defaults(), *given])
 
     @property
     def winner(self) -> Standing:
         return self.standings[0]
+
+    @property
+    def main_member(self) -> Candidate:
+        return self.winner.members[int(self._shares(self.winner).argmax())]
 
     @property
     def is_late(self) -> bool:
@@ -100,15 +106,6 @@ class Search:
     def limit_blas(self) -> AbstractContextManager[None]:
         """Idle BLAS threads spin on the cores that trees and SGD need. The user's may use them."""
         return nullcontext() if self._has_given else single_threaded_blas()
-
-    def shares(self, standing: Standing) -> Array:
-        """How much each member counts: its slope in the blend, over its slope alone."""
-        if len(standing.members) == 1:
-            return np.ones(1)
-        shares = standing.slopes / np.maximum(
-            [self._slopes[each] for each in standing.members], 1e-300
-        )
-        return np.asarray(shares / (shares.sum() or 1))
 
     def measure_on(self, folds: Folds) -> Standing:
         """The winner, with its weights as they are, on other folds."""
@@ -123,10 +120,19 @@ class Search:
         linear = linear_candidates(features, self.inputs.is_text, self.seed)
         return [each for each in (*linear, self.text, self.trees) if each is not None]
 
+    def _passes_pilot(self, model: Any, table: Table | None) -> bool:
+        """The trees' time grows with the square of the classes, so they must first win on a few."""
+        data = self.data
+        if data.labels is None or len(data.labels) <= _MAX_CLASSES_WITHOUT_PILOT:
+            return True
+        frequent = np.argsort(-np.bincount(data.y), kind="stable")[:_PILOT_CLASSES]
+        rows = np.flatnonzero(np.isin(data.y, frequent))
+        plain = clone(model).set_params(cost=None, candidates=None, cv=5, verbose=False)
+        pilot = Search(plain, *training_rows(data.view(rows), table))
+        return pilot.main_member is pilot.trees
+
     def _prepare_trees(self) -> None:
-        inputs, labels = self.inputs, self.data.labels
-        if not inputs.suits_trees or (labels is not None and len(labels) > _MAX_CLASSES_FOR_TREES):
-            return
+        inputs = self.inputs
         self.trees = tree_candidate(self.data, self.seed, self.n_jobs)
         if inputs.steps:
             return  # each fold has its own columns, and so its own bins
@@ -154,7 +160,8 @@ class Search:
         n_folds, dropped = count_folds_for(self.scorer.engine), list[Standing]()
         self._slopes: dict[Candidate, float] = {}
         while True:
-            self._say(f"Running {len(candidates)} candidates up to fold {n_folds}.")
+            if self.verbose:
+                self._say(f"Running {len(candidates)} candidates up to fold {n_folds}.")
             progress = partial(self._show_progress, candidates, n_folds)
             self.scorer.run(candidates, range(n_folds), self.deadline, progress)
             finished = [each for each in candidates if len(self.scorer.scores[each]) >= n_folds]
@@ -169,7 +176,10 @@ class Search:
             standings = _best_of_each_grid([self._alone(each, n_folds) for each in finished])
             standings += self._blend(standings)
             leader, share_done = find_leader(standings), n_folds / len(self.scorer.folds)
-            self._say(f"The leader is {self._describe(leader)}.")
+            if self.verbose:
+                name, sign = shown_as(leader.risk.loss)
+                risk = figure(sign * leader.risk.validation_risk)
+                self._say(f"The leader is {self.name(leader)}, whose {name} is {risk}.")
             alive = [each for each in standings if can_still_win(each, leader, share_done)]
             members = {member for each in alive for member in each.members}
             if (n_next := self._plan_round(members, len(alive), n_folds)) <= n_folds:
@@ -196,6 +206,11 @@ class Search:
         self._slopes[candidate] = standing.slopes[0]
         return standing
 
+    def _shares(self, standing: Standing) -> Array:
+        """How much each member counts: its slope in the blend, over its slope alone."""
+        alone = [self._slopes[each] for each in standing.members]
+        return np.asarray(standing.slopes / np.maximum(alone, 1e-300))
+
     def _blend(self, standings: Sequence[Standing]) -> list[Standing]:
         """The blend of the best few, less each weakest member that adds next to nothing."""
         if not self.has_defaults or len(standings) < 2:
@@ -209,7 +224,7 @@ class Search:
         ]
         blend = self.judge(self.scorer, [each.members[0] for each in best], n_folds)
         while len(blend.members) > 1:
-            weakest = blend.members[self.shares(blend).argmin()]
+            weakest = blend.members[self._shares(blend).argmin()]
             members = [each for each in blend.members if each is not weakest]
             smaller = best[0] if len(members) == 1 else self.judge(self.scorer, members, n_folds)
             risk = blend.surrogate.validation_risk
@@ -219,26 +234,15 @@ class Search:
         return []
 
     def _say(self, progress: str) -> None:
-        if self.verbose:
-            print(printable(f"{perf_counter() - self.start:.1f} s: {progress}"), flush=True)
+        self._last_said, stream = perf_counter(), sys.stdout if self.verbose else sys.stderr
+        line = printable(f"{self._last_said - self.start:.1f} s: {progress}")
+        print(line, file=stream, flush=True)
 
     def _show_progress(self, candidates: list[Candidate], n_folds: int) -> None:
-        now = perf_counter()
-        if self.verbose is not False and now - self._last_said >= _MAX_SILENT_SECONDS:
-            self._last_said = now
+        if self.verbose is not False and perf_counter() - self._last_said >= _MAX_SILENT_SECONDS:
             n_done = sum(min(len(self.scorer.scores[each]), n_folds) for each in candidates)
-            print(
-                f"{now - self.start:.1f} s: learn has finished {n_done} of the "
-                f"{len(candidates) * n_folds} fits up to fold {n_folds}.",
-                file=sys.stdout if self.verbose else sys.stderr,
-                flush=True,
-            )
-
-    def _describe(self, standing: Standing) -> str:
-        name, sign = shown_as(standing.risk.loss)
-        return (
-            f"{self.name(standing)}, whose {name} is {figure(sign * standing.risk.validation_risk)}"
-        )
+            n_fits = len(candidates) * n_folds
+            self._say(f"learn has finished {n_done} of the {n_fits} fits up to fold {n_folds}.")
 
     def name(self, standing: Standing) -> str:
         if len(standing.members) == 1:

@@ -1,5 +1,7 @@
 """Which model `learn` chooses, and what it says of it, where the truth is known."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +10,7 @@ from scipy import sparse
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.model_selection import KFold, TimeSeriesSplit
 from sklearn.multiclass import OutputCodeClassifier
+from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
 
 from fastuml import (
@@ -16,6 +19,7 @@ from fastuml import (
     GaussianNB,
     Ridge,
     TableEncoder,
+    certify,
     cross_validate,
     learn,
 )
@@ -123,6 +127,45 @@ def test_dropped_candidates_compare_with_the_winner():
     assert blurred.validation_risk >= sharp.validation_risk
 
 
+def test_no_loser_is_printed_with_a_lower_risk_than_the_winner():
+    report = learn(*blobs(300))
+    chosen = report.leaderboard[0]
+    others = [
+        replace(chosen, name=name, validation_risk=chosen.validation_risk + gap)
+        for name, gap in (("lucky", -0.001), ("behind", 0.01))
+    ]
+    text = str(replace(report, leaderboard=[chosen, *others]))
+    lucky, behind = (
+        line.split() for line in text.splitlines() if line.startswith(("lucky", "behind"))
+    )
+    assert (lucky[1], "A tie is within noise" in " ".join(text.split())) == ("tie", True)
+    assert float(behind[1]) == pytest.approx(chosen.validation_risk + 0.01, abs=1e-4)
+
+
+@pytest.mark.parametrize("n_modes", [1, 2])
+def test_beyond_many_classes_the_trees_run_only_if_they_win_on_a_few(n_modes, rng, monkeypatch):
+    monkeypatch.setattr("fastuml.workflow._search._MAX_CLASSES_WITHOUT_PILOT", 12)
+    monkeypatch.setattr("fastuml.workflow._search._PILOT_CLASSES", 8)
+    y, centres = rng.integers(16, size=1000), rng.normal(size=(16, 8))
+    signs = rng.choice([1, -1][:n_modes], (1000, 1))  # with two, every class has a mean of zero
+    X = signs * centres[y] + rng.normal(size=(1000, 8)) / 5
+    report = learn(X, y.astype(str), cost=1 - np.eye(16))
+    assert any("trees" in entry.name for entry in report.leaderboard) == (n_modes == 2)
+    assert report.test_risk < 0.1
+
+
+def test_a_rare_class_that_is_told_apart_is_no_underfit(rng):
+    X = rng.normal(size=(3000, 4))
+    diagnosis = learn(X, X[:, 0] + rng.logistic(size=3000) > 3.5).diagnosis
+    assert diagnosis.verdict == "good"
+    assert "check the costs" in diagnosis.notes[-1]
+
+
+def test_a_column_that_recodes_the_target_is_named():
+    X, y = loans(300)
+    assert "'paid' match y" in learn(X.assign(paid=y == "good"), y).notes[0]
+
+
 def test_the_leaderboard_equals_cross_validation(rng):
     X = rng.normal(size=(300, 4))
     y, weights, cv = X[:, 0] + rng.normal(size=300), rng.uniform(0.5, 2, 300), KFold(3)
@@ -183,11 +226,30 @@ def test_declared_kinds_reach_the_trees_of_a_small_table(rng):
     assert "trees" in report.leaderboard[0].name
 
 
-def test_selection_leaves_a_model_that_asks_for_its_columns_alone():
+SELECTOR, OWN_STEPS = ForwardSelector(n_features=2), (TableEncoder(), LogisticRegression())
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"preprocess": SELECTOR},
+        {"preprocess": make_pipeline(SELECTOR, TableEncoder())},
+        {"preprocess": SELECTOR, "candidates": make_pipeline(*OWN_STEPS)},
+        {"candidates": make_pipeline(SELECTOR, *OWN_STEPS)},
+    ],
+)
+def test_selection_leaves_a_model_that_asks_for_its_columns_alone(options):
     X, y = loans(1500)
-    report = learn(X, y, preprocess=ForwardSelector(n_features=2))
-    assert [name for name, kind in report.columns.items() if kind != "ignore"] == ["debt", "status"]
+    report, new = learn(X, y, **options), loans(200, seed=1)[0]
+    if report.model.reader_.preprocess is None:
+        assert [name for name, kind in report.columns.items() if kind != "ignore"] == list(X)[:2]
     assert report.model.predict({"debt": 3, "status": "single"}).tolist() == ["bad"]
+    assert_allclose(*map(report.model.predict_proba, (new[["status", "debt"]], new.to_numpy())))
+    assert not report.monitor().update(new[["debt", "status"]]).alarms
+    with pytest.raises(ValueError, match="'status'"):
+        report.model.predict({"debt": 3})
+    with pytest.raises(ValueError, match="was fitted on"):
+        certify(report.model, X, y)
 
 
 def test_a_candidate_without_scores_gets_probabilities():

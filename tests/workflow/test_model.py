@@ -15,7 +15,7 @@ from sklearn.compose import make_column_transformer
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from fastuml import MultinomialNB, certify, learn, payoff_matrix, top_features
 from fastuml._core.decisions import softmax
@@ -104,6 +104,12 @@ def test_reasons_are_the_known_causes():
     assert abs(model.explain(X).contributions.mean(axis=0)[3:]).max() < 0.02
     assert top_features(model, n=1)["bad"] == ["debt"]
     assert "debt is 3 (+" in str(model.explain(X.iloc[7].to_dict() | {"debt": 3}))
+
+
+def test_reasons_keep_their_names_after_a_step_that_gives_an_array():
+    X, y = loans(600)
+    model = learn(X[["amount", "debt"]], y, preprocess=StandardScaler()).model
+    assert str(model.explain({"debt": 3, "amount": 500})).startswith("bad: debt (+")
 
 
 def test_trees_give_no_credit_to_noise():
