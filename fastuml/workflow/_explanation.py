@@ -199,7 +199,7 @@ def contribute(
     """The contributions (rows, columns) to the scores ``directions[which]``, and their bases."""
     n_columns = reader.n_sparse_columns if reader.schema is None else len(reader.schema.fields)
     require_memory(
-        16 * len(which) * n_columns, "The contributions", "Explain fewer rows at a time."
+        64 * len(which) * n_columns, "The contributions", "Explain fewer rows at a time."
     )
     contributions, base = np.zeros((len(which), n_columns)), (directions @ blend.offsets)[which]
     features = reader.features(cells)

@@ -45,6 +45,7 @@ _UNITS_TO_MEASURE, _UNITS_TO_COMPARE = 3000, 10_000  # past which further folds 
 _MAX_BLENDED = 3
 _MAX_SILENT_SECONDS = 10.0
 _MAX_TREE_LAG = 1.5  # times the best surrogate risk; trees further behind do not repay their bags
+_MIN_PILOT_GAIN = 0.1  # of the error rate of the linear models
 _MIN_TEXT_GAIN = 0.02  # of a constant's surrogate risk
 _MIN_MEMBER_GAIN = 0.004  # of the blend's surrogate risk
 
@@ -129,7 +130,8 @@ class Search:
         rows = np.flatnonzero(np.isin(data.y, frequent))
         plain = clone(model).set_params(cost=None, candidates=None, cv=5, verbose=False)
         pilot = Search(plain, *training_rows(data.view(rows), table))
-        return pilot.main_member is pilot.trees
+        linear = min(each.risk.validation_risk for each in pilot.standings if each.complexity == 1)
+        return pilot.winner.risk.validation_risk < (1 - _MIN_PILOT_GAIN) * linear
 
     def _prepare_trees(self) -> None:
         inputs = self.inputs
