@@ -24,7 +24,8 @@ cdef class Rows:
     cdef const char* _indices
     cdef const char* _indptr
     cdef const void* _centre
-    cdef const void* _scale
+    cdef void* _scale
+    cdef double _max_scaled, _min_scale, _first_scale  # all zero if the scale is fixed
     cdef Py_ssize_t _n_centred
     cdef int32_t* _slots
     cdef int32_t* _centred

@@ -66,13 +66,19 @@ cdef class Rows:
     It may hold uint8, float32 or float64. Rows are loaded as float32 if `single`, else as float64,
     to match the `Weights`. `centre` and `scale` are optional vectors of that type. A CSR row gains
     every column that `centre` moves.
+
+    Given `scale_limits` = (size, low, high), `precondition` first lowers each column's scale until
+    the row's value scales to at most `size`, but not past `low`. A scale of 0 then marks a column
+    not met yet, which starts at `high`.
     """
 
-    def __cinit__(self, X, bint single, centre=None, scale=None):
+    def __cinit__(self, X, bint single, centre=None, scale=None, scale_limits=None):
         cdef Py_ssize_t j
         self.n_features, self.single, self._vectors = X.shape[1], single, (centre, scale)
         if scale is not None:
             self._scale = _view(scale).buf
+        if scale_limits is not None:
+            self._max_scaled, self._min_scale, self._first_scale = scale_limits
         if centre is not None:
             self._centre = _view(centre).buf
             self._slots = <int32_t*> _allocate(8 * self.n_features)
@@ -229,13 +235,15 @@ cdef inline void _load(
 
 cdef inline double _precondition(Rows rows, real* out) noexcept nogil:
     cdef const real* x = <const real*> rows.values
-    cdef const real* scale = <const real*> rows._scale
+    cdef real* scale = <real*> rows._scale
     cdef real scaled, norm = 0
     cdef Py_ssize_t j
     if scale == NULL:
         for j in range(rows.size):
             norm += x[j] * x[j]
         return norm
+    if rows._first_scale:
+        _limit_scales(rows, x, scale)
     # The scale is applied twice, because its square can overflow float32.
     if rows.sparse:
         for j in range(rows.size):
@@ -249,6 +257,16 @@ cdef inline double _precondition(Rows rows, real* out) noexcept nogil:
             out[j] = scaled * scale[j]
     rows.direction = out
     return norm
+
+
+cdef inline void _limit_scales(Rows rows, const real* x, real* scale) noexcept nogil:
+    cdef real old, limit
+    cdef Py_ssize_t j
+    for j in range(rows.size):
+        old = scale[rows.columns[j]]
+        old += <real> rows._first_scale * (old == 0)
+        limit = <real> max(rows._min_scale, rows._max_scaled / fabs(x[j]))
+        scale[rows.columns[j]] = min(old, limit)
 
 
 cdef class Weights:

@@ -128,5 +128,8 @@ def test_limited_scales_equal_their_formula(rng, store):
     scale = rng.random(30) * (np.arange(30) % 2)
     with np.errstate(divide="ignore"):
         expected = np.minimum(np.where(scale, scale, 3), np.maximum(0.1, 2 / X.max(axis=0)))
-    rows.limit_scales(rows.Rows(store(X), False), np.arange(20), scale, 2, 0.1, 3)
+    # A step this short leaves every row with a loss, so each is preconditioned.
+    cursor = rows.Rows(store(X), False, None, scale, (2, 0.1, 3))
+    model = rows.Weights(np.zeros((2, 30)), np.zeros(2)), sgd.Loss.HINGE, np.zeros(20, np.int32)
+    sgd.Stepper(cursor, *model, None, intercept_gain=1, clipped=True)(np.arange(20), 1e-12, 0)
     assert_allclose(scale[X.any(axis=0)], expected[X.any(axis=0)])

@@ -80,28 +80,6 @@ cdef inline Py_ssize_t _sum_row(
     return non_zeros
 
 
-def limit_scales(
-    Rows rows not None, const Py_ssize_t[::1] order, real[::1] scale, real size, real low, real high
-):
-    """Lower each column's `scale` until no value in these rows scales to more than `size`.
-
-    No scale is lowered past `low`. A scale of 0 marks a column not met yet, which starts at `high`.
-    `scale` has the type in which `rows` are loaded.
-    """
-    cdef Py_ssize_t t, j
-    cdef const real* x
-    cdef real old, magnitude
-    with nogil:
-        for t in range(order.shape[0]):
-            _prefetch_columns(rows, order[min(t + 1, order.shape[0] - 1)], &scale[0], sizeof(real))
-            rows.load(order[t])
-            x = <const real*> rows.values
-            for j in range(rows.size):
-                old, magnitude = scale[rows.columns[j]], <real> fabs(x[j])
-                old += high * (old == 0)
-                scale[rows.columns[j]] = min(old, max(low, size / magnitude))
-
-
 def count_leading(X, const Py_ssize_t[::1] order, Py_ssize_t[::1] counts):
     """Count, into zeros, for how many rows from the start of `order` each column is stored.
 

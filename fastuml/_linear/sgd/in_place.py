@@ -1,7 +1,7 @@
 """A batch of a stream on a wide model, in time that follows the batch's non-zeros.
 
 Between two full updates of `stream`, steps follow the plan of the last one, and move the weights
-in place. A column's scale is only lowered where a value exceeds its range. The batch's column sums
+in place. A column's scale is only lowered where a step's value exceeds its range. The column sums
 and the penalty's step are deferred to the next full update. That comes once the stream has grown
 several-fold or the penalty is due, so its cost per row vanishes.
 
@@ -17,7 +17,7 @@ import numpy as np
 from fastuml._core.estimator import State
 from fastuml._data.dataset import Dataset
 from fastuml._data.types import Array
-from fastuml._kernels.rows import Rows, limit_scales, sum_entries
+from fastuml._kernels.rows import Rows, sum_entries
 from fastuml._kernels.sgd import shuffle
 from fastuml._linear.geometry import DAMPING_PER_SQUARED_RANGE
 from fastuml._linear.moments import sum_weights
@@ -55,7 +55,7 @@ def defer(data: Dataset, workload: Workload, plan: Plan, fitted: State) -> None:
     if scale is not None:
         largest = float(scale.max(initial=0, where=plan.moments.is_used) or scale.max())
         fully_damped = plan.steps.damping**-0.5 if plan.steps.damping else largest
-        limits = [DAMPING_PER_SQUARED_RANGE**-0.5, fully_damped, largest]  # for `limit_scales`
+        limits = [DAMPING_PER_SQUARED_RANGE**-0.5, fully_damped, largest]  # see `Rows`
         scale = _full_width(scale * plan.moments.is_used, state, width)
     seen = float(max(plan.moments.high.max(), -plan.moments.low.min()))
     state["deferred"] = deferred = {
@@ -104,8 +104,6 @@ def fit_batch(
     weights = tuning.cap_weights(data.weights, order, state["moments"]["squared_weight"])
     non_zeros = sum_entries(space.rows, order, weights, deferred["sums"])
     totals = size, non_zeros, *sum_weights(weights, order)
-    if deferred["scale"] is not None:
-        limit_scales(space.rows, order, deferred["scale"], *deferred["scale_limits"])
     if settings.seed is not None:
         shuffle(order, (settings.seed + n_steps) % 2**64)
     first, last = (root_decay(deferred["rate"], deferred["delay"], n_steps + t) for t in (0, size))
@@ -154,8 +152,9 @@ class _Workspace:
 
     def __init__(self, data: Dataset, model: list[Array], deferred: dict[str, Any]) -> None:
         (self.coef, self.intercept), centre = model, deferred["centre"]
-        self.rows = Rows(data.X, self.coef.dtype == np.float32, centre, deferred["scale"])
-        self.centred = None if centre is None else np.flatnonzero(centre)
+        scales = deferred["scale"], deferred["scale_limits"]
+        self.rows = Rows(data.X, self.coef.dtype == np.float32, centre, *scales)
+        self.centred = None if centre is None else np.flatnonzero(centre != 0)
         self.centre = None if centre is None else centre[self.centred].astype(np.float64)
 
     def owns(self, model: list[Array]) -> bool:
