@@ -4,8 +4,10 @@ import argparse
 import importlib
 import math
 import pkgutil
+import subprocess
 import sys
 import warnings
+from contextlib import ExitStack
 
 from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
@@ -44,4 +46,9 @@ if __name__ == "__main__":
     parser.add_argument(
         "--patience", type=float, default=math.inf, help="run a peer once if it takes more seconds"
     )
-    main(**vars(parser.parse_args()))
+    parser.add_argument("--busy", action="store_true", help="keep one core busy meanwhile")
+    arguments = parser.parse_args()
+    with ExitStack() as stack:
+        if arguments.busy:
+            stack.callback(subprocess.Popen([sys.executable, "-c", "while True: pass"]).kill)
+        main(arguments.words, arguments.patience)
