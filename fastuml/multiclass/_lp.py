@@ -10,6 +10,7 @@ from fastuml._data import check_flag, check_real
 from fastuml._data.dataset import Dataset
 from fastuml._data.types import CostLike, MatrixLike, VectorLike
 from fastuml._linear.classifier import LinearClassifier
+from fastuml._linear.lp import NotSeparableError as NotSeparableError
 from fastuml._linear.lp import Program
 from fastuml._linear.margins import check_margins
 from fastuml.costs import fit_cost
