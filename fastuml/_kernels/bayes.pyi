@@ -69,7 +69,7 @@ def gaussian_scores(
     rows: Rows, means: Array, scales: Array, intercept: Array, out: Array
 ) -> None: ...
 def gaussian_choices(
-    rows: Rows, means: Array, scales: Array, intercept: Array, out: Array
+    rows: Rows, means: Array, scales: Array, intercepts: Array, out: Array
 ) -> None: ...
 def list_cells(
     rows: Rows, order: Array, codes: Array, last_class: Array, words: Array, class_sizes: Array

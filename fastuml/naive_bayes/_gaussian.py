@@ -1,8 +1,9 @@
 """Naive Bayes for continuous features."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Self
 
 import numpy as np
 
@@ -48,21 +49,23 @@ class GaussianLikelihood:
     """
 
     means: Array  # (classes, features)
-    variances: Array
-    epsilons: Array  # (features,)
     constant: Array  # the positions of such features
+    epsilons: Array  # (features,)
+    variances: Array
     scales: Array
     intercept: Array
 
     def joint(self, features: Matrix) -> Array:
-        return self._apply(self._score, features)
+        def score(rows: Rows) -> Array:
+            scores = np.empty((rows.n_rows, len(self.means)))
+            bayes.gaussian_scores(rows, self.means, self.scales, self.intercept, scores)
+            return scores
+
+        return _in_blocks(score, features, len(self.means))
 
     def highest(self, features: Matrix) -> Array | None:
-        n_rows, width = features.shape
-        if width > _MAX_FEATURES or len(self.means) < _MIN_CLASSES or n_rows < _MIN_ROWS:
-            return None
-        choices = self._apply(self._choose, features)
-        return choices if choices.min() >= 0 else None
+        choices = _choose(self.means, self.scales[None], self.intercept[None], features)
+        return None if choices is None else choices[0]
 
     def shared(self, features: Matrix) -> Array:
         means, variances = self.means[0, self.constant], self.variances[0, self.constant]
@@ -74,23 +77,28 @@ class GaussianLikelihood:
 
         return map_rows(log_density, features[:, self.constant])
 
-    def _apply(self, function: Callable[[Rows], Array], X: Matrix) -> Array:
-        # Expanding the square would suit sparse rows, but cancels badly where a variance is small.
-        n_cells = CELLS_PER_CALL // 4
-        if type(X) is np.ndarray:
-            n_cells = CELLS_PER_CALL if is_by_row(X) else 2 * CELLS_IN_CACHE
-        n_cells = min(n_cells, _WORK_PER_CALL // len(self.means))
-        return map_rows(lambda block: function(Rows(by_row(_densify(block)), False)), X, n_cells)
 
-    def _score(self, rows: Rows) -> Array:
-        scores = np.empty((rows.n_rows, len(self.means)))
-        bayes.gaussian_scores(rows, self.means, self.scales, self.intercept, scores)
-        return scores
+def _choose(means: Array, scales: Array, intercepts: Array, X: Matrix) -> Array | None:
+    """The best classes (models, rows) under models of the same means, if quick to find."""
+    if X.shape[1] > _MAX_FEATURES or intercepts.size < _MIN_CLASSES or X.shape[0] < _MIN_ROWS:
+        return None
 
-    def _choose(self, rows: Rows) -> Array:
-        choices = np.empty(rows.n_rows, np.intp)
-        bayes.gaussian_choices(rows, self.means, self.scales, self.intercept, choices)
+    def choose(rows: Rows) -> Array:
+        choices = np.empty((rows.n_rows, len(scales)), np.intp)
+        bayes.gaussian_choices(rows, means, scales, intercepts, choices)
         return choices
+
+    choices = _in_blocks(choose, X, intercepts.size)
+    return choices.T if choices.min() >= 0 else None
+
+
+def _in_blocks(function: Callable[[Rows], Array], X: Matrix, n_classes: int) -> Array:
+    # Expanding the square would suit sparse rows, but cancels badly where a variance is small.
+    n_cells = CELLS_PER_CALL // 4
+    if type(X) is np.ndarray:
+        n_cells = CELLS_PER_CALL if is_by_row(X) else 2 * CELLS_IN_CACHE
+    n_cells = min(n_cells, _WORK_PER_CALL // n_classes)
+    return map_rows(lambda block: function(Rows(by_row(_densify(block)), False)), X, n_cells)
 
 
 class GaussianNB(NumericNB):
@@ -172,20 +180,19 @@ class GaussianNB(NumericNB):
         return _checked(first["class_count"] + second["class_count"], *_pool(*a, *b))
 
     def _estimate(self, statistics: Statistics, settings: Settings) -> GaussianLikelihood:
-        counts = statistics["class_count"][:, None]
-        mean, variance = _overall(statistics)
-        varies, constant = variance > 0, np.flatnonzero(variance <= 0)
-        # A constant feature has no scale of its own, and borrows the largest.
-        units = np.where(varies, variance, variance.max() or 1.0)
-        # A declared class with no row yet is taken to look like all the rows.
-        means = np.where(counts > 0, statistics["means"], mean)
-        within = np.where(counts > 0, statistics["squares"] / np.where(counts, counts, 1), variance)
-        epsilons = units * max(settings["var_smoothing"], _MIN_SMOOTHING)
-        variances = np.maximum(within + epsilons, _MIN_VARIANCE)
-        intercept = log_prior(statistics, settings) - 0.5 * (np.log(2 * np.pi * variances) @ varies)
-        scales = np.ascontiguousarray(varies / np.sqrt(2 * variances))
-        means = np.ascontiguousarray(means)
-        return GaussianLikelihood(means, variances, epsilons, constant, scales, intercept)
+        means, constant, by_model = _smooth(statistics, [settings])
+        return GaussianLikelihood(means, constant, *(each[0] for each in by_model))
+
+    @classmethod
+    def _apply_each(cls, models: Sequence[Self], method: str, X: MatrixLike) -> Iterator[Array]:
+        """The models of a fold differ only in their settings, so one pass decides for them all."""
+        first, has_costs = models[0], any(model._decision_cost is not None for model in models)
+        if method == "_decide" and not has_costs and first.n_features_in_ <= _MAX_FEATURES:
+            means, _, by_model = _smooth(first._statistics, [model._settings for model in models])
+            choices = _choose(means, by_model[2], by_model[3], first._check_query(X))
+            if choices is not None:
+                return iter(choices)
+        return super()._apply_each(models, method, X)
 
     def _check_fit(self) -> None:
         super()._check_fit()
@@ -276,6 +283,24 @@ def _pool(
     with np.errstate(over="ignore", invalid="ignore"):
         gap = other_means - means
         return means + share * gap, squares + other_squares + count * share * gap * gap
+
+
+def _smooth(statistics: Statistics, settings: list[Settings]) -> tuple[Array, Array, list[Array]]:
+    """The fields of `GaussianLikelihood`. The last four have a first axis for the `settings`."""
+    counts = statistics["class_count"][:, None]
+    mean, variance = _overall(statistics)
+    varies = variance > 0
+    # A constant feature has no scale of its own, and borrows the largest.
+    units = np.where(varies, variance, variance.max() or 1.0)
+    # A declared class with no row yet is taken to look like all the rows.
+    means = np.ascontiguousarray(np.where(counts > 0, statistics["means"], mean))
+    within = np.where(counts > 0, statistics["squares"] / np.where(counts, counts, 1), variance)
+    epsilons = np.outer([max(each["var_smoothing"], _MIN_SMOOTHING) for each in settings], units)
+    variances = np.maximum(within + epsilons[:, None], _MIN_VARIANCE, order="C")
+    priors = np.array([log_prior(statistics, each) for each in settings])
+    intercepts = priors - 0.5 * (np.log(2 * np.pi * variances) @ varies)
+    scales = varies / np.sqrt(2 * variances)
+    return means, np.flatnonzero(~varies), [epsilons, variances, scales, intercepts]
 
 
 def _overall(statistics: Statistics) -> tuple[Array, Array]:

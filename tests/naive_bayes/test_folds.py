@@ -9,7 +9,7 @@ from sklearn.base import clone
 from fastuml._core.decisions import softmax
 from fastuml._data.dataset import check_dataset
 from fastuml.costs import cost_matrix
-from fastuml.naive_bayes import BernoulliNB, ComplementNB, MultinomialNB
+from fastuml.naive_bayes import BernoulliNB, ComplementNB, GaussianNB, MultinomialNB
 
 
 def assert_equal_to_refits(models, X, y, weights):
@@ -17,11 +17,21 @@ def assert_equal_to_refits(models, X, y, weights):
     data = check_dataset(X, y, "classification", weights)
     fold = data.view(train, [data.view(rows) for rows in np.array_split(train, 2)])
     fitted = list(kind._fit_each(models, fold.through(kind._check_features)))
-    answers = (kind._apply_each(fitted, method, X[test]) for method in ("_scores", "predict"))
-    for model, scores, labels in zip(models, *answers, strict=True):
+    methods = "_scores", "_decide", "predict"
+    answers = (kind._apply_each(fitted, method, X[test]) for method in methods)
+    for model, scores, choices, labels in zip(models, *answers, strict=True):
         refit = clone(model).fit(X[train], y[train], weights[train])
         assert_allclose(softmax(scores, log=True), refit.predict_log_proba(X[test]), atol=1e-9)
         assert_array_equal(labels, refit.predict(X[test]))
+        assert_array_equal(refit._outcomes[choices], labels)
+
+
+@pytest.mark.parametrize("store", [np.array, np.asfortranarray, sparse.csr_array])
+def test_a_path_of_gaussian_models(store, rng):
+    X, y = rng.normal(size=(300, 5)) * [1, 1e6, 1e-6, 0, 3], rng.integers(4, size=300)
+    models = [GaussianNB(var_smoothing=share) for share in (0, 0.1, 10)]
+    models.append(GaussianNB(priors=[0.1, 0.3, 0.6, 0]))
+    assert_equal_to_refits(models, store(X + np.outer(y, [1, 0, 0, 0, 1])), y, rng.random(300))
 
 
 @pytest.mark.parametrize("store", [np.array, np.asfortranarray, sparse.csr_array, sparse.csc_array])

@@ -48,58 +48,76 @@ cdef inline void _subtract_distances(
 
 
 cdef enum:
-    BLOCK_ROWS = 16
+    BLOCK_ROWS = 32
 
 
 def gaussian_choices(
     Rows rows,
     const double[:, ::1] means,
-    const double[:, ::1] scales,
-    const double[::1] intercept,
-    Py_ssize_t[::1] out,
+    const double[:, :, ::1] scales,
+    const double[:, ::1] intercepts,
+    Py_ssize_t[:, ::1] out,
 ):
     """Write each row's first best class under `gaussian_scores`, or -1 if none is possible.
 
+    Several models share the `means`: model m has scales[m] and intercepts[m], and gets out[:, m].
     A vector holds several rows, which suits rows that are too short to fill vectors of their own.
     """
-    cdef double[:, ::1] by_column = np.zeros((rows.n_features, BLOCK_ROWS))
-    cdef double sums[BLOCK_ROWS]
-    cdef double tops[BLOCK_ROWS]
-    cdef double best[BLOCK_ROWS]
-    cdef double z, label
-    cdef Py_ssize_t i, j, k, size, start = 0
+    cdef Py_ssize_t n_models = scales.shape[0], width = rows.n_features
+    cdef double[:, ::1] by_column = np.zeros((width, BLOCK_ROWS)), squares = by_column.copy()
+    cdef double[:, ::1] tops = np.empty((n_models, BLOCK_ROWS)), best = tops.copy()
+    cdef const double[:, :, ::1] weights = np.square(scales)
+    cdef Py_ssize_t i, j, k, m, size, start = 0
     with nogil:
         while start < rows.n_rows:
             size = min(<Py_ssize_t> BLOCK_ROWS, rows.n_rows - start)
             for i in range(size):
                 rows.load(start + i)
-                for j in range(rows.size):
+                for j in range(width):
                     by_column[j, i] = (<const double*> rows.values)[j]
-            for i in range(BLOCK_ROWS):
-                tops[i], best[i] = -INFINITY, -1
+            tops[:, :], best[:, :] = -INFINITY, -1
             for k in range(means.shape[0]):
-                label = k
-                _sum_squares(&by_column[0, 0], rows.size, &means[k, 0], &scales[k, 0], sums)
-                for i in range(<int> by_column.shape[1]):  # unrolled, it would not vectorise
-                    z = intercept[k] - sums[i]
-                    best[i] = label if z > tops[i] else best[i]
-                    tops[i] = z if z > tops[i] else tops[i]
+                for j in range(width):
+                    _square_distances(&by_column[j, 0], means[k, j], &squares[j, 0])
+                for m in range(n_models):
+                    _try_class(
+                        &squares[0, 0], width, &weights[m, k, 0], intercepts[m, k], k,
+                        &tops[m, 0], &best[m, 0],
+                    )
             for i in range(size):
-                out[start + i] = <Py_ssize_t> best[i]
+                for m in range(n_models):
+                    out[start + i, m] = <Py_ssize_t> best[m, i]
             start += size
 
 
-cdef inline void _sum_squares(
-    const double* by_column, Py_ssize_t size, const double* means, const double* scales, double* out
+cdef inline void _square_distances(const double* x, double mean, double* out) noexcept nogil:
+    cdef double distances[BLOCK_ROWS]
+    cdef Py_ssize_t i
+    for i in range(BLOCK_ROWS):
+        distances[i] = x[i] - mean
+    for i in range(BLOCK_ROWS):
+        out[i] = distances[i] * distances[i]
+
+
+cdef inline void _try_class(
+    const double* squares,
+    Py_ssize_t width,
+    const double* weights,
+    double intercept,
+    double label,
+    double* tops,
+    double* best,
 ) noexcept nogil:
-    cdef double sums[BLOCK_ROWS]
-    cdef double z
+    """Where the class beats a row's top score, it becomes that row's `best`."""
+    cdef double scores[BLOCK_ROWS]
     cdef Py_ssize_t i, j
     for i in range(BLOCK_ROWS):
-        sums[i] = 0
-    for j in range(size):
+        scores[i] = intercept
+    for j in range(width):
         for i in range(BLOCK_ROWS):
-            z = (by_column[j * BLOCK_ROWS + i] - means[j]) * scales[j]
-            sums[i] += z * z
+            scores[i] -= weights[j] * squares[j * BLOCK_ROWS + i]
         keep_in_order()
-    memcpy(out, sums, 8 * BLOCK_ROWS)
+    for i in range(BLOCK_ROWS):
+        best[i] = label if scores[i] > tops[i] else best[i]
+    for i in range(BLOCK_ROWS):
+        tops[i] = max(scores[i], tops[i])
