@@ -1,5 +1,6 @@
 """Remember the columns that a model was fitted on, and find them, or refuse others, later."""
 
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -50,9 +51,9 @@ def locate_columns(
 
 
 def _match_names(fitted: list[Any], given: list[Any]) -> dict[int, int]:
-    """A name may differ in case or spacing, unless another one could then be meant."""
+    """A name may differ in case, spaces and underscores, unless another one could then be meant."""
     found: dict[int, int] = {}
-    for spell in (str, to_key):
+    for spell in (str, to_key, lambda name: re.sub("[ _]", "", to_key(name))):
         taken = set(found.values())
         ours = _by_spelling((spell(name), j) for j, name in enumerate(fitted) if j not in found)
         theirs = _by_spelling((spell(name), j) for j, name in enumerate(given) if j not in taken)

@@ -10,15 +10,11 @@ import numpy as np
 from scipy import sparse
 from scipy.special import fdtrc, gammaln
 
-from fastuml._data.features import check_features
 from fastuml._data.labels import FEW_CLASSES, factorize, require_given
-from fastuml._data.leaks import find_target_columns
 from fastuml._data.numbers import check_length, check_numbers, to_array, to_key
 from fastuml._data.parameters import check_choice
-from fastuml._data.rows import count_rows
-from fastuml._data.table import Table
+from fastuml._data.table import Schema, as_rows, take_columns, take_rows
 from fastuml._data.table.column import find_storage
-from fastuml._data.table.kinds import may_be_code
 from fastuml._data.table.numerals import is_currency, read_marks, split_numerals
 from fastuml._data.types import Array, CostLike, MatrixLike, VectorLike
 
@@ -148,7 +144,7 @@ def _compare_neighbours(X: MatrixLike, ranks: Array) -> tuple[bool, bool]:
     """Whether the columns' means follow the order of the labels, and whether they jump about.
 
     Rows of ages 40 and 41 are alike. Those of classes 40 and 41 differ as much as any two classes
-    do. Both answers are False if the numeric columns of `X` show neither.
+    do. Both answers are False if the columns of `X` show neither.
     """
     rows = np.random.default_rng(0).choice(len(ranks), min(len(ranks), _MAX_ROWS), replace=False)
     numbers = _sample_columns(X, rows, len(ranks))
@@ -173,17 +169,16 @@ def _compare_neighbours(X: MatrixLike, ranks: Array) -> tuple[bool, bool]:
 
 
 def _sample_columns(X: MatrixLike, rows: Array, n_rows: int) -> Array:
-    """Some numeric columns that vary in these rows, standardised. A gap gets the mean."""
+    """Some numbers and indicators of categories that vary in these rows, standardised."""
     numbers = np.empty((len(rows), 0))
     with suppress(TypeError, ValueError):  # if it is a fault, whatever reads X will name it
-        if count_rows(X) == n_rows and sparse.issparse(X):
-            X = check_features(X)[rows]
+        if (X := as_rows(X)).shape[0] == n_rows and sparse.issparse(X):
+            X = X[rows]
             numbers = X[:, np.argsort(-np.bincount(X.indices))[:_MAX_COLUMNS]].toarray()
-        elif count_rows(X) == n_rows:
-            table = Table(X)[rows]
-            # An identifier follows the labels, if the file is sorted by them.
-            kept = [j for j in table.numeric_positions if not may_be_code(table.names[j])]
-            numbers = table.numbers(kept[:: len(kept) // _MAX_COLUMNS + 1]) if kept else numbers
+        elif X.shape[0] == n_rows and len(X.shape) == 2:
+            columns = np.arange(0, X.shape[1], X.shape[1] // _MAX_COLUMNS + 1)
+            cells = Schema.fit_read(take_columns(take_rows(X, rows), columns), reads_text=False)
+            numbers = np.hstack([cells.numbers, *(cells.codes == code for code in range(3))])
     numbers = numbers[:, np.fmin.reduce(numbers) < np.fmax.reduce(numbers)].astype(np.float64)
     with np.errstate(all="ignore"):  # a column that overflows becomes zeros
         numbers = np.nan_to_num(numbers - np.nanmean(numbers, axis=0), posinf=0, neginf=0)
@@ -222,7 +217,3 @@ def _are_poisson(labels: Array, counts: Array) -> bool:
     as_classes = (gammaln(counts[:, None] + priors) - gammaln(priors)).sum(axis=0)
     as_classes -= gammaln(len(labels) * priors + n_rows) - gammaln(len(labels) * priors)
     return bool(as_counts > as_classes.max())
-
-
-def refuse_target_column(X: MatrixLike, y: VectorLike) -> None:  # TRANSITIONAL
-    find_target_columns(Table(X), y)

@@ -222,6 +222,8 @@ class TableEncoder(TransformerMixin, Estimator):
         n_indicators = self._n_indicators
         is_dense = not cells.texts and n_indicators <= _MAX_DENSE_CATEGORIES
         numbers = standardise(cells.numbers, self._scaling, n_indicators * is_dense)
+        if is_dense and not n_indicators:
+            return numbers
         indicators = self._indicators.take(cells.codes + self._offsets)
         if is_dense:
             is_known = indicators >= 0

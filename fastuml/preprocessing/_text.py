@@ -138,5 +138,5 @@ def _weigh_terms(vectorizer: BagOfWords, counts: Matrix) -> Array:
     frequencies = np.bincount(counts.indices, minlength=counts.shape[1])
     weights = 1 + np.log((1 + counts.shape[0]) / (1 + frequencies))
     if vectorizer.analyzer == "word" and vectorizer.ngram_range[1] > 1:
-        weights[[" " in term for term in vectorizer.get_feature_names_out()]] *= _PAIR_WEIGHT
+        weights[vectorizer._find_phrases()] *= _PAIR_WEIGHT
     return np.asarray(weights, np.float32)

@@ -248,6 +248,11 @@ class BagOfWords(TransformerMixin, Deriving, auto_wrap_output_keys=None):
     def _vectorizer(self) -> Vectorizer:
         return Vectorizer(self._settings, self._terms)
 
+    def _find_phrases(self) -> Array:
+        """The columns whose terms have several words."""
+        text, starts = self._terms or ()
+        return np.asarray(np.searchsorted(starts, np.flatnonzero(text == ord(" ")), "right") - 1)
+
     def _is_stateless(self) -> bool:
         return self.n_buckets is not None or self.vocabulary is not None
 

@@ -469,3 +469,34 @@ def test_the_column_kernels_equal_numpy(rng, order, dtype):
         assert_array_equal(highs[j], [*distinct[::-1], *[-np.inf] * 3][:4])
         assert n_gaps[j] == N - len(known)
         assert_allclose(sums[j], [((known - 1) ** power).sum() for power in range(3)])
+
+
+@pytest.mark.parametrize("write", [lambda row: str(row.tolist()), str])
+def test_vectors_that_were_saved_as_text_are_numbers(rng, write):
+    vectors = rng.integers(-99, 99, (N, 30)) / 8
+    texts = [*map(write, vectors), None]
+    assert_array_equal(read(texts).numbers[:-1, :30], vectors)
+    assert_array_equal(read_later(list(vectors), texts), [*vectors[:, 0], np.nan])
+    with pytest.raises(ValueError, match="length 30"):
+        read_later(texts, ["[1, 2, 3]"])
+    assert read(["[1, 2, 3]", "[4]"] * 9).schema.kinds["a"] == "category"
+
+
+def test_a_name_may_be_spelt_with_spaces_for_underscores():
+    schema = Schema.fit_read([{"unit_price": 1, "n": 2}, {"unit_price": 3, "n": 5}]).schema
+    assert schema.read({"N": 7, "Unit Price": 4}).numbers.tolist() == [[4, 7]]
+
+
+@pytest.mark.parametrize(
+    ("cells", "later"),
+    [([False, True], [0, 1]), ([0, 1], [False, True]), ([0.1, 0.3], np.float32([0.1, 0.3]))],
+)
+def test_a_category_is_known_in_another_type(cells, later):
+    schema = read(pd.Categorical(cells * 5)).schema
+    assert schema.read(pd.DataFrame({"a": later, "b": 0})).codes[:, 0].tolist() == [0, 1]
+
+
+@pytest.mark.parametrize("separator", ",;|")
+def test_lists_of_tags_are_text(rng, separator):
+    cells = [separator.join(rng.choice([*"abcdefghijklm"], 5)) for _ in range(N)]
+    assert read(cells).schema.kinds["a"] == "text"

@@ -79,6 +79,12 @@ def test_even_ages_are_told_from_codes_by_their_rows(rng, values, n, container):
     assert task_of(y, container(noise + rng.normal(size=(90, 4))[y])) == "classification"
 
 
+@pytest.mark.parametrize("write", ["${:.2f}".format, lambda age: "abcdef"[int(age // 18)]])
+def test_ages_are_told_by_text_too(rng, write):
+    y = rng.integers(90, size=1000)
+    assert task_of(y, pd.DataFrame({"a": map(write, y + 10 * rng.random(1000)), "b": 1})) == "asks"
+
+
 @pytest.mark.parametrize("codes", [np.arange(500, 560), 10 * np.arange(60)])
 def test_codes_that_look_like_quantities_are_told_by_their_rows(rng, codes):
     k, noise = rng.integers(60, size=1000), rng.normal(size=(1000, 5))

@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
+from functools import partial
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -25,6 +26,7 @@ NUMBER_TYPES, TEXT_TYPES = (Real, Decimal, np.bool_), (str, bytes)
 
 _CONTAINERS = (*VECTOR_TYPES, dict, set)
 _WHOLE = re.compile(r"0*(0|[1-9]\d*)(?:\.0+)?")
+_FRACTION = re.compile(r"-?\d{1,3}\.\d+")
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
 
@@ -78,6 +80,8 @@ def make_reader(field: Field) -> Callable[[Any], Any]:
     """The function from a cell to its number, code or text. It raises `ValueError`."""
     if field.kind == "text":
         return read_text
+    if field.kind == "vector":
+        return partial(_read_vector, field.width)
     if field.kind == "category":
         return _category_reader(field)
     convert = _date_converter(field) if field.kind == "date" else _number_converter(field)
@@ -103,6 +107,20 @@ def read_text(cell: Any) -> str:
     if isinstance(cell, str):
         return cell
     return cell.decode(errors="backslashreplace") if isinstance(cell, bytes) else _bounded_key(cell)
+
+
+def split_vector(cell: Any) -> list[str]:
+    """The elements of a list or an array that was saved as text. Nothing for another cell."""
+    is_listed = isinstance(cell, str) and cell[:1] + cell[-1:] == "[]"
+    return cell[1:-1].replace(",", " ").split() if is_listed else []
+
+
+def _read_vector(width: int, cell: Any) -> list[float]:
+    if _bounded_key(cell) in GAPS:
+        return [math.nan] * width
+    if len(elements := split_vector(cell)) != width:
+        raise ValueError(f"It must hold vectors of length {width}.")
+    return list(map(float, elements))
 
 
 def category_key(cell: Any) -> str:
@@ -196,12 +214,16 @@ def _category_reader(field: Field) -> Callable[[Any], int]:
 def _value_of(key: str) -> str:
     """What is left of a category when a CSV reader or a spreadsheet has changed its type.
 
-    The code "02134" becomes 2134 or "2134.0", and a date gains a time, as the other cells of the
-    batch allow. So an unknown category is the known one of equal value, if there is just one.
+    The code "02134" becomes 2134 or "2134.0", True becomes 1, a fraction is rounded to float32 and
+    a date gains a time. So an unknown category is the known one of equal value, if just one is.
     """
     if _ISO_DATE.match(key):
         try:
             return to_key(dates.to_days(dates.parse_date(key, ""), dates.ANY_ZONE))
         except ValueError:
             return key
-    return whole[1] if (whole := _WHOLE.fullmatch(key)) else key
+    if whole := _WHOLE.fullmatch(key):
+        return whole[1]
+    if _FRACTION.fullmatch(key):
+        return str(np.float32(key))
+    return {"true": "1", "false": "0"}.get(key, key)

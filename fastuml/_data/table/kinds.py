@@ -14,7 +14,7 @@ from fastuml._data.numbers import to_key
 from fastuml._data.scripts import count_words
 from fastuml._data.table import dates, numerals
 from fastuml._data.table.column import GAPS, Column, sample
-from fastuml._data.table.field import NUMBER_TYPES, TEXT_TYPES, Field, category_key
+from fastuml._data.table.field import NUMBER_TYPES, TEXT_TYPES, Field, category_key, split_vector
 from fastuml._data.table.numerals import parse_all
 from fastuml._data.types import Array
 
@@ -26,6 +26,7 @@ _MOSTLY = 0.9  # among many numbers a stray word is a fault to report, not a sig
 _KEY_LENGTH = 100  # characters that are enough to judge a cell by
 _MAX_CURRENCY_LENGTH = 4  # letters, as in "CAD" and "Rs."
 _DIGIT, _HAS_SEPARATOR = re.compile(r"\d"), re.compile(r"\d[., '’]\d")
+_SEPARATORS = re.compile("[ ,;|\\u0f0b]+")  # of words, tags and Tibetan syllables
 _LETTERED_CODE = re.compile(r"\d+[A-Za-z]|[A-Za-z]\d+")
 _SHORT_DATE = re.compile(r"(?<!\d)(\d\d?)[-/.](?:(\d\d?)|[a-z]+)[-/.](\d\d)$")
 
@@ -63,6 +64,8 @@ def fit_field(
         return _fit_categories(column, blank)
     cells = sample(column.cells) if column.numbers is None else []
     known = [(cell, key) for cell in cells if (key := _short_key(cell)) not in GAPS]
+    if kind in (None, "vector") and (width := _find_width([cell for cell, _ in known])):
+        return blank._replace(kind="vector", width=width)
     field = _fit_quantity(column, blank, kind, known)
     if kind is not None:
         return field if field is not None and field.kind == kind else blank
@@ -72,6 +75,14 @@ def fit_field(
     if is_bare and not alone and may_be_code(column.name):
         return _fit_codes(column, field)
     return field
+
+
+def _find_width(cells: list[Any]) -> int:
+    """The length of vectors that were saved as text, or 0. Two numbers are more often a range."""
+    if not cells or (width := len(first := split_vector(cells[0]))) < 3:
+        return 0
+    is_numeric = len(parse_all(float, first)) == width
+    return width if is_numeric and {len(split_vector(cell)) for cell in cells} == {width} else 0
 
 
 def _fit_quantity(
@@ -291,7 +302,7 @@ def _fit_codes(column: Column, field: Field) -> Field:
 def _fit_words(
     column: Column, blank: Field, keys: list[str], alone: bool, reads_text: bool
 ) -> Field:
-    keys = keys[:: len(keys) // 64 + 1]
+    keys = [_SEPARATORS.sub(" ", key) for key in keys[:: len(keys) // 64 + 1]]
     # A word has about two letters in a script without spaces, where each letter is counted.
     n_words = (count_words(keys).sum() + sum(key.count(" ") + 1 for key in keys)) / 2
     n_words, n_distinct = n_words / max(len(keys), 1), len(column.cells)

@@ -224,12 +224,12 @@ class Schema:
 
     @cached_property
     def _record_readers(self) -> list[list[tuple[Any, Callable[[Any], Any]]]]:
+        if any(field.kind == "vector" for field in self._numeric):
+            raise ValueError("vectors are read as columns")
         parts = self._numeric, self.categories, self.texts
         return [[(field.name, self._reader(field)) for field in part] for part in parts]
 
     def _read_record(self, record: dict[Any, Any]) -> Cells:
-        if len(self.numbers) != len(self._numeric):
-            raise ValueError("vectors are read as columns")
         numbers, categories, texts = self._record_readers
         return Cells(
             self,
@@ -290,24 +290,22 @@ class Schema:
     def _read_column(self, table: Table, position: int, field: Field) -> Array:
         """The (rows, width) values of a column that is not stored as plain numbers."""
         column = table.column(position)
-        if field.kind == "vector":
-            if column.width == field.width:
-                return np.asarray(column.numbers)
-            if np.isnan(self._read_distinct(table, position, field)[0]).all():
-                return np.full((len(table), field.width), np.nan)
-            _refuse_shape(field)
+        if field.kind == "vector" and column.width == field.width:
+            return np.asarray(column.numbers)
         has_same_clock = field.kind == "date" and field.zone in (column.zone, dates.ANY_ZONE)
         if {"date": has_same_clock, "duration": field.notation == "clock"}.get(column.storage):
             return np.asarray(column.numbers)[:, None]
         values, cell_of_row = self._read_distinct(table, position, field)
-        return np.array(values, np.float64).take(cell_of_row)[:, None]
+        return np.array(values, np.float64).take(cell_of_row, axis=0).reshape(len(table), -1)
 
     def _read_distinct(self, table: Table, position: int, field: Field) -> tuple[list[Any], Array]:
         """The value of each distinct cell of a column, and each row's position among them."""
         column, read = table.column(position), self._reader(field)
         values: list[Any] = []
         if column.width:
-            _refuse_shape(field)
+            is_vector = field.kind == "vector"
+            wanted = f"vectors of length {field.width}" if is_vector else "one value a row"
+            raise ValueError(f"Column {field.name!r} of X must hold {wanted}.")
         cells = column.cells
         try:
             values.extend(map(read, cells))  # on an error, its length tells which cell it was
@@ -354,11 +352,6 @@ def _check_kinds(kinds: Mapping[Any, str] | None, table: Table) -> dict[int, str
             raise ValueError(f"kinds names the column {name!r}, which X does not have.")
         declared[positions[name]] = check_choice(kind, f"kinds[{name!r}]", KINDS)
     return declared
-
-
-def _refuse_shape(field: Field) -> NoReturn:
-    wanted = f"vectors of length {field.width}" if field.kind == "vector" else "one value a row"
-    raise ValueError(f"Column {field.name!r} of X must hold {wanted}.")
 
 
 def _refuse_cell(field: Field, cell: Any, row: int, cause: str) -> NoReturn:
