@@ -7,13 +7,13 @@ def rank_one_losses(
     directions: Array,
     steps: Array,
     gains: Array,
+    first: int,
     residuals: Array,
     one_minus_leverage: Array | None,
-    fallback: Array | None,
-    full_leverage: float,
     truth: Array | None,
     costs: Array | None,
-    row_losses: Array,
+    full_leverage: float,
+    least_left: Array,
     out: Array,
 ) -> None: ...
 def eliminate(table: Array, factors: Array, pivot: int, out: Array) -> None: ...

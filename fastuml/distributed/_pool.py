@@ -16,14 +16,15 @@ import distributed  # noqa: F401  # it must add its settings before one is overr
 from dask.highlevelgraph import HighLevelGraph
 from dask.sizeof import sizeof
 
-from fastuml.ridge import Gram, RFactor
+from fastuml._core.storage import Versioned
+from fastuml._data.dataset import Dataset
 
 # Scattered values die with their worker, while those in a graph can be sent again. So a model
 # travels in a graph, once, however large it is.
 _LARGE_GRAPHS = {"distributed.admin.large-graph-warning-threshold": "1 TB"}
 
-# The scheduler places tasks and spills results by their size, and cannot see into a dataclass.
-sizeof.register((Gram, RFactor), lambda statistic: sizeof(vars(statistic)))
+# The scheduler places tasks and spills results by their size, and cannot see into an object.
+sizeof.register((Dataset, Versioned), lambda value: sum(map(sizeof, vars(value).values())))
 
 
 @dataclass(frozen=True, eq=False)

@@ -86,19 +86,22 @@ class Design:
             mean[flat] = first[flat] + self._own @ deviations / self.weight
         return np.asarray(mean)
 
-    def blocks(self, at_least: int = 1, dtype: type = np.float64) -> Iterator[tuple[slice, Array]]:
-        """Dense bands of rows of A, with their places. Each overwrites the one before."""
-        height = min(max(at_least, 32, _CELLS_IN_CACHE // self.n_features), self.n_rows)
+    def blocks(
+        self, at_least: int = 1, dtype: type = np.float64, among: Array | None = None
+    ) -> Iterator[tuple[slice, Array]]:
+        """Dense bands of the rows of A, or of ``A[among]``. Each overwrites the one before."""
+        positions, roots = self.positions, self.roots
+        if among is not None:
+            positions, roots = positions[among], roots[among]
+        height = min(max(at_least, 32, _CELLS_IN_CACHE // self.n_features), len(roots))
         is_by_column = not self.is_sparse and not self.X.flags.c_contiguous
         buffer = np.empty((height, self.n_features), dtype, "F" if is_by_column else "C")
-        for span in spans(self.n_rows, height):
-            X, rows = self.X, self.positions[span]
+        centre = products.centre_columns if is_by_column else products.centre_rows
+        for span in spans(len(roots), height):
+            X, rows = self.X, positions[span]
             if self.is_sparse:
-                X, rows = X[span if self.rows is None else rows].toarray(), np.arange(len(rows))
-            if is_by_column:
-                products.centre_columns(X, rows, self.roots[span], self.x_mean, buffer)
-            else:
-                products.centre_rows(X, rows, self.roots[span], self.x_mean, buffer)
+                X, rows = X[rows].toarray(), np.arange(len(rows))
+            centre(X, rows, roots[span], self.x_mean, buffer)
             yield span, buffer[: len(rows)]
 
     def columns(self, which: Array | slice) -> Array:

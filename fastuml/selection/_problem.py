@@ -114,6 +114,11 @@ class Problem:
         """The risk, from the loss of each of `layout.rows`."""
         return float((self.held_out_weights * losses).sum() / self.layout.fold_weights.sum())
 
+    def standard_error(self, losses: Array) -> float:
+        """That of `risk`, or zero if no rows are held out."""
+        layout = self.layout
+        return float(layout.standard_error(layout.by_unit(losses))) if self.holds_out else 0.0
+
     def decision_cost(self, cost: CostLike) -> tuple[Array | None, Array]:
         """A model's own `cost` as an array, and the column of `costs` for each of its outcomes."""
         assert self.cost is not None

@@ -58,8 +58,7 @@ class RowScorer(SubsetScorer):
         return self.problem.risk(self.losses(subset))
 
     def snapshot(self, subset: Array) -> float:
-        problem = self.problem
-        return problem.layout.risk(self.losses(subset)).standard_error if problem.holds_out else 0.0
+        return self.problem.standard_error(self.losses(subset))
 
 
 class TermScorer(RowScorer):

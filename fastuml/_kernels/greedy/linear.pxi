@@ -10,56 +10,50 @@ def rank_one_losses(
     const double[:, :] directions,
     const double[:, :] steps,
     const double[::1] gains,
+    Py_ssize_t first,
     const double[:, ::1] residuals,
     const double[::1] one_minus_leverage,
-    const double[:, ::1] fallback,
-    double full_leverage,
     const double[:, ::1] truth,
     const double[:, ::1] costs,
-    double[::1] row_losses,
+    double full_leverage,
+    double[::1] least_left,
     double[::1] out,
 ):
-    """Write each move's total loss into `out`, and the last move's by row into `row_losses`.
+    """Add each move's total loss on the rows from `first` on to `out`.
 
-    `directions` is (moves, rows) with contiguous rows, `steps` (moves, targets) and `residuals`
-    (targets, rows). With `one_minus_leverage`, errors are leave-one-out, and are `fallback` where a
-    move leaves less of it than `full_leverage`. With `costs` (targets + 1, rows) the loss is that
-    of the outcome of least fitted value, ``truth - error``, the first one's being zero. Otherwise
-    it is the squared error.
+    `directions` is (moves, those rows), `steps` (moves, targets) and `residuals` (targets, all
+    rows). With `one_minus_leverage`, errors are leave-one-out, and are zero where a move leaves no
+    more of it than `full_leverage`. Each row's `least_left` is lowered to what any move leaves.
+    With `costs` (targets + 1, rows) the loss is that of the outcome of least fitted value,
+    ``truth - error``, the first one's being zero. Otherwise it is the squared error.
     """
-    cdef Py_ssize_t move, tile, start, count, i, k, n_rows = residuals.shape[1]
+    cdef Py_ssize_t move, tile, start, count, i, k, n_rows = directions.shape[1]
     cdef bint leave_out = one_minus_leverage is not None, decide = costs is not None
-    cdef double[TILE] scale, error, least, loss
-    cdef const double* u
+    cdef double[TILE] u, scale, error, least, loss
     cdef const double* row
     cdef const double* other
     cdef double step, gain, value, lowest, wins, total
     with nogil:
-        for move in range(directions.shape[0]):
-            total, gain = 0, gains[move]
-            for tile in range((n_rows + TILE - 1) // TILE):
-                start = tile * TILE
-                count, u = min(<Py_ssize_t> TILE, n_rows - start), &directions[move, start]
+        for tile in range((n_rows + TILE - 1) // TILE):
+            start, count = first + tile * TILE, min(<Py_ssize_t> TILE, n_rows - tile * TILE)
+            for move in range(directions.shape[0]):
+                total, gain = 0, gains[move]
+                for i in range(count):
+                    u[i] = directions[move, tile * TILE + i]
+                for i in range(count):
+                    scale[i], least[i], loss[i] = 1, 0, 0
                 if leave_out:
                     row = &one_minus_leverage[start]
                     for i in range(count):
                         value = row[i] - gain * u[i] * u[i]
                         scale[i] = 1 / value if value > full_leverage else 0
-                for i in range(count):
-                    least[i], loss[i] = 0, 0
+                        least_left[start + i] = min(value, least_left[start + i])
                 if decide:
-                    row = &costs[0, start]
-                    for i in range(count):
-                        loss[i] = row[i]
+                    memcpy(loss, &costs[0, start], count * sizeof(double))
                 for k in range(residuals.shape[0]):
                     row, step = &residuals[k, start], steps[move, k]
                     for i in range(count):
-                        error[i] = row[i] - step * u[i]
-                    if leave_out:
-                        row = &fallback[k, start]
-                        for i in range(count):
-                            value = row[i]
-                            error[i] = error[i] * scale[i] if scale[i] > 0 else value
+                        error[i] = (row[i] - step * u[i]) * scale[i]
                     if decide:
                         row, other = &truth[k, start], &costs[k + 1, start]
                         for i in range(count):
@@ -73,10 +67,7 @@ def rank_one_losses(
                             loss[i] += error[i] * error[i]
                 for i in range(count):
                     total += loss[i]
-                if move == directions.shape[0] - 1:
-                    for i in range(count):
-                        row_losses[start + i] = loss[i]
-            out[move] = total
+                out[move] += total
 
 
 def eliminate(

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import starmap
 
 import numpy as np
 
@@ -21,7 +22,7 @@ from fastuml.selection._least_squares._held_out import (
 from fastuml.selection._least_squares._qr import QRScorer
 from fastuml.selection._least_squares._sweep import SweepScorer
 from fastuml.selection._problem import Problem
-from fastuml.selection._scorer import RowScorer, SubsetScorer, moved
+from fastuml.selection._scorer import SubsetScorer, moved
 
 # A summary of the rows takes as long as this many steps on them, for each feature.
 _STEPS_PER_GRAM, _STEPS_PER_FACTOR = 1 / 60, 1 / 5
@@ -43,15 +44,8 @@ def least_squares_scorer(problem: Problem, alpha: float, centred: bool) -> Subse
     max_cells = 0 if is_tall else 8 * X.nnz if design.is_thin and not shrinks else 2 * n * p
     is_whole = cells <= max(max_cells, _SMALL_CELLS) and n_steps > _STEPS_PER_GRAM * p
 
-    def on_rows() -> QRScorer:
-        own = folds if criterion == "cv" else None
-        folded = FoldedDesign.from_rows(
-            design, own, criterion == "loo", *_prices(problem, y, costs)
-        )
-        return QRScorer(folded, alpha, criterion, problem.layout.fold_weights.sum(), shrinks)
-
     if not (is_summable and (is_whole or is_tall)):
-        return _RowsScorer(problem, on_rows())
+        return _RowsScorer(problem, design, alpha, costs)
     tests = folds.tests if criterion == "cv" else [design.rows]
 
     def make_fallback() -> QRScorer:
@@ -59,7 +53,7 @@ def least_squares_scorer(problem: Problem, alpha: float, centred: bool) -> Subse
             return factor_scorer(
                 [RFactor.of(design.restrict(t)) for t in tests], alpha, centred, criterion, shrinks
             )
-        return on_rows()
+        return _RowsScorer(problem, design, alpha, costs)
 
     grams = FoldGrams(design, tests, alpha, is_whole)
     inner = SweepScorer(grams, centred, criterion, shrinks, make_fallback)
@@ -126,26 +120,23 @@ class _DecisionScorer(SummaryScorer):
         return pooled_risks(self.add_up(Fits.of(fits, self.means)))
 
 
-class _RowsScorer(RowScorer):
-    def __init__(self, problem: Problem, inner: QRScorer) -> None:
-        self.problem, self.inner = problem, inner
-        # The rows of a fold are in their own order in the layout, and sorted in `inner`.
-        rows, folds = problem.layout.rows, problem.folds
-        fold_of = np.repeat(np.arange(len(folds)), list(map(len, folds.tests)))
-        self.places = np.lexsort((rows, fold_of * (problem.criterion == "cv"))).argsort()
+class _RowsScorer(QRScorer):
+    """On the data's own rows, so that it has the loss of each."""
 
-    def risk(self, subset: Array) -> float:
-        return self.inner.risk(subset)
+    def __init__(self, problem: Problem, design: Design, alpha: float, costs: Array | None) -> None:
+        self.problem, criterion, truth = problem, problem.criterion, None
+        if costs is not None:
+            rows = design.positions
+            truth = (design.Y[rows] + tie_breakers(costs)).T * design.roots
+            costs = costs[rows].T * problem.weights[rows]
+        folds = problem.folds if criterion == "cv" else None
+        folded = FoldedDesign.from_rows(design, folds, criterion == "loo", truth, costs)
+        weight = problem.layout.fold_weights.sum()
+        super().__init__(folded, alpha, criterion, weight, problem.shrinks)
 
-    def losses(self, subset: Array) -> Array:
-        weighted = np.concatenate(self.inner.weighted_losses(subset))
-        return np.asarray(weighted[self.places] / self.problem.held_out_weights)
-
-    def scan_columns(self, subset: Array, columns: Array, sign: int) -> Array:
-        return self.inner.scan_columns(subset, columns, sign)
-
-    def scan_groups(self, subset: Array, groups: Sequence[Array], sign: int) -> Array:
-        return self.inner.scan_groups(subset, groups, sign)
+    def snapshot(self, subset: Array) -> float:
+        weighted = np.concatenate(list(starmap(self.folded.row_losses, enumerate(self._fits(subset)))))
+        return self.problem.standard_error(weighted / self.n_averaged / self.problem.held_out_weights)
 
 
 def _targets(problem: Problem) -> tuple[Array, Array | None]:
@@ -166,12 +157,3 @@ def _targets(problem: Problem) -> tuple[Array, Array | None]:
     if costs.shape[1] == 1:  # the kernel needs a second outcome
         costs = costs.repeat(2, axis=1)
     return (costs[:, 1:] - costs[:, :1])[data.codes], costs[data.codes]
-
-
-def _prices(problem: Problem, y: Array, costs: Array | None) -> tuple[Array | None, Array | None]:
-    """The `truth` and `costs` of a `FoldedDesign`."""
-    if costs is None:
-        return None, None
-    rows, weights = problem.data.rows, problem.weights[problem.data.rows]
-    truth = (y[rows] + tie_breakers(costs)).T * np.sqrt(weights)
-    return np.ascontiguousarray(truth), np.ascontiguousarray(costs[rows].T * weights)

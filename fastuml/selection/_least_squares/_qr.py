@@ -1,7 +1,6 @@
 """The risk of least squares or ridge on subsets, from orthogonal factors of the rows.
 
-Updates are exact while the fit is unique. Where it is not, or a row has a leverage of 1 under
-leave-one-out, the subset is refitted with the least norm, as `Ridge(0)` would.
+Where columns are dependent, the fit is that of least norm, as with `Ridge(0)`.
 """
 
 from collections.abc import Sequence
@@ -15,12 +14,9 @@ from fastuml.selection._least_squares._backward import BackwardUpdater
 from fastuml.selection._least_squares._folded import Fit, FoldedDesign
 from fastuml.selection._least_squares._forward import ForwardUpdater
 from fastuml.selection._least_squares._held_out import Coefficients
-from fastuml.selection._scorer import SubsetScorer, moved
+from fastuml.selection._scorer import SubsetScorer
 
 _EXACT_FIT = 1e-20  # a smaller share of y's variance is rounding noise, and counts as zero
-# One step refits its best candidates, up to this much work. The others keep the risk that the
-# update gave, which is that of another least-squares fit.
-_MAX_REFIT_WORK, _WORK_PER_CALL = 1 << 28, 1 << 20
 
 
 class QRScorer(SubsetScorer):
@@ -37,48 +33,28 @@ class QRScorer(SubsetScorer):
         self.chain: list[tuple[Array, list[BackwardUpdater]]] = []  # each within the one before
 
     def risk(self, subset: Array) -> float:
-        return self._risk_of(self._fits(subset))
-
-    def weighted_losses(self, subset: Array) -> list[Array]:
-        """Each fold's loss on each of its test rows, times the row's weight."""
-        fits = enumerate(self._fits(subset))
-        return [self.folded.row_losses(fold, fit) / self.n_averaged for fold, fit in fits]
+        fits = self._fits(subset)
+        total = sum(self.folded.row_losses(fold, fit).sum() for fold, fit in enumerate(fits))
+        return float(self._risks(np.asarray(total), fits[0].freedom))
 
     def coefficients(self, subset: Array) -> Coefficients:
-        updaters = self._shrink_to(subset) if self.shrinks else self._refit(subset)
-        columns = self.chain[-1][0] if self.shrinks else subset
-        return Coefficients(columns, np.array([updater.weights.T for updater in updaters]))
+        weights = np.array([fit.weights.T for fit in self._fits(subset)])
+        if self.shrinks:
+            return Coefficients(self.chain[-1][0], weights)
+        return Coefficients(subset, weights[..., self.forward.first : -1])
 
     def scan_columns(self, subset: Array, columns: Array, sign: int) -> Array:
-        risks, is_inexact = (self._adding if sign > 0 else self._dropping)(subset, columns)
-        inexact, folded = np.flatnonzero(is_inexact), self.folded
-        work = len(folded.tests) * (folded.design.n_rows * len(subset) ** 2 + _WORK_PER_CALL)
-        for position in inexact[risks[inexact].argsort(kind="stable")[: _MAX_REFIT_WORK // work]]:
-            updaters = self._refit(moved(subset, columns[position, None], sign))
-            risks[position] = self._risk_of([updater.fit for updater in updaters])
-        return risks
+        if sign < 0:
+            return self._dropping(subset, columns)
+        self.forward.move_to(subset)
+        return self._risks(*self.forward.adding(columns))
 
     def scan_groups(self, subset: Array, groups: Sequence[Array], sign: int) -> Array:
         if self.shrinks and sign < 0:
             self._shrink_to(subset)  # so that each group's drop starts from here
         return super().scan_groups(subset, groups, sign)
 
-    def spans(self, subset: Array, columns: Array) -> Array:
-        """Whether each of `columns` depends on `subset`, in every fold."""
-        self.forward.move_to(subset)
-        return self.forward.spans(columns)
-
-    def _adding(self, subset: Array, columns: Array) -> tuple[Array, Array]:
-        forward = self.forward
-        forward.move_to(subset)
-        losses, freedom, is_inexact = forward.adding(columns, fits := forward.fits())
-        # Once the rows are interpolated, every one of them has a leverage of 1.
-        is_last = self.folded.leave_out and forward.size + 1 >= self.folded.design.n_rows
-        is_inexact |= any(forward.ambiguous) or fits[0].has_full_leverage
-        is_inexact |= is_last and not self.alpha
-        return self._risks(losses, fits[0].freedom + freedom), is_inexact
-
-    def _dropping(self, subset: Array, columns: Array) -> tuple[Array, Array]:
+    def _dropping(self, subset: Array, columns: Array) -> Array:
         losses = np.zeros(len(subset))
         for fold, updater in enumerate(self._shrink_to(subset)):
             losses += self.folded.losses(fold, updater.fit, moves := updater.moves())
@@ -87,12 +63,7 @@ class QRScorer(SubsetScorer):
             freedom += moves.gains * np.einsum("ij,ij->i", moves.directions, moves.directions)
         order = self.chain[-1][0].argsort()
         positions = order[np.searchsorted(self.chain[-1][0], columns, sorter=order)]
-        is_inexact = np.full(len(columns), updater.fit.has_full_leverage)
-        return self._risks(losses, freedom)[positions], is_inexact
-
-    def _risk_of(self, fits: list[Fit]) -> float:
-        total = sum(self.folded.row_losses(fold, fit).sum() for fold, fit in enumerate(fits))
-        return float(self._risks(np.asarray(total), fits[0].freedom))
+        return np.asarray(self._risks(losses, freedom)[positions])
 
     def _risks(self, losses: Array, freedom: Array | float) -> Array:
         risks = losses / (self.weight * self.n_averaged)
@@ -106,10 +77,7 @@ class QRScorer(SubsetScorer):
         if self.shrinks:
             return [updater.fit for updater in self._shrink_to(subset)]
         self.forward.move_to(subset)
-        fits = self.forward.fits()
-        if any(self.forward.ambiguous) or fits[0].has_full_leverage:
-            return [updater.fit for updater in self._refit(subset)]
-        return fits
+        return self.forward.fits()
 
     def _shrink_to(self, subset: Array) -> list[BackwardUpdater]:
         wanted = np.zeros(self.folded.design.n_features, bool)
@@ -132,7 +100,7 @@ class QRScorer(SubsetScorer):
 
     def _refit(self, subset: Array) -> list[BackwardUpdater]:
         folded, size, n_folds = self.folded, len(subset), len(self.folded.tests)
-        cells = size * (n_folds * size + folded.test.sum() + folded.design.n_rows)
+        cells = size * (n_folds * size + sum(map(len, folded.tests)) + folded.design.n_rows)
         require_memory(32 * cells, f"Dropping from {size:,} columns", "Use ForwardSelector.")
         block, noise = folded.design.columns(subset), folded.noise[subset]
         return [BackwardUpdater.of(folded, f, block, noise, self.alpha) for f in range(n_folds)]

@@ -85,7 +85,7 @@ class SweepScorer(SubsetScorer):
             risks[is_inexact] = self.risk(subset)
             if len(asked := np.flatnonzero(is_inexact & ~self.spanned[columns])):
                 risks[asked] = self.fallback.scan_columns(subset, columns[asked], sign)
-                self.spanned[columns[asked]] = self.fallback.spans(subset, columns[asked])
+                self.spanned[columns[asked]] = self.fallback.forward.spans(columns[asked])
         self.last_scan = columns, risks
         return risks
 
