@@ -2,6 +2,8 @@
 
 import inspect
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import chain, count
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -18,6 +20,7 @@ __all__ = ["fit_chunks"]
 
 Chunks: TypeAlias = Iterable[tuple[Any, ...]] | Callable[[], Iterable[tuple[Any, ...]]]
 Model = TypeVar("Model")
+T = TypeVar("T")
 
 # A class's rows lie, on average, in the middle of a shuffled stream. In a sorted one, the first
 # class's are at least a quarter of its length from there, or else the last class's are.
@@ -91,19 +94,16 @@ def fit_chunks(
         raise ValueError(
             f"A generator can be read only once: {need}, or pass the function that makes it."
         )
-    if finds_classes:
-        classes = _find_classes(chunks)
+    if finds_classes and not (classes := set(chain.from_iterable(_map_chunks(_labels, chunks)))):
+        raise ValueError("chunks gave no rows.")
 
     options = {}
     if classes is not None:
         options["classes"] = encode_labels(list(classes), name="classes")[0]
+    learn = partial(_learn, model, steps, options)
     for epoch in range(epochs):
         drift = None if is_exact or not options else _Drift(options["classes"])
-        stream = _Pass(model, steps, options, drift)
-        for number, chunk in enumerate(chunks() if callable(chunks) else chunks):
-            in_block(number, stream.learn, "chunk")(chunk)
-            del chunk  # before the next one is made
-        if not stream.n_rows:
+        if not sum(_map_chunks(partial(learn, drift), chunks)):
             again = f" in pass {epoch + 1 + finds_classes}" * bool(epoch or finds_classes)
             raise ValueError(f"chunks gave no rows{again}.")
         if drift is not None:
@@ -127,12 +127,6 @@ def require_stateless(step: Any) -> None:
             "BagOfWords(n_buckets=...); otherwise fit the step on a sample of the training rows, "
             "and wrap it in sklearn.frozen.FrozenEstimator."
         )
-
-
-def transform(steps: list[Any], X: MatrixLike) -> MatrixLike:
-    for step in steps if count_rows(X) else ():
-        X = step.transform(X)
-    return X
 
 
 class _Drift:
@@ -178,25 +172,32 @@ def _impurity(counts: Array) -> float:
     return float(counts.sum() - counts @ counts / max(counts.sum(), 1))
 
 
-class _Pass:
-    def __init__(
-        self, model: Any, steps: list[Any], options: dict[str, Any], drift: _Drift | None
-    ) -> None:
-        self.model, self.steps, self.options, self.drift = model, steps, options, drift
-        self.n_rows = 0
+def _map_chunks(function: Callable[[Any], T], chunks: Chunks) -> Iterator[T]:
+    """Unlike a loop, `map` lets each chunk go before the next one is made."""
 
-    def learn(self, chunk: Any) -> None:
-        X, y, weights = _unpack(chunk)
-        require_same_rows(X, y=y, sample_weight=weights)
-        if not count_rows(X) or not (self.options or _counted(weights, count_rows(X)).any()):
-            return
-        weighted = {} if weights is None else {"sample_weight": weights}
-        if weighted and self.options:
-            y = _without_absent_labels(y, weights, self.options["classes"])
-        self.model.partial_fit(transform(self.steps, X), y, **self.options, **weighted)
-        self.n_rows += count_rows(X)
-        if self.drift is not None:
-            self.drift.add(y, weights)
+    def apply(number: int, chunk: Any) -> T:
+        return in_block(number, function, "chunk")(chunk)
+
+    return map(apply, count(), chunks() if callable(chunks) else chunks)
+
+
+def _learn(
+    model: Any, steps: list[Any], options: dict[str, Any], drift: _Drift | None, chunk: Any
+) -> int:
+    """Return the number of rows."""
+    X, y, weights = _unpack(chunk)
+    require_same_rows(X, y=y, sample_weight=weights)
+    if not (n_rows := count_rows(X)) or not (options or _counted(weights, n_rows).any()):
+        return 0
+    weighted = {} if weights is None else {"sample_weight": weights}
+    if weighted and options:
+        y = _without_absent_labels(y, weights, options["classes"])
+    for step in steps:
+        X = step.transform(X)
+    model.partial_fit(X, y, **options, **weighted)
+    if drift is not None:
+        drift.add(y, weights)
+    return n_rows
 
 
 def _unpack(chunk: Any) -> tuple[MatrixLike, VectorLike, VectorLike]:
@@ -222,17 +223,9 @@ def _without_absent_labels(y: VectorLike, weights: VectorLike, classes: Array) -
     return labels[np.where(counted, codes, codes[counted.argmax()])]
 
 
-def _find_classes(chunks: Chunks) -> list[Any]:
-    def labels_of(chunk: Any) -> list[Any]:
-        _, y, weights = _unpack(chunk)
-        if not count_rows(y):
-            return []
-        labels, codes = encode_labels(y)
-        return list(labels[np.bincount(codes, _counted(weights, len(codes))) > 0].tolist())
-
-    found: set[Any] = set()
-    for number, chunk in enumerate(chunks() if callable(chunks) else chunks):
-        found.update(in_block(number, labels_of, "chunk")(chunk))
-    if not found:
-        raise ValueError("chunks gave no rows.")
-    return list(found)
+def _labels(chunk: Any) -> list[Any]:
+    _, y, weights = _unpack(chunk)
+    if not count_rows(y):
+        return []
+    labels, codes = encode_labels(y)
+    return list(labels[np.bincount(codes, _counted(weights, len(codes))) > 0].tolist())

@@ -72,17 +72,20 @@ class Blocks:
 
         Each block's `Dataset` then has the classes of all the rows, and `class_weight` applied.
         """
+        pairs = enumerate(zip(self.y, self.weights, strict=True))
+        scans = (self.pool.defer(in_block(i, partial(_scan, task)), *pair) for i, pair in pairs)
+        counts, parts, totals = zip(*self.pool.fetch(*scans), strict=True)
+        if not any(counts):
+            raise ValueError("There is no row to fit, or sample_weight is zero in every row.")
         if task != "classification":
-            return self._with_reader(self._scan_targets(_count_rows), _Reader(gate, task))
-        counts, parts, totals = zip(*self._scan_targets(_count_labels), strict=True)
-        _require_rows(counts)
+            return replace(self, counts=counts, reader=_Reader(gate, task))
         labels, codes = encode_labels(_join_labels([each for each in parts if len(each)]))
         sums = np.bincount(codes, np.concatenate(totals))
         whole = check_dataset(np.empty((len(sums), 0)), labels, task, sums)
         whole = whole.with_class_weight(class_weight)
         factors = whole.weights / np.where(sums > 0, sums, 1)
         reader = _Reader(gate, task, whole, None if class_weight is None else factors)
-        return replace(self._with_reader(counts, reader), label_totals=whole)
+        return replace(self, counts=counts, label_totals=whole, reader=reader)
 
     def map(self, work: Callable[..., Any], *each: Sequence[Deferred]) -> list[Deferred]:
         """``work(data, ...)`` with the block's own item of `each`; None where no row counts."""
@@ -115,14 +118,6 @@ class Blocks:
         ]
         inputs = zip(jobs, self.X, self.y, self.weights, *each, strict=True)
         return [self.pool.defer(in_block(i, job), *rest) for i, (job, *rest) in enumerate(inputs)]
-
-    def _scan_targets(self, count: Callable[[VectorLike, VectorLike], T]) -> Sequence[T]:
-        pairs = enumerate(zip(self.y, self.weights, strict=True))
-        return self.pool.fetch(*(self.pool.defer(in_block(i, count), *pair) for i, pair in pairs))
-
-    def _with_reader(self, counts: Sequence[int], reader: Any) -> "Blocks":
-        _require_rows(counts)
-        return replace(self, counts=counts, reader=reader)
 
 
 class _Reader(NamedTuple):
@@ -222,28 +217,21 @@ def _describe(source: MatrixLike, data: Dataset, start: int) -> Description:
     return describe_columns(source, data.n_features) | {"_fingerprint": fingerprint}
 
 
-def _require_rows(counts: Sequence[int]) -> None:
-    if not any(counts):
-        raise ValueError("There is no row to fit, or sample_weight is zero in every row.")
-
-
 def _merge_all(merge: Callable[[T, T], T], *items: T | None) -> T | None:
     present = [item for item in items if item is not None]
     return reduce(merge, present) if present else None
 
 
-def _count_rows(y: VectorLike, weights: VectorLike) -> int:
-    if weights is None or not (n_rows := count_rows(y)):
-        return count_rows(y)
-    return int(np.count_nonzero(check_sample_weight(weights, n_rows, allow_all_zero=True)))  # type: ignore[arg-type]
-
-
-def _count_labels(y: VectorLike, weights: VectorLike) -> tuple[int, Array, Array]:
-    if not count_rows(y):
-        return 0, np.empty(0), np.empty(0)
+def _scan(task: Task, y: VectorLike, weights: VectorLike) -> tuple[int, Any, Any]:
+    """The rows of positive weight; and for classification, the labels and the weight of each."""
+    if not (n_rows := count_rows(y)):
+        return 0, (), ()
+    checked = check_sample_weight(weights, n_rows, allow_all_zero=True)
+    count = n_rows if checked is None else int(np.count_nonzero(checked))
+    if task != "classification":
+        return count, (), ()
     labels, codes = encode_labels(y)
-    checked = check_sample_weight(weights, len(codes), allow_all_zero=True)
-    return _count_rows(codes, checked), labels, np.bincount(codes, checked)
+    return count, labels, np.bincount(codes, checked)
 
 
 def _join_labels(parts: list[Array]) -> Array:

@@ -10,10 +10,9 @@ import numpy as np
 
 from fastuml._data.dataset import Dataset
 from fastuml._data.labels import factorize
-from fastuml._data.numbers import check_length
 from fastuml._data.parameters import check_integer, check_real
 from fastuml._data.rows import count_rows
-from fastuml._data.types import Array, MatrixLike, VectorLike
+from fastuml._data.types import Array
 
 _SEED = 0
 _MAX_PLACED_GROUPS = 1000
@@ -64,40 +63,29 @@ def draw_folds(
     cv: Any,
     n_rows: int,
     *,
-    X: MatrixLike = None,
-    y: VectorLike = None,
     codes: Array | None = None,
-    groups: VectorLike = None,
+    groups: Array | None = None,
     rows: Array | None = None,
 ) -> Folds:
-    """Draw the folds that `cv` describes.
+    """Draw folds among `rows`, which are all by default. `groups` are numbered from 0.
 
-    An integer shuffles with a fixed seed, stratifies the class `codes` and keeps each of `groups`
-    in one fold. A float holds out that share once, in the same way, and "loo" holds out each row,
-    or group, in turn. A splitter is shown `X`, `y` and `groups`. Anything else is an
-    iterable of ``(train, test)``, as positions or masks.
-    Only `rows` (all, by default) appear in the result.
+    An integer `cv` shuffles with a fixed seed, stratifies the class `codes` and keeps each of
+    `groups` in one fold. A float holds out that share once, in the same way, and "loo" holds out
+    each row, or group, in turn. Anything else lists ``(train, test)``, as positions or masks.
     """
     rows = np.arange(n_rows) if rows is None else rows
-    members = None
-    if groups is not None:
-        members = factorize(groups, name="groups")[1]
-        check_length(members, n_rows, "groups")
     if isinstance(cv, Integral):
-        return _shuffle(check_integer(cv, "cv", at_least=2), rows, codes, members)
+        return _shuffle(check_integer(cv, "cv", at_least=2), rows, codes, groups)
     if isinstance(cv, Real):
-        return _hold_out(check_real(cv, "A share as cv", above=0, below=1), rows, codes, members)
+        return _hold_out(check_real(cv, "A share as cv", above=0, below=1), rows, codes, groups)
     if isinstance(cv, str) and cv == "loo":
-        return _leave_one_out(rows, members)
-    if hasattr(cv, "split") and not isinstance(cv, str | bytes):
-        shown = np.empty((n_rows, 0)) if X is None else X
-        cv = cv.split(shown, y) if groups is None else cv.split(shown, y, groups)
-    elif not isinstance(cv, Iterable) or isinstance(cv, str | bytes):
+        return _leave_one_out(rows, groups)
+    if not isinstance(cv, Iterable) or isinstance(cv, str | bytes):
         raise ValueError(
             "cv must be a number of folds, a splitter or an iterable of splits, a share to hold "
             f"out or 'loo', not {cv!r}."
         )
-    return _collect(cv, n_rows, rows, members)
+    return _collect(cv, n_rows, rows, groups)
 
 
 def split_dataset(cv: Any, data: Dataset) -> Folds:
@@ -106,15 +94,14 @@ def split_dataset(cv: Any, data: Dataset) -> Folds:
     A splitter sees the rows as the caller gave them or, within a fold, that fold's rows alone.
     """
     n_rows, codes = count_rows(data.X), None if data.labels is None else data.y
-    if not hasattr(cv, "split") or isinstance(cv, str):
-        return draw_folds(cv, n_rows, codes=codes, groups=data.groups, rows=data.rows)
-    n_weighted = n_rows if data.weights is None else np.count_nonzero(data.weights)
-    shown = replace(data, subset=None) if len(data) == n_weighted else data
-    groups = () if data.groups is None else (shown.pick(data.groups),)
-    splits = cv.split(shown.take_X(), shown.take_y(), *groups)
-    if shown.subset is not None:
-        splits = ((shown.rows[train], shown.rows[test]) for train, test in splits)
-    return _collect(splits, n_rows, data.rows, data.groups)
+    if hasattr(cv, "split") and not isinstance(cv, str | bytes):
+        n_weighted = n_rows if data.weights is None else np.count_nonzero(data.weights)
+        shown = replace(data, subset=None) if len(data) == n_weighted else data
+        groups = () if data.groups is None else (shown.pick(data.groups),)
+        cv = cv.split(shown.take_X(), shown.take_y(), *groups)
+        if shown.subset is not None:
+            cv = ((shown.rows[train], shown.rows[test]) for train, test in cv)
+    return draw_folds(cv, n_rows, codes=codes, groups=data.groups, rows=data.rows)
 
 
 def stable_order(codes: Array) -> Array:
@@ -147,11 +134,13 @@ def _hold_out(share: float, rows: Array, codes: Array | None, members: Array | N
 
 
 def _leave_one_out(rows: Array, members: Array | None) -> Folds:
-    units = rows if members is None else members[rows]
-    order = units.argsort(kind="stable")
-    if not len(cuts := np.flatnonzero(np.diff(units[order])) + 1):
-        raise ValueError("cv='loo' needs two rows, or groups, but n_samples=1.")
-    return Folds(rows, np.split(rows[order], cuts))
+    tests = list(rows[:, None])
+    if members is not None:
+        ordered = rows[members[rows].argsort(kind="stable")]
+        tests = np.split(ordered, np.flatnonzero(np.diff(members[ordered])) + 1)
+    if len(tests) < 2:
+        raise ValueError("Leave-one-out needs two rows, or groups, but n_samples=1.")
+    return Folds(rows, tests)
 
 
 def _shuffle(n_folds: int, rows: Array, codes: Array | None, members: Array | None) -> Folds:

@@ -10,12 +10,7 @@ class SparseProblem(Problem):
 
 class Descent:
     def __init__(
-        self,
-        problem: Problem,
-        starts: Array,
-        weights: Array,
-        noise: Array,
-        earlier: Descent | None = None,
+        self, problem: Problem, starts: Array, weights: Array, earlier: Descent | None = None
     ) -> None: ...
     def solve(
         self,

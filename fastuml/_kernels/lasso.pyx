@@ -13,6 +13,7 @@ include "lasso/acceleration.pxi"
 
 cdef int MAX_ROOT_STEPS = 50
 cdef int COLUMNS_PER_PLAIN_EPOCH = 200
+cdef double NOISE = 1e-13  # of a correlation, relative to the lengths of its column and of y
 cdef double ROUNDING = 1e-14  # of the objective, relative to ‖y‖²
 
 
@@ -27,9 +28,11 @@ cdef class Descent:
     cdef double[::1] scratch, saved
     cdef double penalty
 
-    def __init__(self, Problem problem, starts, weights, noise, Descent earlier=None):
+    def __init__(self, Problem problem, starts, weights, Descent earlier=None):
         """`earlier` is the descent on a working set that this one extends."""
-        self.problem, self.starts, self.weights, self.noise = problem, starts, weights, noise
+        self.problem, self.starts, self.weights = problem, starts, weights
+        squares = np.add.reduceat(np.abs(problem.squares), starts[: len(weights)])
+        self.noise = NOISE * np.sqrt(problem.total) * np.sqrt(squares)
         if isinstance(problem, GramProblem) and len(weights) == len(problem.coef):
             self.newton = Newton(len(weights), None if earlier is None else earlier.newton)
         else:

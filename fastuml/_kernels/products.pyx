@@ -117,11 +117,11 @@ def centre_columns(
                 line[i] = <stored> (roots[i] * (column[rows[i]] - mean[j]))
 
 
-def times(const float[:, ::1] X, const double[::1] vector, double[::1] out):
-    """Write ``X @ vector``, which BLAS could only do in float32 or on a copy."""
+def times(const real[:, ::1] X, const double[::1] vector, double[::1] out):
+    """Write ``X @ vector``. BLAS would sum float32 in float32, or need a copy."""
     cdef Py_ssize_t i, j
     cdef double total
-    cdef const float* row
+    cdef const real* row
     cdef const double* factors = &vector[0]
     with nogil:
         for i in range(X.shape[0]):
@@ -138,14 +138,22 @@ def sparse_times(
     const double[::1] vector,
     double[::1] out,
 ):
-    """Write ``S @ vector``."""
+    """Write ``S @ vector``. S need not have been checked: a bad one raises ValueError."""
     cdef Py_ssize_t i, e
     cdef double total
+    cdef size_t column, width = vector.shape[0]
+    if indptr.shape[0] != out.shape[0] + 1 or indices.shape[0] != data.shape[0] or indptr[0]:
+        raise ValueError
     with nogil:
         for i in range(out.shape[0]):
+            if not indptr[i] <= indptr[i + 1] <= data.shape[0]:
+                raise ValueError
             total = 0
             for e in range(indptr[i], indptr[i + 1]):
-                total += data[e] * vector[indices[e]]
+                column = indices[e]
+                if column >= width:
+                    raise ValueError
+                total += data[e] * vector[column]
             out[i] = total
 
 

@@ -7,9 +7,10 @@ from typing import Any, TypeVar
 
 from fastuml._core.blocks import Blocks, in_block
 from fastuml._core.estimator import is_native
+from fastuml._data.rows import count_rows
 from fastuml.distributed._collections import cut, find_shuffles
 from fastuml.distributed._pool import DaskPool
-from fastuml.streaming import require_stateless, split_estimator, transform
+from fastuml.streaming import require_stateless, split_estimator
 
 Model = TypeVar("Model")
 
@@ -73,7 +74,9 @@ def fit(estimator: Model, X: Any, y: Any, *, sample_weight: Any = None) -> Model
             fitted.append((step, ready := copy(step)))
             ready._replace_fit(**ready._fit_blocks(blocks))
         if step is not last:
-            blocks = _transformed(blocks, ready)
+            shared, numbered = pool.share(ready), enumerate(blocks.X)
+            X = [pool.defer(in_block(i, _transform), shared, block) for i, block in numbered]
+            blocks = replace(blocks, X=X)
     for step, ready in fitted:
         step.__dict__ = vars(ready)
     return estimator
@@ -83,8 +86,5 @@ def _fits_blocks(step: Any) -> bool:
     return is_native(step) and hasattr(step, "_fit_blocks")
 
 
-def _transformed(blocks: Blocks, step: Any) -> Blocks:
-    pool = blocks.pool
-    steps = pool.share([step])
-    X = [pool.defer(in_block(i, transform), steps, block) for i, block in enumerate(blocks.X)]
-    return replace(blocks, X=X)
+def _transform(step: Any, X: Any) -> Any:
+    return step.transform(X) if count_rows(X) else X

@@ -2,8 +2,7 @@
 
 from fastuml.ridge._design import Design as Design
 from fastuml.ridge._design import require_memory_for_columns as require_memory_for_columns
-from fastuml.ridge._folds import factors_by_fold as factors_by_fold
-from fastuml.ridge._folds import number_folds as number_folds
+from fastuml.ridge._folds import BlockFolds as BlockFolds
 from fastuml.ridge._lasso import Lasso, LassoCV
 from fastuml.ridge._ridge import Ridge, ridge_path
 from fastuml.ridge._ridge_cv import RidgeCV

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import MultiOutputMixin
 
 from fastuml._core.blocks import Blocks
@@ -17,13 +18,13 @@ from fastuml._data.dataset import Dataset
 from fastuml._data.features import check_as_stored
 from fastuml._data.types import Array, Matrix, MatrixLike, VectorLike
 from fastuml._kernels import products
+from fastuml._kernels.gate import all_finite
 from fastuml._linear.scoring import linear_scores
 from fastuml.ridge._design import MAX_THIN_ORDER, Design, is_thin
 from fastuml.ridge._statistics import Gram, Means
 
 CELLS_PER_PRODUCT = 1 << 23
-_MAX_KEPT_FEATURES = 256
-_MIN_LOOP_ROWS = 16
+MAX_KEPT_FEATURES = 256  # up to here, `fit` stores the statistics, so that rows can be added
 
 
 class Solutions(NamedTuple):
@@ -59,10 +60,10 @@ class LinearRegressor(MultiOutputMixin, Regressor):
         return check_flag(self.fit_intercept, "fit_intercept")
 
     def _predict(self, X: MatrixLike) -> Array:
-        features = self._check_query(X, check_as_stored)
-        coef = np.ascontiguousarray(self.coef_, np.float64).reshape(-1, features.shape[1])
-        if self.coef_.ndim == 1 and (predicted := _times(features, coef[0])) is not None:
+        coef = np.ascontiguousarray(self.coef_, np.float64)
+        if (predicted := _finite_product(X, coef)) is not None:
             return np.asarray(predicted + self.intercept_)
+        features, coef = self._check_query(X, check_as_stored), np.atleast_2d(coef)
         scores = linear_scores(features, coef, np.full(len(coef), self.intercept_, np.float64))
         return scores[:, 0] if self.coef_.ndim == 1 else scores
 
@@ -108,10 +109,6 @@ class PenalisedLeastSquares(LinearRegressor, StatisticsEstimator[Any]):
     def _merge(self, first: Any, second: Any) -> Any:
         return first.merge(second)
 
-    def _keeps_statistics(self, n_rows: int, n_features: int) -> bool:
-        """Whether `fit` stores the features² statistics, so that more rows can be added."""
-        return n_features <= _MAX_KEPT_FEATURES
-
     def _merges_pieces(self, data: Dataset) -> bool:
         is_large_and_thin = is_thin(data.X) and data.n_features > MAX_THIN_ORDER
         return bool(data.pieces) and data.n_features < len(data) and not is_large_and_thin
@@ -120,9 +117,8 @@ class PenalisedLeastSquares(LinearRegressor, StatisticsEstimator[Any]):
         return super()._summarise_view(data).gram() if self._merges_pieces(data) else None
 
     def _fit(self, data: Dataset, **options: Any) -> State:
-        if not self._keeps_statistics(len(data), data.n_features):
-            return self._state(None, data)
-        return self._state(self._summarise_batch(data), data)
+        is_kept = data.n_features <= MAX_KEPT_FEATURES
+        return self._state(self._summarise_batch(data) if is_kept else None, data)
 
     @classmethod
     def _fit_each(cls, models: Sequence[Self], data: Dataset) -> Iterator[Self]:
@@ -133,7 +129,7 @@ class PenalisedLeastSquares(LinearRegressor, StatisticsEstimator[Any]):
 
     def _fit_blocks(self, blocks: Blocks) -> State:
         state = super()._fit_blocks(blocks)
-        is_kept = self._keeps_statistics(state["_fingerprint"]["n_rows"], state["n_features_in_"])
+        is_kept = state["n_features_in_"] <= MAX_KEPT_FEATURES
         return state if is_kept else state | {"_statistics": None}
 
     def _solve(self, statistics: Any, data: Dataset) -> State:
@@ -160,18 +156,23 @@ class PenalisedLeastSquares(LinearRegressor, StatisticsEstimator[Any]):
             require_array(self._statistics.means.x, "_statistics", (self.n_features_in_,))
 
 
-def _times(X: Matrix, coef: Array) -> Array | None:
-    """``X @ coef`` for checked X, where a plain loop beats the kernel for many outputs."""
-    if X.shape[0] < _MIN_LOOP_ROWS:
+def _finite_product(X: MatrixLike, coef: Array) -> Array | None:
+    """``X @ coef`` for one target; None if X has to go through the gate.
+
+    The gate would take as long as the product, which NaN or infinity in X cannot leave finite.
+    """
+    is_csr = sparse.issparse(X) and X.format == "csr"
+    if not (is_csr or type(X) is np.ndarray) or X.ndim != 2 or X.shape[1:] != coef.shape:
+        return None
+    arrays = (X.data, X.indices, X.indptr) if is_csr else (X,)
+    if not all(each.flags.c_contiguous and each.flags.aligned and each.size for each in arrays):
         return None
     out = np.empty(X.shape[0])
-    if getattr(X, "format", None) == "csr":
-        products.sparse_times(X.data, X.indices, X.indptr, coef, out)
-    elif type(X) is np.ndarray and X.dtype == np.float32 and X.flags.c_contiguous:
-        products.times(X, coef, out)
-    else:
+    try:
+        (products.sparse_times if is_csr else products.times)(*arrays, coef, out)
+    except (TypeError, ValueError):  # a type that the kernels lack, or a malformed matrix
         return None
-    return out
+    return out if all_finite(out) else None
 
 
 def check_alphas(alphas: VectorLike, name: str = "alphas") -> Array:

@@ -26,7 +26,7 @@ _PENALTIES_PER_CHECK = 12
 _MIN_GROWTH = 32  # groups that may join the working set at once
 _MIN_EPOCHS_PER_CALL = 11  # two cycles of extrapolation
 _MAX_SPARSE_GRAM = 600  # columns; a Gram matrix allows Newton steps, but fills in
-_ROUNDING = 1e-13  # of a correlation, relative to the lengths of its column and of y
+_MAX_TALL_SHARE = 1 / 6  # of the columns of tall X, that a working set may copy
 _WARM_UP_GAP, _MAX_WARM_UP = 1e-4, 20
 
 
@@ -35,11 +35,14 @@ class Columns:
 
     Attributes
     ----------
-    cross, squares, total : ``Aᵀy``, the diagonal of AᵀA, and ‖y‖²
+    cross, total : ``Aᵀy`` and ‖y‖²
+    max_chosen : the size of a working set at which the whole Gram matrix would be quicker
     """
 
-    def __init__(self, cross: Array, squares: Array, total: float) -> None:
-        self.cross, self.squares, self.total = cross, squares, float(total)
+    max_chosen = np.inf
+
+    def __init__(self, cross: Array, total: float) -> None:
+        self.cross, self.total = cross, float(total)
         self.chosen: Array = np.empty(0, np.intp)
 
     def extend(self, columns: Array) -> None:
@@ -61,7 +64,7 @@ class GramColumns(Columns):
     """With the Gram matrix of all the columns at hand, the working set is all of them."""
 
     def __init__(self, gram: Gram, target: int) -> None:
-        super().__init__(gram.xy[:, target], np.maximum(gram.xx.diagonal(), 0), gram.yy[target])
+        super().__init__(gram.xy[:, target], gram.yy[target])
         self.whole = gram.xx
 
     def gram(self) -> Array:
@@ -77,16 +80,19 @@ class DenseColumns(Columns):
     def __init__(self, design: Design, target: int) -> None:
         self.design, self.y = design, design.y[:, target]
         total = require_no_overflow(np.einsum("i,i->", self.y, self.y))
-        super().__init__(design.project(self.y[None])[0], design.squares, float(total))
+        super().__init__(design.project(self.y[None])[0], float(total))
         self.block: Matrix = np.empty((0, design.n_rows))
         self.products: Array = np.empty((0, 0))
+        if design.n_rows >= 2 * design.n_features and not design.is_thin:
+            self.max_chosen = _MAX_TALL_SHARE * design.n_features / design.y.shape[1]
 
     def extend(self, columns: Array) -> None:
         old = len(self.chosen)
         super().extend(columns)
         _require_memory(len(self.chosen), self.design.n_rows)
         self.block = np.vstack([self.block, self.design.columns(columns).T])
-        new = self.block[old:] @ self.block.T
+        with np.errstate(over="ignore", invalid="ignore"):
+            new = require_no_overflow(self.block[old:] @ self.block.T)
         self.products = np.vstack([np.hstack([self.products, new[:, :old].T]), new])
 
     def gram(self) -> Array:
@@ -102,6 +108,7 @@ class SparseColumns(DenseColumns):
     def __init__(self, design: Design, target: int) -> None:
         super().__init__(design, target)
         self.by_column, self.mean = design.split[0].tocsc(), design.split[1]
+        self.squares = design.squares
 
     def extend(self, columns: Array) -> None:
         Columns.extend(self, columns)
@@ -160,15 +167,19 @@ class Path(NamedTuple):
 
 def solve_path(
     columns: Columns, groups: Groups, penalties: Array, tol: float, max_epochs: int
-) -> Path:
-    """Solve until each gap is at most ``tol·‖y‖²``. The `penalties` may be in any order."""
+) -> Path | None:
+    """Solve until each gap is at most ``tol·‖y‖²``. The `penalties` may be in any order.
+
+    Return None if the working set outgrows `columns`.
+    """
     order = np.argsort(-penalties, kind="stable")
     # A few rough solutions on the way down cost less than a cold start at a small penalty.
     warm_up = groups.least_empty_penalty(columns.cross) / 2.0 ** np.arange(1, _MAX_WARM_UP)
     warm_up = warm_up[warm_up > 1.5 * penalties.max()]
     tols = np.append(np.full(len(warm_up), max(tol, _WARM_UP_GAP)), np.full(len(order), tol))
     solver = _Solver(columns, groups, np.append(warm_up, penalties[order]), tols * columns.total)
-    solver.run(max_epochs)
+    if not solver.run(max_epochs):
+        return None
     asked = len(warm_up) + order.argsort()
     gaps = solver.gaps[asked]
     has_converged = bool((gaps <= solver.goals[asked]).all())
@@ -182,12 +193,11 @@ class _Solver:
         self.columns, self.groups, self.penalties, self.goals = columns, groups, penalties, goals
         self.coefs: Array = np.zeros((len(penalties), 0))
         self.gaps, self.epochs = np.zeros(len(penalties)), np.zeros(len(penalties), np.intp)
-        self.noise = _ROUNDING * np.sqrt(columns.total) * groups.norms(np.sqrt(columns.squares))
         self.working: Array = np.empty(0, np.intp)
         self.rotations: list[Array] = []
         self.descent: Any = None
 
-    def run(self, max_epochs: int) -> None:
+    def run(self, max_epochs: int) -> bool:
         n_groups, first = len(self.groups.sizes), 0
         if isinstance(self.columns, GramColumns):
             self._extend(np.arange(n_groups))
@@ -195,11 +205,14 @@ class _Solver:
             scores = self.groups.norms(self.columns.cross) / self.groups.weights
             self._extend(_highest(scores, _MIN_GROWTH))
         while first < len(self.penalties):
+            if len(self.columns.chosen) > self.columns.max_chosen:
+                return False
             is_whole = len(self.working) == n_groups
             stop = len(self.penalties) if is_whole else first + _PENALTIES_PER_CHECK
             stop = min(stop, len(self.penalties))
             self._descend(first, stop, max_epochs)
             first = stop if is_whole else self._check(first, stop)
+        return True
 
     def solutions(self, positions: Array | slice) -> Array:
         coefs = self.coefs[positions]
@@ -215,14 +228,14 @@ class _Solver:
     def _check(self, first: int, stop: int) -> int:
         """The first of these positions that is not solved yet. Groups that it lacks are added."""
         correlations = self.columns.correlations(self.solutions(slice(first, stop)))
-        excess = (self.groups.norms(correlations) - self.noise) / self.groups.weights
+        excess = self.groups.norms(correlations) / self.groups.weights
         excess -= self.penalties[first:stop, None]
-        excess[:, self.working] = 0
+        excess[:, self.working] = -np.inf
         if not len(violated := np.flatnonzero(excess.max(axis=1) > 0)):
             return stop
-        scores = excess.max(axis=0)
-        count = min(max(_MIN_GROWTH, len(self.working) // 2), int((scores > 0).sum()))
-        self._extend(_highest(scores, count))
+        # Those that nearly violate the conditions join too, as they soon will.
+        count = min(max(_MIN_GROWTH, len(self.working) // 2), excess.shape[1] - len(self.working))
+        self._extend(_highest(excess.max(axis=0), count))
         return first + int(violated[0])
 
     def _extend(self, new: Array) -> None:
@@ -233,8 +246,7 @@ class _Solver:
         self.coefs = np.hstack([self.coefs, added])
         starts = np.append(0, groups.sizes[self.working].cumsum())
         problem = columns.problem() if groups.is_trivial else self._rotated_problem(starts)
-        weights, noise = groups.weights[self.working], self.noise[self.working]
-        self.descent = lasso.Descent(problem, starts, weights, noise, self.descent)
+        self.descent = lasso.Descent(problem, starts, groups.weights[self.working], self.descent)
 
     def _rotated_problem(self, starts: Array) -> lasso.Problem:
         gram, columns = self.columns.gram(), self.columns

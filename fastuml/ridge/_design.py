@@ -56,13 +56,6 @@ class Design:
         require_memory_for_columns(data.n_features, data.y[0].size)
         return cls(data.X, data.y, data.weights, data.subset, centred=centred)
 
-    def about(self, weight: float, x_mean: Array, y_mean: Array) -> "Design":
-        """These rows as part of a larger problem, which has this total `weight` and these means."""
-        part = self.restrict(self.rows)
-        part.y += np.outer(part.roots, part.y_mean - y_mean)
-        vars(part).update(weight=weight, x_mean=x_mean, y_mean=y_mean)
-        return part
-
     def restrict(self, rows: Array | None) -> "Design":
         """The problem on `rows` of X alone, with their own means."""
         return Design(self.X, self.Y, self.weights, rows, centred=self.centred)
@@ -97,7 +90,7 @@ class Design:
         is_by_column = not self.is_sparse and not self.X.flags.c_contiguous
         buffer = np.empty((height, self.n_features), dtype, "F" if is_by_column else "C")
         centre = products.centre_columns if is_by_column else products.centre_rows
-        for span in spans(len(roots), height):
+        for span in chunks(len(roots), 1, height):
             X, rows = self.X, positions[span]
             if self.is_sparse:
                 X, rows = X[rows].toarray(), np.arange(len(rows))
@@ -114,7 +107,7 @@ class Design:
 
     def bands(self, count: int) -> Iterator[slice]:
         """Cut `count` columns into runs that are small enough for `columns`."""
-        return spans(count, max(16, _CELLS_PER_BLOCK // self.X.shape[0]))
+        return chunks(count, 1, max(16, _CELLS_PER_BLOCK // self.X.shape[0]))
 
     @cached_property
     def split(self) -> tuple[Matrix, Array]:
@@ -162,19 +155,13 @@ class Design:
         if self.is_thin:
             S, mean = self.split
             shift = mean @ basis
-            for span in spans(self.n_rows, _ROWS_PER_BAND):
+            for span in chunks(self.n_rows, 1, _ROWS_PER_BAND):
                 yield span, S[span] @ basis - np.outer(self.roots[span], shift)
             return
-        is_plain = self.X.dtype == np.float64 and self.is_plain
-        raw = ((span, self.X[span]) for span in spans(self.n_rows, _ROWS_PER_BAND))
-        shift = self.x_mean @ basis
         buffer = np.empty((min(self.n_rows, _ROWS_PER_BAND), basis.shape[1]))
-        height = min(_ROWS_PER_BAND, _CELLS_PER_BLOCK // self.n_features)
-        for span, block in raw if is_plain else self.blocks(height):
-            for part in spans(len(block), _ROWS_PER_BAND):
+        for span, block in self.blocks(min(_ROWS_PER_BAND, _CELLS_PER_BLOCK // self.n_features)):
+            for part in chunks(len(block), 1, _ROWS_PER_BAND):
                 band = np.matmul(block[part], basis, out=buffer[: part.stop - part.start])
-                if is_plain:
-                    band -= shift
                 yield slice(span.start + part.start, span.start + part.stop), band
 
     def project(self, vectors: Array) -> Array:
@@ -229,13 +216,9 @@ class Design:
             padded = np.zeros((len(vectors), len(X)))  # quicker than copying most of the rows
             np.add.at(padded.T, self.positions, vectors.T)
             return np.asarray(padded @ X)
-        bands = spans(self.n_rows, max(32, _CELLS_IN_CACHE // self.n_features))
+        bands = chunks(self.n_rows, 1, max(32, _CELLS_IN_CACHE // self.n_features))
         rows = ((span, span if self.rows is None else self.rows[span]) for span in bands)
         return np.asarray(sum(vectors[:, span] @ X[own] for span, own in rows))
-
-
-def spans(count: int, length: int) -> Iterator[slice]:
-    return chunks(count, 1, length)
 
 
 def is_thin(X: Matrix) -> bool:

@@ -3,7 +3,7 @@
 `LocalFolds` and `BlockFolds` have one interface, so that `RidgeCV` and `LassoCV` are written once.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property, partial, reduce
 from numbers import Integral
@@ -11,17 +11,16 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from fastuml._core.blocks import Blocks, Deferred, Description
+from fastuml._core.blocks import Blocks, Deferred
 from fastuml._core.estimator import State
 from fastuml._core.statistics import MAX_MERGED_FOLDS, without_rows
 from fastuml._core.threads import ordered_map
 from fastuml._data.dataset import Dataset
 from fastuml._data.folds import draw_folds, split_dataset
-from fastuml._data.risk import Layout
 from fastuml._data.types import Array, MatrixLike, VectorLike
 from fastuml.ridge._base import LinearRegressor, PenalisedLeastSquares, Solutions
 from fastuml.ridge._design import Design
-from fastuml.ridge._statistics import Gram, Means, RFactor
+from fastuml.ridge._statistics import Gram, Means
 
 T = TypeVar("T")
 
@@ -82,16 +81,21 @@ class PathSearch(LinearRegressor):
 
 
 class LocalFolds:
-    """`statistics` and `data` are what `model._solve_path` needs for all the rows."""
+    """`statistics` and `data` are what `model._solve_path` needs for all the rows.
+
+    `weights` holds the weight of each fold's held-out rows.
+    """
 
     def __init__(
         self, model: PenalisedLeastSquares, data: Dataset, cv: Any, n_threads: int = 1
     ) -> None:
         self.model, self.data, self.n_rows = model, data, len(data)
         if cv is not None:
-            self.folds = split_dataset(cv, data)
-            self.tests = [data.view(rows) for rows in self.folds.tests]
-            self.data = replace(data, pieces=self.tests if self.folds.is_partition else ())
+            self.folds = folds = split_dataset(cv, data)
+            self.tests = list(map(data.view, folds.tests))
+            self.data = replace(data, pieces=self.tests if folds.is_partition else ())
+            weights = np.ones(len(data.y)) if data.weights is None else data.weights
+            self.weights = np.array([weights[rows].sum() for rows in folds.tests])
         if model._merges_pieces(self.data) and len(self.tests) <= MAX_MERGED_FOLDS:
             ordered_map(model._summarise, self.tests, n_threads)  # each piece remembers its own
         self.statistics = model._summarise_view(self.data)
@@ -105,40 +109,45 @@ class LocalFolds:
 
     def held_out_errors(self, alphas: Array, n_threads: int = 1) -> Array:
         """Each fold's mean squared errors, (folds, alphas, targets)."""
-        errors = partial(self._fold_errors, alphas[:, None])
+        model, pieces = self.model, self.data.pieces
+
+        def errors(fold: int) -> Array:
+            test = self.tests[fold]
+            train = self.data.view(self.folds.train(fold), [p for p in pieces if p is not test])
+            statistics = model._summarise_view(train)
+            gram = model._summarise(test) if statistics and len(test) >= test.n_features else None
+            path = model._solve_path(statistics, train, alphas[:, None])
+            return np.vstack([_errors(test, each, gram) for each in path]) / self.weights[fold]
+
         return np.array(ordered_map(errors, range(len(self.folds)), n_threads))
-
-    def pool(self, fold_errors: Array) -> Array:
-        layout = Layout.of(self.folds, self.data.weights)
-        return np.reshape(
-            layout.pool(fold_errors.reshape(len(fold_errors), -1)), fold_errors.shape[1:]
-        )
-
-    def _fold_errors(self, alphas: Array, fold: int) -> Array:
-        model, test = self.model, self.tests[fold]
-        train = self.data.view(
-            self.folds.train(fold), [p for p in self.data.pieces if p is not test]
-        )
-        statistics = model._summarise_view(train)
-        path = model._solve_path(statistics, train, alphas)
-        gram = None if statistics is None or len(test) < test.n_features else model._summarise(test)
-        weight = len(test) if test.weights is None else test.pick(test.weights).sum()
-        return np.asarray(_path_errors(test, path, gram) / weight)
 
 
 class BlockFolds:
-    """The folds are those of a local fit. One pass gathers the statistics of each."""
+    """The folds are those of a local fit. One pass gathers the statistics of each, its `parts`.
+
+    Each block has an array of `numbers`, with the fold of each of its rows that counts. With no
+    `cv`, all are in one fold. `summarise` replaces the model's own way to gather statistics.
+    """
 
     design: Any = None
 
-    def __init__(self, model: PenalisedLeastSquares, blocks: Blocks, cv: Any) -> None:
+    def __init__(
+        self, model: PenalisedLeastSquares, blocks: Blocks, cv: Any, summarise: Any = None
+    ) -> None:
+        if not isinstance(cv, Integral | None):
+            raise ValueError(f"On blocks of rows, cv must be a number of folds, not {cv!r}.")
         self.model, self.blocks = model, blocks.read(model._check_features, "regression")
-        self.n_rows, self.numbers = sum(self.blocks.counts), number_folds(self.blocks, cv)
-        self.description, self.parts = _summarise_folds(
-            self.blocks, self.numbers, model._summarise_batch, model._merge
-        )
-        self.statistics = reduce(model._merge, self.parts)
+        self.n_rows, self.numbers = sum(self.blocks.counts), _number_folds(self.blocks, cv)
+        work = partial(_summarise_each, summarise or model._summarise_batch)
+        merge = partial(_merge_each, model._merge)
+        self.description, parts = self.blocks.summarise(work, merge, self.numbers)
+        self.parts = [parts[fold] for fold in sorted(parts)]
+        self.weights = np.array([part.means.weight for part in self.parts])
         self.data = without_rows(self.description["n_features_in_"])
+
+    @cached_property
+    def statistics(self) -> Any:
+        return reduce(self.model._merge, self.parts)
 
     def total(self, work: Callable[[Design, Any], T], value: Any) -> T:
         return self.blocks.total(partial(_as_part_of_all, work), (self.statistics.means, value))
@@ -150,32 +159,11 @@ class BlockFolds:
 
         paths = ordered_map(solve, range(len(self.parts)), n_threads)
         errors = self.blocks.total(_errors_by_fold, paths, self.numbers)
-        return np.asarray(errors / self._weights()[:, None, None])
-
-    def pool(self, fold_errors: Array) -> Array:
-        return np.asarray(np.average(fold_errors, 0, self._weights()))
-
-    def _weights(self) -> Array:
-        return np.array([part.means.weight for part in self.parts])
+        return np.asarray(errors / self.weights[:, None, None])
 
 
-def factors_by_fold(blocks: Blocks, centred: bool, cv: Any) -> tuple[Description, list[RFactor]]:
-    """The `RFactor` of each fold's held-out rows, or of all the rows if `cv` is None."""
-    blocks = blocks.read(LinearRegressor._check_features, "regression")
-    factor = partial(_factor, centred)
-    return _summarise_folds(blocks, number_folds(blocks, cv), factor, RFactor.merge)
-
-
-def _factor(centred: bool, data: Dataset) -> RFactor:
-    return RFactor.of(Design.of(data, centred))
-
-
-def _path_errors(test: Dataset, path: Iterable[Solutions], gram: Gram | None = None) -> Array:
+def _errors(test: Dataset, solutions: Solutions, gram: Gram | None = None) -> Array:
     """Sums of squared errors (alphas, targets) on the rows of `test`, which `gram` summarises."""
-    return np.concatenate([_errors(test, solutions, gram) for solutions in path])
-
-
-def _errors(test: Dataset, solutions: Solutions, gram: Gram | None) -> Array:
     means, coefs = solutions.means, solutions.coefs
     flat = coefs.reshape(len(coefs), -1)
     if gram is not None:
@@ -186,28 +174,22 @@ def _errors(test: Dataset, solutions: Solutions, gram: Gram | None) -> Array:
         terms = np.tensordot(np.sqrt(abs(gram.xx.diagonal())), abs(coefs), 1) ** 2
         if (errors > _MIN_UNCANCELLED * terms).all():
             return np.asarray(errors + gram.means.weight * bias**2)
-    design = Design.of(test, means.is_centred).about(means.weight, means.x, means.y)
-    errors = np.zeros(coefs.shape[1:])
+    design, errors = means.centre(test), np.zeros(coefs.shape[1:])
     for span, fitted in design.bands_times(flat):
         residuals = design.y[span, None] - fitted.reshape(-1, *errors.shape)
         errors += np.einsum("ikt,ikt->kt", residuals, residuals)
     return errors
 
 
-def number_folds(blocks: Blocks, cv: Any) -> Sequence[Deferred]:
-    """For each block, the fold of each of its rows that counts."""
-    if not isinstance(cv, Integral | None):
-        raise ValueError(f"On blocks of rows, cv must be a number of folds, not {cv!r}.")
-    if cv is None:
-        return [None] * len(blocks.X)
+def _number_folds(blocks: Blocks, cv: Any) -> Sequence[Deferred]:
     pool, places = blocks.pool, zip(blocks.starts, blocks.counts, strict=True)
-    drawn = pool.defer(partial(_draw_numbers, int(cv), sum(blocks.counts)))
+    drawn = pool.defer(partial(_draw_numbers, cv, sum(blocks.counts)))
     return pool.keep(*(pool.defer(partial(_cut, *place), drawn) for place in places))
 
 
-def _draw_numbers(cv: int, n_rows: int) -> Array:
-    numbers = np.empty(n_rows, np.min_scalar_type(cv))
-    for fold, test in enumerate(draw_folds(cv, n_rows).tests):
+def _draw_numbers(cv: int | None, n_rows: int) -> Array:
+    numbers = np.zeros(n_rows, np.min_scalar_type(cv or 0))
+    for fold, test in enumerate(() if cv is None else draw_folds(cv, n_rows).tests):
         numbers[test] = fold
     return numbers
 
@@ -216,43 +198,28 @@ def _cut(start: int, count: int, numbers: Array) -> Array:
     return numbers[start : start + count].copy()
 
 
-def _by_fold(data: Dataset, numbers: Array | None) -> dict[int, Dataset]:
-    if numbers is None:
-        return {0: data}
-    return {fold: data.view(data.rows[numbers == fold]) for fold in np.unique(numbers).tolist()}
+def _by_fold(data: Dataset, numbers: Array) -> dict[int, Dataset]:
+    if len(folds := np.unique(numbers).tolist()) == 1:
+        return {folds[0]: data}
+    return {fold: data.view(data.rows[numbers == fold]) for fold in folds}
 
 
-def _summarise_folds(
-    blocks: Blocks,
-    numbers: Sequence[Deferred],
-    summarise: Callable[[Dataset], T],
-    merge: Callable[[T, T], T],
-) -> tuple[Description, list[T]]:
-    steps = partial(_summarise_each, summarise), partial(_merge_each, merge)
-    description, parts = blocks.summarise(*steps, numbers)
-    return description, [parts[fold] for fold in sorted(parts)]
-
-
-def _summarise_each(
-    summarise: Callable[[Dataset], T], data: Dataset, numbers: Array | None
-) -> dict[int, T]:
+def _summarise_each(summarise: Any, data: Dataset, numbers: Array) -> dict[int, Any]:
     return {fold: summarise(test) for fold, test in _by_fold(data, numbers).items()}
 
 
-def _merge_each(
-    merge: Callable[[T, T], T], ours: dict[int, T], theirs: dict[int, T]
-) -> dict[int, T]:
+def _merge_each(merge: Any, ours: dict[int, T], theirs: dict[int, T]) -> dict[int, T]:
     return ours | theirs | {fold: merge(ours[fold], theirs[fold]) for fold in ours.keys() & theirs}
 
 
 def _errors_by_fold(data: Dataset, paths: list[list[Solutions]], numbers: Array) -> Array:
-    errors = {k: _path_errors(test, paths[k]) for k, test in _by_fold(data, numbers).items()}
+    tests = _by_fold(data, numbers).items()
+    errors = {
+        fold: np.vstack([_errors(test, each) for each in paths[fold]]) for fold, test in tests
+    }
     nothing = 0 * next(iter(errors.values()))
     return np.array([errors.get(fold, nothing) for fold in range(len(paths))])
 
 
-def _as_part_of_all(
-    work: Callable[[Design, Any], T], data: Dataset, shared: tuple[Means, Any]
-) -> T:
-    means, value = shared
-    return work(Design.of(data, means.is_centred).about(means.weight, means.x, means.y), value)
+def _as_part_of_all(work: Callable[..., T], data: Dataset, shared: tuple[Means, Any]) -> T:
+    return work(shared[0].centre(data), shared[1])

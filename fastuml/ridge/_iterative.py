@@ -5,14 +5,19 @@ of convergence: a small gradient alone says little where columns are dependent.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
+from fastuml._core.blocks import Blocks, Description, combine
 from fastuml._core.threads import raise_if_interrupted
+from fastuml._data.dataset import Dataset
 from fastuml._data.types import Array, Matrix
 from fastuml._kernels import products
 from fastuml.ridge._design import MAX_THIN_ORDER, Design
+from fastuml.ridge._statistics import Means
 
 _ERROR = 1e-6  # the bound to prove, as a share of ‖w‖
 # How far the gradient must shrink, with each column scaled to length one: beside a proof, or alone.
@@ -20,23 +25,42 @@ _GRADIENT, _GRADIENT_ALONE = 1e-8, 1e-11
 _MIN_PROVABLE_ALPHA = 1e-8  # of a typical column's squares; below, rounding spoils the proof
 _BLAS_ADVANTAGE = 30  # dense multiply-adds in the time of one sparse one
 _MIN_STEPS, _MAX_STEPS = 30, 20_000
+_MAX_GRAM_FEATURES = 4096  # on blocks; its Gram matrix is 128 MB
 
 
 def iterate(design: Design, alpha: float) -> Array | None:
     """The coefficients (features, targets); None once a factorisation would be quicker."""
     if (budget := _affordable_steps(design)) < _MIN_STEPS:
         return None
-    coef = np.zeros((design.n_features, design.y.shape[1]))
-    if not len(live := np.flatnonzero(design.squares)):
-        return coef
-    product, crosses = SparseProblem.of(design, live).normal_product, design.project(design.y.T)
-    found = conjugate_gradients(
-        product, crosses[:, live], design.squares[live], design.n_rows, alpha, budget
-    )
-    if found is None:
-        return None
-    coef[live] = found
-    return coef
+    whole = _Diagonal.of(design)
+    product = SparseProblem.of(design, whole.live).normal_product
+    return _conjugate_gradients(product, whole, design.n_rows, alpha, budget)
+
+
+def iterate_on_blocks(
+    blocks: Blocks, centred: bool, alpha: float
+) -> tuple[Description, Means, Array]:
+    """The same on blocks. Each step is a pass over rows that the pool holds."""
+    description, whole = blocks.summarise(partial(_summarise, centred), _Diagonal.merge)
+    pool, shared = blocks.pool, blocks.pool.share((whole.means, whole.live))
+    held = pool.keep(*blocks.map(_hold, [shared] * len(blocks.X)))
+
+    def product(vector: Array) -> Array:
+        sent = pool.share(vector.copy())
+        terms = [pool.defer(_normal_product, problem, sent) for problem in held]
+        return np.asarray(pool.fetch(combine(pool, terms, np.add))[0])
+
+    if (
+        coef := _conjugate_gradients(product, whole, sum(blocks.counts), alpha, _MAX_STEPS)
+    ) is None:
+        raise ValueError(
+            "Conjugate gradients did not converge. Raise alpha, or scale the columns alike."
+        )
+    return description, whole.means, coef
+
+
+def are_too_wide(blocks: Blocks) -> bool:
+    return bool(blocks.pool.fetch(blocks.pool.defer(_is_too_wide, blocks.X[0]))[0])
 
 
 def is_quicker_than_decomposing(design: Design) -> bool:
@@ -52,6 +76,28 @@ def _affordable_steps(design: Design) -> int:
     direct = gram + 20 * order**2 + order**3 / (3 * _BLAS_ADVANTAGE)
     step = 2 * n_entries + 10 * (design.n_rows + min(design.n_features, n_entries)) + 30_000
     return min(int(direct / step / design.y.shape[1]), _MAX_STEPS)
+
+
+class _Diagonal(NamedTuple):
+    """A `Gram` with only the diagonal of AᵀA. `crosses` is ``yᵀA``."""
+
+    means: Means
+    squares: Array
+    crosses: Array
+
+    @classmethod
+    def of(cls, design: Design) -> "_Diagonal":
+        return cls(Means.of(design), design.squares, design.project(design.y.T))
+
+    @property
+    def live(self) -> Array:
+        """The columns that vary. The others have a weight of zero."""
+        return np.flatnonzero(self.squares)
+
+    def merge(self, other: "_Diagonal") -> "_Diagonal":
+        means, dx, dy = self.means.merge(other.means)
+        crosses = self.crosses + other.crosses + np.outer(dy, dx)
+        return _Diagonal(means, self.squares + other.squares + dx**2, crosses)
 
 
 class SparseProblem(NamedTuple):
@@ -77,18 +123,29 @@ class SparseProblem(NamedTuple):
         return image
 
 
-def conjugate_gradients(
-    normal_product: Callable[[Array], Array],
-    crosses: Array,
-    squares: Array,
-    n_rows: int,
-    alpha: float,
-    max_steps: int = _MAX_STEPS,
-) -> Array | None:
-    """The coefficients (columns, targets), or None if a target takes over `max_steps`.
+def _is_too_wide(X: Any) -> bool:
+    return bool(sparse.issparse(X) and X.shape[1] > _MAX_GRAM_FEATURES)
 
-    `crosses` is ``yᵀA``, and `squares` the diagonal of AᵀA, which must be positive.
-    """
+
+def _summarise(centred: bool, data: Dataset) -> _Diagonal:
+    return _Diagonal.of(Design.of(data, centred))
+
+
+def _hold(data: Dataset, whole: tuple[Means, Array]) -> SparseProblem:
+    return SparseProblem.of(whole[0].centre(data), whole[1])
+
+
+def _normal_product(problem: SparseProblem | None, vector: Array) -> Array | None:
+    return None if problem is None else problem.normal_product(vector)
+
+
+def _conjugate_gradients(
+    product: Callable[[Array], Array], whole: _Diagonal, n_rows: int, alpha: float, max_steps: int
+) -> Array | None:
+    """None if a target takes over `max_steps`. `product` multiplies by AᵀA on the live columns."""
+    coefs, squares = np.zeros(whole.crosses.shape[::-1]), whole.squares[live := whole.live]
+    if not len(live):
+        return coefs
     # Unscaled steps stay in the span of the rows, and so reach the least norm without a proof.
     least_scale = squares.max()
     if is_provable := bool(alpha > _MIN_PROVABLE_ALPHA * np.median(squares)):
@@ -96,10 +153,8 @@ def conjugate_gradients(
         # heaviest columns, such as common words, which cause the largest.
         heavy = n_rows // 10
         least_scale = np.partition(squares, -heavy)[-heavy] if len(squares) > n_rows else 0
-    preconditioner, inverse_diagonal = (
-        1 / (np.maximum(squares, least_scale) + alpha),
-        1 / (squares + alpha),
-    )
+    preconditioner = 1 / (np.maximum(squares, least_scale) + alpha)
+    inverse_diagonal = 1 / (squares + alpha)
 
     def solve(cross: Array) -> Array | None:
         gradient, coef, direction = cross.copy(), np.zeros(len(cross)), preconditioner * cross
@@ -109,10 +164,11 @@ def conjugate_gradients(
         for _ in range(max_steps):
             raise_if_interrupted()
             if _dot(gradient, inverse_diagonal * gradient) <= goal and (
-                not is_provable or _square(gradient) <= _ERROR**2 * _square(alpha * coef)
+                not is_provable
+                or _dot(gradient, gradient) <= (_ERROR * alpha) ** 2 * _dot(coef, coef)
             ):
                 return coef
-            image = normal_product(direction) + alpha * direction
+            image = product(direction) + alpha * direction
             step = size / _dot(direction, image)
             coef += step * direction
             gradient -= step * image
@@ -122,17 +178,12 @@ def conjugate_gradients(
             direction += scaled
         return None
 
-    coefs = np.empty(crosses.shape[::-1])
-    for target, cross in enumerate(crosses):
+    for target, cross in enumerate(whole.crosses[:, live]):
         unit = abs(cross).max() or 1.0  # so that no square overflows or vanishes
         if (coef := solve(cross / unit)) is None:
             return None
-        coefs[:, target] = coef * unit
+        coefs[live, target] = coef * unit
     return coefs
-
-
-def _square(vector: Array) -> float:
-    return _dot(vector, vector)
 
 
 def _dot(first: Array, second: Array) -> float:

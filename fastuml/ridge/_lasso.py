@@ -24,10 +24,9 @@ from fastuml.ridge._coordinate_descent import (
 )
 from fastuml.ridge._design import Design
 from fastuml.ridge._folds import BlockFolds, LocalFolds, PathSearch
-from fastuml.ridge._statistics import Means
+from fastuml.ridge._statistics import Gram, Means
 
 _TOL = 1e-8
-_MAX_GRAM_FEATURES = 1000
 
 
 class Lasso(PenalisedLeastSquares):
@@ -74,8 +73,7 @@ class Lasso(PenalisedLeastSquares):
     Notes
     -----
     `merge` and `partial_fit` need statistics of size features². `fit` keeps those for up to 256
-    features, or up to 1,000 if there are as many rows. A wider model has them if it was fitted by
-    `partial_fit` from the start.
+    features. A wider model has them if it was fitted by `partial_fit` from the start.
 
     References
     ----------
@@ -111,20 +109,17 @@ class Lasso(PenalisedLeastSquares):
         groups = None if numbers is None else numbers.tobytes()
         return (family := super()._family()) and (family, groups, *self._check_limits())
 
-    def _keeps_statistics(self, n_rows: int, n_features: int) -> bool:
-        is_small = super()._keeps_statistics(n_rows, n_features)
-        return is_small or n_features <= min(n_rows, _MAX_GRAM_FEATURES)
-
     def _solve_path(self, statistics: Any, data: Dataset, alphas: Array) -> Iterator[Solutions]:
         source: Any = statistics or Design.of(data, self._is_centred)
         means = statistics.means if statistics else Means.of(source)
         kind = GramColumns if statistics else SparseColumns if source.is_thin else DenseColumns
         groups, (tol, max_iter) = self._check_groups(data.n_features), self._check_limits()
         penalties = np.broadcast_to(means.weight * alphas, (len(alphas), len(means.y)))
-        paths = [
-            solve_path(kind(source, target), groups, own, tol, max_iter)
-            for target, own in enumerate(penalties.T)
-        ]
+        paths = []
+        for target, own in enumerate(penalties.T):
+            while not (path := solve_path(kind(source, target), groups, own, tol, max_iter)):
+                kind, source = GramColumns, Gram.of(source)
+            paths.append(path)
         if not all(path.has_converged for path in paths):
             message = f"The lasso missed tol={tol:g} in max_iter={max_iter} passes. Raise either."
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
@@ -250,7 +245,7 @@ class LassoCV(PathSearch):
     def _search(self, folds: LocalFolds | BlockFolds) -> State:
         n_threads, alphas = count_threads(self.n_jobs), self._find_alphas(folds)
         errors = folds.held_out_errors(alphas, n_threads)
-        risks = folds.pool(errors).mean(axis=1)
+        risks = np.average(errors, 0, folds.weights).mean(axis=1)
         best, final = float(alphas[risks.argmin()]), self._model()
         final.alpha, final.tol = best, min(self.tol, _TOL)
         search = {"alpha_": best, "alphas_": alphas, "risks_": risks}

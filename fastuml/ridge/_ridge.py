@@ -11,10 +11,15 @@ from fastuml._core.threads import chunks
 from fastuml._data import check_real, require_memory
 from fastuml._data.dataset import Dataset
 from fastuml._data.types import Array, MatrixLike, VectorLike
-from fastuml.ridge._base import CELLS_PER_PRODUCT, PenalisedLeastSquares, Solutions, check_alphas
-from fastuml.ridge._blocks import are_too_wide, iterate_on_blocks
+from fastuml.ridge._base import (
+    CELLS_PER_PRODUCT,
+    MAX_KEPT_FEATURES,
+    PenalisedLeastSquares,
+    Solutions,
+    check_alphas,
+)
 from fastuml.ridge._design import Design
-from fastuml.ridge._iterative import is_quicker_than_decomposing
+from fastuml.ridge._iterative import are_too_wide, is_quicker_than_decomposing, iterate_on_blocks
 from fastuml.ridge._refinement import (
     consistent_gram,
     refine,
@@ -85,8 +90,10 @@ class Ridge(PenalisedLeastSquares):
 
     def _summarise_batch(self, data: Dataset) -> Statistics:
         gram = self._summarise(data)
-        if is_accurate(gram, self._check_alpha(len(gram.yy)).min()):
-            return gram
+        is_enough = is_accurate(gram, self._check_alpha(len(gram.yy)).min())
+        return gram if is_enough else self._factorise(data)
+
+    def _factorise(self, data: Dataset) -> RFactor:
         return RFactor.of(Design.of(data, self._is_centred))
 
     def _merge(self, first: Statistics, second: Statistics) -> Statistics:
@@ -125,7 +132,7 @@ class Ridge(PenalisedLeastSquares):
         alpha, centred = self._check_settings()
         design = Design.of(data, centred)
         gram = single_precision_gram(design)
-        is_kept = self._keeps_statistics(len(data), data.n_features)
+        is_kept = data.n_features <= MAX_KEPT_FEATURES
         if (coef := refine(design, gram.copy("F") if is_kept else gram, alpha)) is None:
             return super()._fit(data)
         statistics = consistent_gram(design, gram, coef, alpha) if is_kept else None

@@ -108,7 +108,7 @@ class RidgeCV(PathSearch):
             alphas = _default_alphas(squares, n_rows)
         spectrum = decompose(statistics, design, alphas.min())
         if self.cv is not None:
-            errors = folds.pool(folds.held_out_errors(alphas))
+            errors = np.average(folds.held_out_errors(alphas), 0, folds.weights)
         else:
             measure = leave_one_out_errors if self.criterion == "cv" else training_errors
             errors = measure(spectrum, folds.total, alphas) / weight

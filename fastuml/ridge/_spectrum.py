@@ -13,9 +13,10 @@ from typing import Any, TypeAlias
 import numpy as np
 from scipy import linalg
 
+from fastuml._core.threads import chunks
 from fastuml._data import require_memory
 from fastuml._data.types import Array
-from fastuml.ridge._design import Design, require_no_overflow, spans, sparse_gram
+from fastuml.ridge._design import Design, require_no_overflow, sparse_gram
 from fastuml.ridge._statistics import MAX_CONDITION, Gram, Means, RFactor, Statistics
 
 # A direction this short, among columns scaled to length one, is rounding noise.
@@ -127,7 +128,7 @@ class DualSpectrum(Spectrum):
         return np.asarray(self.squares.max(initial=0) * np.linalg.norm(dual, axis=0))
 
     def bands(self, design: Design, shrunk: Array, scored: bool = True) -> Bands:
-        for span in spans(design.n_rows, 1024):
+        for span in chunks(design.n_rows, 1, 1024):
             scores = self.basis[span] * np.sqrt(self.squares)
             yield span, scores, scores @ shrunk
 
@@ -167,7 +168,7 @@ def row_products(design: Design) -> Array:
             products = sparse_gram(S.T.tocsr()) - shift - shift.T
         else:
             products = np.zeros((n, n))
-            for band in spans(design.n_features, max(1024, 2 * n)):
+            for band in chunks(design.n_features, 1, max(1024, 2 * n)):
                 block = design.columns(band)
                 products += block @ block.T
     require_no_overflow(products.diagonal())

@@ -12,6 +12,7 @@ from scipy.linalg import lapack
 
 from fastuml._core.storage import Versioned, require_array
 from fastuml._data import require_memory
+from fastuml._data.dataset import Dataset
 from fastuml._data.types import Array
 from fastuml._kernels import products
 from fastuml.ridge._design import Design, require_no_overflow, sparse_gram
@@ -33,6 +34,13 @@ class Means(Versioned):
     @classmethod
     def of(cls, design: Design) -> "Means":
         return cls(design.weight, design.x_mean, design.y_mean, design.centred, design.Y.ndim == 1)
+
+    def centre(self, data: Dataset) -> Design:
+        """The rows of `data` as part of a larger problem, which has this weight and these means."""
+        part = Design.of(data, self.is_centred)
+        part.y += np.outer(part.roots, part.y_mean - self.y)
+        vars(part).update(weight=self.weight, x_mean=self.x, y_mean=self.y)
+        return part
 
     def merge(self, other: "Means") -> tuple["Means", Array, Array]:
         """The means of both, and the row (x, y) that accounts for the gap between the two."""
@@ -126,14 +134,14 @@ class RFactor(Versioned):
         require_memory(64 * min(n, p) * p, what, "Scale the columns alike, or raise alpha.")
         factor: Array = np.empty((0, p + design.y.shape[1]))
         for span, block in design.blocks(at_least=4 * p):
-            factor = triangular_factor(np.block([[factor], [block, design.y[span]]]))
+            factor = np.linalg.qr(np.block([[factor], [block, design.y[span]]]), "r")
         with np.errstate(over="ignore"):
             require_no_overflow((factor**2).sum(axis=0))
         return cls(Means.of(design), factor[:, :p], factor[:, p:])
 
     def merge(self, other: "RFactor") -> "RFactor":
         means, dx, dy = self.means.merge(other.means)
-        factor = triangular_factor(np.block([[self.x, self.y], [other.x, other.y], [dx, dy]]))
+        factor = np.linalg.qr(np.block([[self.x, self.y], [other.x, other.y], [dx, dy]]), "r")
         return RFactor(means, factor[:, : len(dx)], factor[:, len(dx) :])
 
     def gram(self) -> Gram:
@@ -153,10 +161,6 @@ Statistics: TypeAlias = Gram | RFactor
 def require_memory_for_gram(n_features: int) -> None:
     what = f"Least squares on {n_features:,} features"
     require_memory(40 * n_features**2, what, "Use fewer features, or sparse X.")
-
-
-def triangular_factor(rows: Array) -> Array:
-    return np.asarray(np.linalg.qr(rows, mode="r"))
 
 
 def cholesky(gram: Array, alpha: float = 0, *, equilibrate: bool = True) -> Array | None:

@@ -14,16 +14,15 @@ from fastuml._core.blocks import Blocks
 from fastuml._core.estimator import Estimator, State
 from fastuml._core.storage import require_array
 from fastuml._data import check_columns, check_features, describe_columns
-from fastuml._data.dataset import Dataset, Task
+from fastuml._data.dataset import Dataset, check_dataset
 from fastuml._data.table import as_rows, take_columns
 from fastuml._data.types import Array, CostLike, MatrixLike, VectorLike
 from fastuml.ridge import require_memory_for_columns
 from fastuml.selection._criterion import CriterionConfig, Scoring
 from fastuml.selection._features import Features
-from fastuml.selection._least_squares._blocks import count_effective_rows
 from fastuml.selection._plan import Plan
 from fastuml.selection._search import Path, Search
-from fastuml.selection._size import ChanceGain, SizeRule
+from fastuml.selection._size import SizeRule
 
 _PATIENCE = 50  # steps past the best size so far, before a growing search may end early
 
@@ -150,19 +149,18 @@ class Selector(SelectorMixin, Estimator):
         require_memory_for_columns(table.shape[1])
         return table
 
-    def _find_task(self, y: VectorLike) -> Task:
-        return self._config().find_task(y)
+    def _check_dataset(self, features: Any, y: VectorLike, *given: Any, **options: Any) -> Dataset:
+        return check_dataset(features, y, self._config().find_task(y, features), *given)
 
     def _fit(self, data: Dataset, **options: Any) -> State:
         plan = self._plan(describe_columns(data.X, data.n_features), len(data))
         return self._search(self._config().scoring(data, plan), plan)
 
     def _fit_blocks(self, blocks: Blocks) -> State:
-        scorer, description, n_rows = self._config().block_scorer(blocks, self._shrinks)
-        chance = ChanceGain()
-        if self.criterion == "cv":
-            chance = ChanceGain.of_squared_error(count_effective_rows(blocks, n_rows))
-        return description | self._search(Scoring(scorer, chance), self._plan(description, n_rows))
+        scoring, folds = self._config().block_scoring(blocks, self._shrinks)
+        return folds.description | self._search(
+            scoring, self._plan(folds.description, folds.n_rows)
+        )
 
     def _config(self) -> CriterionConfig:
         settings = self.criterion, self.cv, self.cost, self.task, self.n_jobs
@@ -184,6 +182,7 @@ class Selector(SelectorMixin, Estimator):
         risks, errors = np.array(path.risks), scorer.standard_errors(path.snapshots)
         best, judged = plan.n_moves, risks
         if rule and sizer:
+            sizer[0].risk(search.subset(path.moves[-1]))  # one pass gets all the Gram rows
             judged = np.array([sizer[0].risk(search.subset(moves)) for moves in path.moves])
             rule = replace(rule, chance=sizer[1])
         if rule:

@@ -9,23 +9,23 @@ import numpy as np
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
-from fastuml._core.blocks import Blocks, Description
+from fastuml._core.blocks import Blocks
 from fastuml._core.threads import count_threads
 from fastuml._data import check_choice, check_features, describe_columns
 from fastuml._data.dataset import Dataset, Task
-from fastuml._data.folds import Folds, split_dataset
+from fastuml._data.folds import Folds, draw_folds, split_dataset
 from fastuml._data.memo import Memo
 from fastuml._data.table.ranges import measure_ranges
 from fastuml._data.targets import TASKS, resolve_task
-from fastuml._data.types import Array, CostLike, Matrix, VectorLike
+from fastuml._data.types import Array, CostLike, Matrix, MatrixLike, VectorLike
 from fastuml.costs import fit_cost, parse_cost
 from fastuml.preprocessing import TableEncoder
-from fastuml.ridge import Ridge
+from fastuml.ridge import BlockFolds, Ridge
 from fastuml.selection._bayes import bayes_scorer
 from fastuml.selection._encoded import EncodedScorer
 from fastuml.selection._equivalents import equivalent
 from fastuml.selection._function import function_scorer
-from fastuml.selection._least_squares._blocks import block_scorer
+from fastuml.selection._least_squares._blocks import block_scorer, count_effective_rows
 from fastuml.selection._least_squares._choice import least_squares_scorer
 from fastuml.selection._plan import Plan
 from fastuml.selection._problem import Problem
@@ -87,10 +87,10 @@ class CriterionConfig:
                 "of the subset as n_features."
             )
 
-    def find_task(self, y: VectorLike) -> Task:
+    def find_task(self, y: VectorLike, X: MatrixLike = None) -> Task:
         """A function has no task, so this only says how to check the `y` that it will be given."""
         if not callable(self.criterion):
-            return resolve_task(self.task, y, estimator=self.estimator, cost=self.cost)  # type: ignore[return-value]
+            return resolve_task(self.task, y, X=X, estimator=self.estimator, cost=self.cost)  # type: ignore[return-value]
         if y is None:
             return None
         is_numeric = np.ndim(y) > 1 or np.asarray(y).dtype.kind == "f"
@@ -124,8 +124,8 @@ class CriterionConfig:
             return Scoring(squared, chance, is_numeric, reporter=scorer)
         return scoring._replace(sizer=(squared, chance))
 
-    def block_scorer(self, blocks: Blocks, shrinks: bool) -> tuple[SubsetScorer, Description, int]:
-        """The scorer for rows that lie elsewhere, their description, and their number."""
+    def block_scoring(self, blocks: Blocks, shrinks: bool) -> tuple[Scoring, BlockFolds]:
+        """The same for rows that lie elsewhere, with the folds that describe those."""
         model = Ridge(0.0) if self.estimator is None else equivalent(self.estimator)
         if type(model) is not Ridge or self.criterion not in ("cv", "train", "aic", "bic"):
             what = repr(self.criterion) if type(model) is Ridge else "a refitted model"
@@ -141,17 +141,17 @@ class CriterionConfig:
                 "Selection for class labels cannot be distributed over blocks of rows. If y holds "
                 "quantities, set task='regression'."
             )
-        return block_scorer(blocks, model, self.criterion, self.cv, shrinks)
+        alpha, cv = model._check_settings()[0], self.cv if self.criterion == "cv" else None
+        folds, chance = BlockFolds(model, blocks, cv, model._factorise), ChanceGain()
+        if cv is not None:
+            chance = ChanceGain.of_squared_error(count_effective_rows(folds))
+        return Scoring(block_scorer(folds, alpha, self.criterion, shrinks), chance), folds
 
     def _problem(self, data: Dataset, plan: Plan) -> Problem:
         criterion, rows, cost, amounts = self.criterion, data.rows, None, None
         folds = split_dataset(self.cv, data) if criterion == "cv" else Folds(rows, [rows], [rows])
-        if folds.is_partition and len(folds) == len(rows):
-            criterion = "loo"
-        if criterion == "loo":
-            if len(rows) < 2:
-                raise ValueError("Leave-one-out needs two rows or more, but n_samples=1.")
-            folds = Folds(rows, list(rows[:, None]))
+        if criterion == "loo" or (folds.is_partition and len(folds) == len(rows)):
+            criterion, folds = "loo", draw_folds("loo", len(data.y), rows=rows)
         if data.labels is not None:
             cost = fit_cost(self._cost, data) or parse_cost(None, data.classes)
             amounts = cost.amounts(data.X)

@@ -44,8 +44,7 @@ class RefitScorer(RowScorer):
         self.known = best  # the search asks for the winner next
         return risks
 
-    def scan(self, subset: Array, groups: Sequence[Array], sign: int) -> Array:
-        return self.scan_groups(subset, groups, sign)
+    scan = scan_groups
 
     def _validate(self, columns: Array) -> Array:
         X = take_columns(self.data.X, columns)

@@ -11,12 +11,10 @@ from fastuml.validation._diagnosis import unknown as unknown
 from fastuml.validation._diagnosis import weigh as weigh
 from fastuml.validation._engine import Engine as Engine
 from fastuml.validation._engine import Trial as Trial
-from fastuml.validation._engine import check_any_rows as check_any_rows
 from fastuml.validation._engine import find_task as find_task
 from fastuml.validation._engine import gather_dataset as gather_dataset
 from fastuml.validation._fitting import fit_step as fit_step
 from fastuml.validation._fitting import fit_whole as fit_whole
-from fastuml.validation._fitting import tie_costs as tie_costs
 from fastuml.validation._functions import cross_validate, diagnose, learning_curve, validation_curve
 from fastuml.validation._losses import Answer as Answer
 from fastuml.validation._losses import Cost as Cost

@@ -21,7 +21,7 @@ _MIN_HELD_OUT = 300  # units, after which a hopeless probe is given up
 _MIN_GAIN = 0.05  # of the validation risk
 _LARGE_GAP, _MIN_GAP = 0.25, 0.1  # of the validation risk
 _NEGLIGIBLE = 0.01  # of the baseline's risk
-_BARELY_BETTER = 0.9  # of the baseline's risk
+_MIN_LEAD, _CLEAR_LEAD = 0.1, 0.3  # over the baseline, as shares of its risk
 _MIN_ROWS_PER_PARAMETER = 10
 
 
@@ -264,7 +264,10 @@ def conclude(
     has_gap = is_clear and is_material and bool(more_data.helps or not stops_early)
     has_gap &= gap > (_LARGE_GAP if richer.helps else _MIN_GAP) * scale
     gap_misses_target = target is not None and whole.train_risk <= target and not richer.helps
-    is_like_constant = reach is not None and scale > _BARELY_BETTER * reach
+    by_luck = 1.5 * whole.standard_error
+    is_like_constant = reach is not None and (
+        reach - scale < np.clip(by_luck, _MIN_LEAD * reach, _CLEAR_LEAD * reach)
+    )
 
     better_columns = "look for new columns: the present ones, or noise, seem to be the limit."
     if target is not None and risk <= target:

@@ -16,6 +16,7 @@ from sklearn.base import is_classifier, is_regressor
 
 from fastuml._core.estimator import is_native
 from fastuml._core.foreign import split_pipeline
+from fastuml._core.statistics import MAX_MERGED_FOLDS
 from fastuml._core.threads import count_threads, ordered_map, single_threaded_blas
 from fastuml._data import check_aligned
 from fastuml._data.dataset import Dataset, Task, check_dataset
@@ -42,7 +43,6 @@ Digest: TypeAlias = Callable[[int, list[Answer], list[Array]], T]
 """What to keep of a trial's answers, given its number and the positions of their rows."""
 
 _MIN_CELLS_FOR_THREADS = 1 << 15  # below, the work is Python's, and threads only take turns
-_MAX_PIECES = 20  # merging costs folds² statistics, and holds one for each fold
 
 
 @dataclass(frozen=True)
@@ -93,14 +93,10 @@ class Engine:
         max_train_rows: int | None = None,
         keeps_steps: bool = False,
     ) -> None:
-        self.data, self.folds, self.n_jobs, self.max_train_rows = (
-            data,
-            folds,
-            n_jobs,
-            max_train_rows,
-        )
+        self.data, self.folds = data, folds
+        self.n_jobs, self.max_train_rows = n_jobs, max_train_rows
         self._tests = [data.view(rows) for rows in folds.tests]
-        self._keeps_steps = keeps_steps and len(folds) <= _MAX_PIECES
+        self._keeps_steps = keeps_steps and len(folds) <= MAX_MERGED_FOLDS
         self._memo = Memo()
 
     def validate(
@@ -175,7 +171,7 @@ class Engine:
         """A fold before any step."""
 
         def make() -> Stage:
-            can_merge = self.folds.is_partition and len(self.folds) <= _MAX_PIECES
+            can_merge = self.folds.is_partition and len(self.folds) <= MAX_MERGED_FOLDS
             pieces = self._tests[:fold] + self._tests[fold + 1 :] if can_merge else []
             rows = self.folds.train(fold)
             return Stage(self.data.view(rows, pieces), self._tests[fold], rows)
@@ -191,14 +187,14 @@ class Engine:
         return count_threads(self.n_jobs) if pays else 1
 
 
-def find_task(estimator: Any, y: VectorLike, cost: CostLike = None) -> Task:
+def find_task(estimator: Any, X: MatrixLike, y: VectorLike, cost: CostLike = None) -> Task:
     """None is for a density."""
     if not hasattr(estimator, "fit") or isinstance(estimator, type):
         raise TypeError(f"estimator must be an instance with a fit method, not {estimator!r}.")
     is_supervised = is_classifier(estimator) or is_regressor(estimator)
     if not is_supervised and hasattr(estimator, "score_samples"):
         return None
-    return resolve_task("auto", y, estimator=estimator, cost=cost)  # type: ignore[return-value]
+    return resolve_task("auto", y, X=X, estimator=estimator, cost=cost)  # type: ignore[return-value]
 
 
 def check_any_rows(X: MatrixLike) -> MatrixLike:

@@ -27,7 +27,7 @@ from fastuml.validation._losses import Answer, Method
 _CELLS_PER_COPY = 1 << 22
 
 
-def fits_on_views(model: Any, method: Method = "predict") -> bool:
+def fits_on_views(model: Any, method: Method) -> bool:
     """Whether `answer_on_views` serves `model`. Any other is refitted on a copy of the rows."""
     if not (isinstance(model, Classifier | Regressor) and is_native(model)):
         return False
@@ -68,19 +68,16 @@ def answer_by_refitting(
     for model in models:
         # The columns of a precomputed kernel are training rows too.
         columns = train.rows if get_tags(model).input_tags.pairwise else None
-
-        def read(part: Dataset, columns: Array | None = columns) -> MatrixLike:
-            rows = copy_rows(part)
-            return rows if columns is None else np.asarray(rows)[:, columns]
-
         fitted = fresh_copy(model, train)
-        fit_step(fitted, read(train), train, is_last=True)
-        yield [ask(fitted, read(query), method, train.labels is not None) for query in queries]
+        fit_step(fitted, copy_rows(train, columns), train, is_last=True)
+        tables = (copy_rows(query, columns) for query in queries)
+        yield [ask(fitted, X, method, train.labels is not None) for X in tables]
 
 
-def copy_rows(data: Dataset) -> MatrixLike:
+def copy_rows(data: Dataset, columns: Array | None = None) -> MatrixLike:
     """Always a copy, as a step may work in place on rows that other candidates share."""
-    return take_rows(data.X, data.rows)
+    rows = take_rows(data.X, data.rows)
+    return rows if columns is None else np.asarray(rows)[:, columns]
 
 
 def ask(fitted: Any, X: MatrixLike, method: Method, is_labelled: bool) -> Answer:
@@ -157,21 +154,15 @@ def _keep_groups_whole(step: Any, X: MatrixLike, data: Dataset, is_last: bool) -
 
 
 def fresh_copy(estimator: Any, data: Dataset) -> Any:
-    """A clone that can be fitted to `data`, even if that lacks a class."""
+    """A clone that can be fitted to `data`. If that lacks a class, cost arrays get their labels."""
     fresh = clone(estimator)
-    if data.labels is not None and len(data.classes) < len(data.labels):
-        tie_costs(fresh, data.labels)
+    lacks_class = data.labels is not None and len(data.classes) < len(data.labels)
+    if lacks_class and _clones_unfitted(fresh):
+        for model in (fresh, *fresh.get_params().values()):
+            cost = getattr(model, "cost", None) if isinstance(model, Estimator) else None
+            if cost is not None and not is_labelled(cost):
+                model.set_params(cost=parse_cost(cost, data.labels))
     return fresh
-
-
-def tie_costs(estimator: Any, labels: Array) -> None:
-    """Give every plain cost array within `estimator` its `labels`, in place."""
-    if not isinstance(estimator, BaseEstimator) or not _clones_unfitted(estimator):
-        return
-    for model in (estimator, *estimator.get_params().values()):
-        cost = getattr(model, "cost", None) if isinstance(model, Estimator) else None
-        if cost is not None and not is_labelled(cost):
-            model.set_params(cost=parse_cost(cost, labels))
 
 
 def identify(value: Any) -> Any:
@@ -179,7 +170,7 @@ def identify(value: Any) -> Any:
 
     What cannot be compared by value is compared by identity, which at worst repeats a fit.
     """
-    if isinstance(value, BaseEstimator) and _clones_unfitted(value):
+    if _clones_unfitted(value):
         output = vars(value).get("_sklearn_output_config")
         return type(value), identify(value.get_params(deep=False)), identify(output)
     if isinstance(value, dict):
@@ -194,7 +185,8 @@ def identify(value: Any) -> Any:
 
 
 def _clones_unfitted(estimator: Any) -> bool:
-    return type(estimator).__sklearn_clone__ is BaseEstimator.__sklearn_clone__
+    method = getattr(type(estimator), "__sklearn_clone__", None)
+    return method is BaseEstimator.__sklearn_clone__
 
 
 class _Identity:

@@ -102,18 +102,18 @@ class Cost(Loss):
     def baseline(self) -> float:
         if self.cost is None:
             return float(1 - self._class_shares().max())
-        rows = self.data.rows
         if self.amounts is None:
             return float((self._class_shares() @ self.cost.fixed_losses[self._truths]).min())
-        constants = (np.full(len(rows), outcome) for outcome in range(len(self.outcomes)))
-        return min(self.mean(self.of_choices(choices, rows), rows) for choices in constants)
+        return min(self.mean(losses, self.data.rows) for losses in self._of_constants())
 
     def least(self) -> float:
         if self.cost is None or not self.cost.is_payoff:
             return 0.0
+        return self.mean(np.min(self._of_constants(), axis=0), self.data.rows)
+
+    def _of_constants(self) -> list[Array]:
         rows = self.data.rows
-        constants = (np.full(len(rows), outcome) for outcome in range(len(self.outcomes)))
-        return self.mean(np.min([self.of_choices(each, rows) for each in constants], axis=0), rows)
+        return [self.of_choices(np.full(len(rows), k), rows) for k in range(len(self.outcomes))]
 
     def of_choices(self, choices: Array, rows: Array) -> Array:
         if self.cost is None:

@@ -1,6 +1,7 @@
 """The risks of one estimator over some folds, and paired comparisons between two."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -79,11 +80,11 @@ class Validation(Versioned):
     def fold_risks(self) -> Array:
         return self._layout.fold_means(self._losses)
 
-    @property
+    @cached_property
     def validation_risk(self) -> float:
         return float(self._layout.pool(self.fold_risks))
 
-    @property
+    @cached_property
     def standard_error(self) -> float:
         return float(self._layout.standard_error(self._losses))
 

@@ -115,7 +115,7 @@ class StructuralRiskSearch(Search):
         points, candidates = self._candidates()
         dimensions = self._check_dimensions(points)
         deltas = check_real(self.delta, "delta", above=0, below=1) * bounds.srm_weights(len(points))
-        if (task := find_task(candidates[0], y, self.cost)) is None:
+        if (task := find_task(candidates[0], X, y, self.cost)) is None:
             raise ValueError("A density has no bound on its risk. Use RiskSearchCV.")
         data = gather_dataset(task, X, y)
         loss = choose_loss(data, self.cost, None, self.estimator)

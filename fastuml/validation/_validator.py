@@ -104,7 +104,7 @@ class Validator:
                 keeps_steps=keeps_steps,
             )
 
-        self._start, self._y, self._cost, self._loss = start, y, cost, loss
+        self._start, self._given, self._cost, self._loss = start, (X, y), cost, loss
         self._started: tuple[Task, Engine] | None = None
 
     @property
@@ -229,7 +229,7 @@ class Validator:
         if not estimators:
             raise ValueError("There is no estimator to validate.")
         for estimator in estimators:
-            task = find_task(estimator, self._y, self._cost)
+            task = find_task(estimator, *self._given, self._cost)
             self._started = self._started or (task, self._start(task, is_tagger(estimator)))
             if task != self._started[0]:
                 names = [each or "a density" for each in (task, self._started[0])]

@@ -1,51 +1,34 @@
 """Least-squares selection on blocks of rows: one pass for the search, one for standard errors."""
 
-from functools import partial
-from typing import Any
-
 import numpy as np
 
-from fastuml._core.blocks import Blocks, Description
 from fastuml._data.dataset import Dataset
 from fastuml._data.types import Array, VectorLike
-from fastuml.ridge import Ridge, factors_by_fold, number_folds
+from fastuml.ridge import BlockFolds
 from fastuml.selection._least_squares._choice import SummaryScorer, factor_scorer
 from fastuml.selection._least_squares._grams import training_means
 from fastuml.selection._least_squares._held_out import Fits
 
 
-def block_scorer(
-    blocks: Blocks, model: Ridge, criterion: str, cv: Any, shrinks: bool
-) -> tuple[SummaryScorer, Description, int]:
-    """The scorer, on the folds of a local fit; the description of the rows; and their number."""
-    (alpha, centred), cv = model._check_settings(), cv if criterion == "cv" else None
-    description, factors = factors_by_fold(blocks, centred, cv)
-    blocks = blocks.read(model._check_features, "regression")
-    parts = [factor.means for factor in factors]
-    means = np.array([np.concatenate([part.x, part.y]) for part in parts])
-    scorer = SummaryScorer(
-        factor_scorer(factors, alpha, centred, criterion, shrinks),
-        training_means(means, np.array([part.weight for part in parts]))[0],
-        partial(_add_up, blocks, number_folds(blocks, cv)),
-        None if cv is None else 1 / (cv - 1),
+def block_scorer(folds: BlockFolds, alpha: float, criterion: str, shrinks: bool) -> SummaryScorer:
+    """The `parts` of `folds` are R factors."""
+    means = np.array([np.concatenate([part.means.x, part.means.y]) for part in folds.parts])
+    return SummaryScorer(
+        factor_scorer(folds.parts, alpha, criterion, shrinks),
+        training_means(means, folds.weights)[0],
+        lambda fits: folds.blocks.total(_sums, fits, folds.numbers),
     )
-    return scorer, description, sum(blocks.counts)
 
 
-def count_effective_rows(blocks: Blocks, n_rows: int) -> float:
+def count_effective_rows(folds: BlockFolds) -> float:
     """As many rows of equal weight as would give a mean of the same variance."""
-    found = blocks.pool.fetch(*(blocks.pool.defer(_weight_sums, each) for each in blocks.weights))
-    total, squares = np.sum(found, axis=0)
-    return float(total**2 / squares) if squares else n_rows
+    pool = folds.blocks.pool
+    squares = sum(pool.fetch(*(pool.defer(_sum_squares, each) for each in folds.blocks.weights)))
+    return float(folds.weights.sum() ** 2 / squares) if squares else folds.n_rows
 
 
-def _weight_sums(weights: VectorLike) -> tuple[float, float]:
-    values = np.asarray([] if weights is None else weights, np.float64)
-    return values.sum(), np.square(values).sum()
-
-
-def _add_up(blocks: Blocks, fold_numbers: Any, fits: Fits) -> Array:
-    return blocks.total(_sums, fits, fold_numbers)
+def _sum_squares(weights: VectorLike) -> float:
+    return 0 if weights is None else np.square(np.asarray(weights, np.float64)).sum()
 
 
 def _sums(data: Dataset, fits: Fits, fold_numbers: Array) -> Array:

@@ -1,7 +1,7 @@
 """Choose how least squares scores subsets: from Gram matrices, from R factors or from the rows."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import starmap
 
@@ -15,7 +15,6 @@ from fastuml.selection._least_squares._grams import FoldGrams
 from fastuml.selection._least_squares._held_out import (
     Coefficients,
     Fits,
-    pooled_risks,
     standard_errors,
     tie_breakers,
 )
@@ -50,43 +49,34 @@ def least_squares_scorer(problem: Problem, alpha: float, centred: bool) -> Subse
 
     def make_fallback() -> QRScorer:
         if is_whole and n >= 1.5 * n_folds * p and n_steps > _STEPS_PER_FACTOR * p:
-            return factor_scorer(
-                [RFactor.of(design.restrict(t)) for t in tests], alpha, centred, criterion, shrinks
-            )
+            factors = [RFactor.of(design.restrict(rows)) for rows in tests]
+            return factor_scorer(factors, alpha, criterion, shrinks)
         return _RowsScorer(problem, design, alpha, costs)
 
     grams = FoldGrams(design, tests, alpha, is_whole)
     inner = SweepScorer(grams, centred, criterion, shrinks, make_fallback)
-    rows = replace(data, X=X)
-    add_up = partial(Fits.sums, data=rows, tests=folds.tests, costs=costs)
-    overlap = 1 / (n_folds - 1) if criterion == "cv" else None
-    return (SummaryScorer if costs is None else _DecisionScorer)(
-        inner, grams.means, add_up, overlap
-    )
+    add_up = partial(Fits.sums, data=replace(data, X=X), tests=folds.tests, costs=costs)
+    return (SummaryScorer if costs is None else _DecisionScorer)(inner, grams.means, add_up)
 
 
 def factor_scorer(
-    factors: Sequence[RFactor], alpha: float, centred: bool, criterion: str, shrinks: bool
+    factors: Sequence[RFactor], alpha: float, criterion: str, shrinks: bool
 ) -> QRScorer:
     """From the R factor of each fold's held-out rows alone."""
     weight = sum(factor.means.weight for factor in factors)
-    return QRScorer(FoldedDesign.from_factors(factors, centred), alpha, criterion, weight, shrinks)
+    return QRScorer(FoldedDesign.from_factors(factors), alpha, criterion, weight, shrinks)
 
 
+@dataclass
 class SummaryScorer(SubsetScorer):
     """`inner` works on summaries of the rows, and `add_up` goes back to them for `Fits.sums`.
 
-    `overlap` is the held-out rows over the training rows, or None if none are held out.
+    `means` holds each fold's training means. A single fold holds out no rows.
     """
 
-    def __init__(
-        self,
-        inner: SweepScorer | QRScorer,
-        means: Array,
-        add_up: Callable[[Fits], Array],
-        overlap: float | None,
-    ) -> None:
-        self.inner, self.means, self.add_up, self.overlap = inner, means, add_up, overlap
+    inner: SweepScorer | QRScorer
+    means: Array
+    add_up: Callable[[Fits], Array]
 
     def risk(self, subset: Array) -> float:
         return self.inner.risk(subset)
@@ -98,26 +88,26 @@ class SummaryScorer(SubsetScorer):
         return self.inner.scan_groups(subset, groups, sign)
 
     def snapshot(self, subset: Array) -> Coefficients | None:
-        return None if self.overlap is None else self.inner.coefficients(subset)
+        return None if len(self.means) == 1 else self.inner.coefficients(subset)
 
     def standard_errors(self, snapshots: Sequence[Coefficients]) -> Array:
-        if self.overlap is None:
+        if len(self.means) == 1:
             return np.zeros(len(snapshots))
-        return standard_errors(self.add_up(Fits.of(snapshots, self.means)), self.overlap)
+        return standard_errors(self.add_up(Fits.of(snapshots, self.means)))
 
 
 class _DecisionScorer(SummaryScorer):
     """For classes, where columns move in groups: the summaries fit, and the rows are decided."""
 
+    scan_columns = SubsetScorer.scan_columns
+
     def risk(self, subset: Array) -> float:
         return float(self.scan_groups(subset, [subset[:0]], 1)[0])
 
-    def scan_columns(self, subset: Array, columns: Array, sign: int) -> Array:
-        return self.scan_groups(subset, list(columns[:, None]), sign)
-
     def scan_groups(self, subset: Array, groups: Sequence[Array], sign: int) -> Array:
         fits = [self.inner.coefficients(moved(subset, group, sign)) for group in groups]
-        return pooled_risks(self.add_up(Fits.of(fits, self.means)))
+        _, weights, _, totals, *_ = self.add_up(Fits.of(fits, self.means)).sum(axis=2)
+        return np.asarray(totals / weights)
 
 
 class _RowsScorer(QRScorer):
@@ -135,8 +125,12 @@ class _RowsScorer(QRScorer):
         super().__init__(folded, alpha, criterion, weight, problem.shrinks)
 
     def snapshot(self, subset: Array) -> float:
-        weighted = np.concatenate(list(starmap(self.folded.row_losses, enumerate(self._fits(subset)))))
-        return self.problem.standard_error(weighted / self.n_averaged / self.problem.held_out_weights)
+        weighted = np.concatenate(
+            list(starmap(self.folded.row_losses, enumerate(self._fits(subset))))
+        )
+        return self.problem.standard_error(
+            weighted / self.n_averaged / self.problem.held_out_weights
+        )
 
 
 def _targets(problem: Problem) -> tuple[Array, Array | None]:

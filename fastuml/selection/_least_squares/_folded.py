@@ -91,8 +91,8 @@ class FoldedDesign:
         return cls(design, ones, train, tests, offsets, leave_out, truth, costs)
 
     @classmethod
-    def from_factors(cls, factors: Sequence[RFactor], centred: bool) -> "FoldedDesign":
-        """From the statistics of each fold's test rows; one root trains and tests on itself."""
+    def from_factors(cls, factors: Sequence[RFactor]) -> "FoldedDesign":
+        """From the statistics of each fold's test rows; a single one trains and tests on itself."""
         means = factors[0].means
         for factor in factors[1:]:
             means = means.merge(factor.means)[0]
@@ -106,7 +106,7 @@ class FoldedDesign:
         test = np.repeat(np.eye(len(factors)), [len(factor.x) + 1 for factor in factors], axis=1)
         return cls(
             Design(np.vstack(x), np.vstack(y), centred=False),
-            np.concatenate(ones) if centred else None,
+            np.concatenate(ones) if means.is_centred else None,
             test if len(factors) == 1 else 1 - test,
             list(map(np.flatnonzero, test)),
             np.sqrt(means.weight) * abs(means.x),

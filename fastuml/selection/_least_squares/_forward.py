@@ -12,14 +12,18 @@ rows alone, and its dual keeps the weights at their least norm: this is Greville
 pseudo-inverse (1960, "Some applications of the pseudoinverse of a matrix").
 """
 
-from itertools import starmap
-
 import numpy as np
 
 from fastuml._core.threads import chunks
 from fastuml._data import require_memory
 from fastuml._data.types import Array
-from fastuml.selection._least_squares._folded import MIN_NULL_SHARE, Fit, FoldedDesign, Moves, squared_errors
+from fastuml.selection._least_squares._folded import (
+    MIN_NULL_SHARE,
+    Fit,
+    FoldedDesign,
+    Moves,
+    squared_errors,
+)
 
 # Updating ‖u‖² cancels digits. Once it is down to this share, u is worked out from the column.
 _CANCELLED = 1e-6
@@ -46,6 +50,7 @@ class ForwardUpdater:
             self.basis[:, 0] = folded.ones / np.sqrt(folded.train @ folded.ones**2)[:, None]
             self.duals[:, 0] = folded.train * self.basis[:, 0]
         self._restart()
+        self.fits = list(map(self._fit, range(n_folds)))
         # Unpenalised training error needs no second set of sums for the test rows.
         self.is_held_out = not np.array_equal(self.train, self.test)
         self.two_sided = not folded.by_row and (self.is_held_out or alpha > 0)
@@ -53,6 +58,8 @@ class ForwardUpdater:
 
     def move_to(self, subset: Array) -> None:
         """Keep the common start of the current columns and `subset`, and add the rest."""
+        if np.array_equal(subset, self.columns):
+            return
         shared = min(len(subset), len(self.columns))
         differs = subset[:shared] != self.columns[:shared]
         shared = int(differs.argmax()) if differs.any() else shared
@@ -63,43 +70,30 @@ class ForwardUpdater:
         self.columns = subset
         for position in range(shared, len(subset)):
             self._push(subset[position : position + 1])
-
-    def fits(self) -> list[Fit]:
-        """The weights have a zero for any intercept, and a last one for a candidate."""
-
-        def fit(fold: int, rows: Array) -> Fit:
-            coefs, duals = self.coefs[fold, :size, : size + 1].T, self.duals[fold, :size]
-            residuals, leverages = self.residuals[fold].take(rows, 1), self.leverages[fold, rows]
-            left, weights = 1 - leverages if self.folded.leave_out else None, coefs @ steps[fold]
-            return Fit(residuals, weights, leverages.sum(), left, lambda own: coefs @ duals[:, own])
-
-        size, steps = self.size, self.steps
-        return list(starmap(fit, enumerate(self.folded.tests)))
+        self.fits = list(map(self._fit, range(len(self.fits))))
 
     def adding(self, columns: Array) -> tuple[Array, Array]:
         """The summed loss, and the degrees of freedom, once each of `columns` has joined."""
-        fits, (losses, freedom) = self.fits(), np.empty((2, len(columns)))
-        again = np.arange(len(columns))
+        (losses, freedom), again = np.empty((2, len(columns))), np.arange(len(columns))
         if 50 * len(columns) > min(self.design.n_features, 800):  # else a pass over X is slower
-            losses, freedom, is_inexact = (each[columns] for each in self._scan(fits))
+            losses, freedom, is_inexact = (each[columns] for each in self._scan())
             again = again[is_inexact]
         for band in self.design.bands(len(again)):
             moves = self._moves(columns[some := again[band]])
             losses[some] = 0
             for fold, rows in enumerate(self.folded.tests):
                 own = Moves(moves[0][fold].take(rows, 1), *(each[fold] for each in moves[1:]))
-                losses[some] += self.folded.losses(fold, fits[fold], own)
+                losses[some] += self.folded.losses(fold, self.fits[fold], own)
             freedom[some] = moves[2][0] * (moves[0][0] ** 2).sum(axis=1)
-        return losses, fits[0].freedom + freedom
+        return losses, self.fits[0].freedom + freedom
 
-    def spans(self, columns: Array) -> Array:
-        """Whether each of `columns` would change nothing."""
-        spanned = np.empty(len(columns), bool)
-        for band in self.design.bands(len(columns)):
-            u, _, gains, *_ = self._moves(columns[band])
-            is_left = np.linalg.norm(u, axis=2) > 100 * self.folded.noise[columns[band]]
-            spanned[band] = ~(gains.any(axis=0) | is_left.any(axis=0))
-        return spanned
+    def _fit(self, fold: int) -> Fit:
+        """The weights have a zero for any intercept, and a last one for a candidate."""
+        rows, size = self.folded.tests[fold], self.size
+        coefs, duals = self.coefs[fold, :size, : size + 1].T, self.duals[fold, :size]
+        residuals, leverages = self.residuals[fold].take(rows, 1), self.leverages[fold, rows]
+        weights, left = coefs @ self.steps[fold], 1 - leverages if self.folded.leave_out else None
+        return Fit(residuals, weights, leverages.sum(), left, lambda own: coefs @ duals[:, own])
 
     def _restart(self) -> None:
         basis = self.basis[:, : self.size]
@@ -155,7 +149,7 @@ class ForwardUpdater:
         """1 / ‖u‖², or zero for a dependent column."""
         return np.asarray(1 / np.where(squares > self.folded.noise[columns] ** 2, squares, np.inf))
 
-    def _scan(self, fits: list[Fit]) -> tuple[Array, Array, Array]:
+    def _scan(self) -> tuple[Array, Array, Array]:
         """For every column: the loss, the freedom that it adds, and whether those are inexact."""
         lengths, test_lengths = self._update_lengths()
         vectors = [self.train * self.residuals]
@@ -167,9 +161,9 @@ class ForwardUpdater:
         gains[is_inexact] = 0
         steps = products[:, :, : len(self.y)] * gains[:, :, None]
         if self.folded.by_row:
-            losses = sum(map(self._scan_rows, range(len(fits)), fits, steps, gains))
+            losses = sum(map(self._scan_rows, range(len(gains)), self.fits, steps, gains))
         else:
-            totals = np.array([[(fit.residuals**2).sum()] for fit in fits])
+            totals = np.array([[(fit.residuals**2).sum()] for fit in self.fits])
             overlaps = products[:, :, -len(self.y) :]
             losses = squared_errors(totals, steps, overlaps, test_lengths).sum(axis=0)
         return losses, gains[0] * test_lengths[0], is_inexact.any(axis=0)

@@ -38,11 +38,7 @@ class FoldGrams:
                 self.parts.append(part)
             squares[fold, p:] = np.einsum("it,it->t", part.y, part.y)
             own[-n_targets:, p:] = np.diag(squares[fold, p:])
-            means[fold, :p], means[fold, p:], self.weights[fold] = (
-                part.x_mean,
-                part.y_mean,
-                part.weight,
-            )
+            means[fold], self.weights[fold] = np.append(part.x_mean, part.y_mean), part.weight
         self.others = 1 - np.eye(n_folds) if n_folds > 1 else np.ones((1, 1))
         self.means, self.gaps = training_means(means, self.weights)
         train = self.others @ squares + np.einsum(

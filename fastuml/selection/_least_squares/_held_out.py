@@ -97,13 +97,10 @@ def tie_breakers(costs: Array) -> Array:
     return np.asarray(TIE * np.ptp(costs) * np.arange(1, costs.shape[1]))
 
 
-def pooled_risks(sums: Array) -> Array:
-    return np.asarray(sums[3].sum(axis=1) / sums[1].sum(axis=1))
-
-
-def standard_errors(sums: Array, overlap: float) -> Array:
+def standard_errors(sums: Array) -> Array:
+    """From `Fits.sums` on folds that partition the rows."""
     counts, weights, squared_weights, totals, products, squares = sums
     means = totals / weights
     deviations = np.maximum(squares - means * (2 * products - means * squared_weights), 0)
     variances = deviations / weights**2 * counts / np.maximum(counts - 1, 1)
-    return standard_error(means, variances, weights[0], overlap)
+    return standard_error(means, variances, weights[0], 1 / (weights.shape[1] - 1))

@@ -77,7 +77,7 @@ class QRScorer(SubsetScorer):
         if self.shrinks:
             return [updater.fit for updater in self._shrink_to(subset)]
         self.forward.move_to(subset)
-        return self.forward.fits()
+        return self.forward.fits
 
     def _shrink_to(self, subset: Array) -> list[BackwardUpdater]:
         wanted = np.zeros(self.folded.design.n_features, bool)

@@ -50,7 +50,6 @@ class SweepScorer(SubsetScorer):
         self.tracked, self.errors = self.start.copy(), np.empty(n_folds)
         self.moves, self.subset = np.empty(0, np.intp), b"none"
         self.error = self.min_error = self.first_min_error = 0.0
-        self.spanned = np.zeros(p, bool)  # columns that are known to add nothing to the subset
         self.last_scan = np.arange(p), np.zeros(p)
         self.first_freedom = float(centred)
         if shrinks:  # every later error inherits the rounding of the first
@@ -82,10 +81,7 @@ class SweepScorer(SubsetScorer):
         if is_inexact.any():
             if sign < 0:
                 return self.fallback.scan_columns(subset, columns, sign)
-            risks[is_inexact] = self.risk(subset)
-            if len(asked := np.flatnonzero(is_inexact & ~self.spanned[columns])):
-                risks[asked] = self.fallback.scan_columns(subset, columns[asked], sign)
-                self.spanned[columns[asked]] = self.fallback.forward.spans(columns[asked])
+            risks[is_inexact] = self.fallback.scan_columns(subset, columns[is_inexact], sign)
         self.last_scan = columns, risks
         return risks
 
@@ -116,8 +112,6 @@ class SweepScorer(SubsetScorer):
             if not (still := wanted[self.moves]).all():
                 n_tracked, n_known = 0, int(still.argmin())
                 self.tracked[:] = self.start
-            if self.shrinks or n_tracked < len(self.moves):
-                self.spanned[:] = False
             wanted[self.moves[:n_known]] = False
             self.moves = np.concatenate([self.moves[:n_known], wanted.nonzero()[0]])
             if grams.train.shape[1] < len(grams.slots):
