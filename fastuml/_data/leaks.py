@@ -27,7 +27,8 @@ def find_target_columns(table: Table, y: VectorLike) -> list[Any]:
     for target in targets.reshape(len(table), -1).T:
         labels, codes = factorize(target)
         has_classes = 2 * len(labels) < len(table)
-        for column in map(table.column, _find_suspects(table, target, codes)):
+        suspects = _find_suspects(table, target, codes) if len(labels) > 1 else []
+        for column in map(table.column, suspects):
             is_copy = _is_copy(column, target)
             # Both are numbered in order of appearance.
             is_recoded = has_classes and np.array_equal(column.codes, codes)

@@ -66,6 +66,15 @@ def _named_cells(row: Any) -> Mapping[Any, Any] | None:
     return row if isinstance(row, Mapping) else None
 
 
+def only_row(X: MatrixLike) -> dict[Any, Any] | None:
+    """A pandas or polars frame of one row as a dict, which is far quicker to read than columns."""
+    if nw.dependencies.is_pandas_dataframe(X) and len(X) == 1 and X.columns.is_unique:
+        return dict(zip(X.columns.tolist(), X.to_numpy(object)[0].tolist(), strict=True))
+    if nw.dependencies.is_polars_dataframe(X) and len(X) == 1:
+        return X.row(0, named=True)
+    return None
+
+
 def as_frame(X: MatrixLike) -> nw.DataFrame[Any] | None:
     """The one interface to a pandas, polars or Arrow frame. None if `X` is something else."""
     if nw.dependencies.is_pandas_dataframe(X) and not X.columns.is_unique:

@@ -29,6 +29,7 @@ from fastuml.text._vocabulary import (
     EmptyVocabularyError,
     Packed,
     learn_vocabulary,
+    pack,
     require_packed,
     unpack,
 )
@@ -250,7 +251,7 @@ class BagOfWords(TransformerMixin, Deriving, auto_wrap_output_keys=None):
 
     def _find_phrases(self) -> Array:
         """The columns whose terms have several words."""
-        text, starts = self._terms or ()
+        text, starts = self._terms or pack([])
         return np.asarray(np.searchsorted(starts, np.flatnonzero(text == ord(" ")), "right") - 1)
 
     def _is_stateless(self) -> bool:

@@ -98,6 +98,16 @@ def test_separate_nan_objects_are_one_cell():
     assert len(Table(cells).column(0).cells) == 2
 
 
+@pytest.mark.parametrize("container", CONTAINERS)
+def test_a_frame_of_one_row_is_read_as_in_a_batch(rng, container):
+    columns = random_columns(rng)
+    del columns["vector"]  # it would rule out reading the row as a dict
+    X = CONTAINERS[container](columns)
+    whole = Schema.fit_read(pd.DataFrame(columns), {"month": "category"})
+    for row in np.arange(30)[:, None]:
+        assert_same_cells(whole.schema.read(take_rows(X, row)), whole[row])
+
+
 def test_one_dict_is_read_as_in_a_frame(rng):
     columns = random_columns(rng)
     del columns["vector"]

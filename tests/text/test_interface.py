@@ -1,13 +1,13 @@
 """`BagOfWords` takes documents as users hold them, and explains what it refuses."""
 
 import _thread
+import operator
 import pickle
 import sqlite3
-import threading
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from enum import Enum
-from itertools import repeat
+from itertools import chain, repeat
 from unicodedata import normalize
 
 import numpy as np
@@ -282,9 +282,10 @@ def test_fit_does_not_keep_the_documents():
 @pytest.mark.parametrize("n_jobs", [None, 2])
 def test_ctrl_c_stops_an_endless_fit(n_jobs):
     model = BagOfWords(n_jobs=n_jobs).fit(DOCUMENTS)
-    threading.Timer(0.1, _thread.interrupt_main).start()
+    # No Python code runs in these iterators, so the fit itself must notice the signal.
+    ctrl_c = map(str, map(operator.call, [_thread.interrupt_main]))
     with pytest.raises(KeyboardInterrupt):
-        model.fit(repeat("on and on"))
+        model.fit(chain(repeat("on and on", 300_000), ctrl_c, repeat("on and on")))
     assert_array_equal(model.transform(DOCUMENTS).toarray(), COUNTS)
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from fastuml._data.columns import locate_columns
 from fastuml._data.numbers import find_non_finite, is_pandas
 from fastuml._data.parameters import check_choice
+from fastuml._data.rows import only_row
 from fastuml._data.table import dates
 from fastuml._data.table.field import KINDS, Field, make_reader
 from fastuml._data.table.kinds import EMPTY, fit_field, may_be_code
@@ -199,9 +200,10 @@ class Schema:
         Columns are matched by name if both tables have names, and otherwise by position. A column
         that is left out need not be there. One that is unknown is refused, unless `ignore_extra`.
         """
-        if type(X) is dict and (ignore_extra or X.keys() <= self._names):
+        record = X if type(X) is dict else self.columns and rows is None and only_row(X)
+        if record and (ignore_extra or record.keys() <= self._names):
             try:
-                return self._read_record(X)
+                return self._read_record(record)
             except (KeyError, OverflowError, ValueError):
                 pass  # the table's route words the error
         if isinstance(X, Cells):
