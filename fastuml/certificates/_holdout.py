@@ -14,14 +14,16 @@ from fastuml._data.fingerprint import take_fingerprint
 from fastuml._data.rows import count_rows
 from fastuml._data.table import GAP, Cells, Schema, Table, as_rows, take_columns
 from fastuml._data.types import Array, Matrix, MatrixLike
+from fastuml.certificates._columns import MIN_REPEATED_SHARE, describe_span, name_column
 from fastuml.certificates._copies import find_originals
 from fastuml.certificates._leaks import refuse_shared_rows
-from fastuml.certificates._population import Pool, Population, describe_spans
+from fastuml.certificates._population import Pool, Population
 from fastuml.certificates._reading import Reading, read_cells, read_rows
 
 _STREAM = 0x5EED  # the rows may have been made or shuffled with the very same seed
+_LATEST = "like the latest ones"
+_MAX_ACROSS = 0.1  # of the held-out rows; fewer may line up by chance
 _MAX_UNIT_SHARE = 0.1
-_MIN_REPEATED_SHARE = 0.05  # of the held-out rows; an identifier that repeats less is not named
 _MANY_COPIES = 0.1  # of the training rows; so many would hide a leak from the usual test
 
 
@@ -86,10 +88,9 @@ def make_holdout(
     `data.X` opened already, so that its columns are not decoded twice.
     """
     cells = read_cells(data.X if table is None else table, schema)
-    reading, rows, times = read_rows(cells), data.rows, None
+    reading, rows, times, date = read_rows(cells), data.rows, None, None
     if time is not None:
-        times, dates = _read_time(time, data.X)
-        reading = replace(reading, dates=dates)
+        times, date = _read_time(time, data.X)
         rows = rows[times[rows].argsort(kind="stable")]
     pool = _pool(reading, [data], rows, group_duplicates)
     joined = pool.originals if pool.groups is None else pool.groups
@@ -105,12 +106,17 @@ def make_holdout(
     held, train = np.flatnonzero(is_drawn | is_held), np.flatnonzero(is_trained)
     if not len(train):
         raise ValueError("Every row is held out, or is a copy of one that is. Lower test_size.")
-    population = pool.population(held, None if is_drawn[held].all() else is_drawn[held])
+    has_drawn_copies = times is None and pool.ends is not None
+    population = pool.population(held, is_drawn[held] if has_drawn_copies else None)
     every_unit = _fold_units(pool, rows, train, count_rows(data.X))
     views = data.view(rows[train]), data.view(rows[held])
     holdout = Holdout(*views, (cells, cells), population, np.sort(rows[is_held]), every_unit)
     holdout = replace(holdout, times=times, distinct=_distinct(pool, rows, train))
-    return _qualify(holdout, reading, rows[held], is_in_time=time is not None)
+    if times is not None:
+        span = "" if date is None else describe_span(date, times[rows[held]], is_date=True)
+        return replace(holdout, population=population.given(_LATEST + f" ({span})" * bool(span)))
+    identifiers = _find_identifiers(reading, pool, rows, train)
+    return _qualify(holdout, reading, identifiers, rows[held], rows)
 
 
 def given_holdout(
@@ -139,6 +145,14 @@ def given_holdout(
         hashes = reading.keys[0].hashes
         refuse_shared_rows(hashes[test.rows + n_train], hashes[train.rows], reading.has_text, names)
     pool = replace(_pool(reading, [train, test], rows, group_duplicates), max_weight=max_weight)
+    if pool.ends is not None:
+        is_held = np.vstack([np.arange(len(rows)), pool.ends]) >= len(train)
+        is_across = (pool.ends[0] != pool.ends[1]) & is_held.any(axis=0) & ~is_held.all(axis=0)
+        if is_across.sum() > _MAX_ACROSS * len(test):
+            raise ValueError(
+                f"{is_across.sum():,} rows lie exactly between rows of {names[0]} and of "
+                f"{names[1]}, as after SMOTE. Hold rows out first, and oversample only the others."
+            )
     population = pool.population(np.arange(len(train), len(rows)))
     population = replace(population, is_checked=bool(reading.keys))
     trained_pool = replace(pool, groups=None if train.groups is None else train.groups[train_rows])
@@ -146,7 +160,11 @@ def given_holdout(
     trained_view = train if time is None else train.view(train_rows)
     holdout = Holdout(trained_view, test, cells, population, np.empty(0, np.intp), units)
     holdout = replace(holdout, times=times, distinct=_distinct(pool, rows, np.arange(len(train))))
-    return _qualify(holdout, reading, rows[len(train) :], time is not None, is_given=True)
+    if time is not None:
+        return replace(holdout, population=population.given(_LATEST))
+    judged = np.arange(len(train), len(rows)) if train.y is None else np.arange(len(train))
+    identifiers = _find_identifiers(reading, pool, rows, judged)
+    return _qualify(holdout, reading, identifiers, rows[len(train) :], rows[len(train) :])
 
 
 def read_population(
@@ -154,36 +172,45 @@ def read_population(
 ) -> Population:
     """The population of rows that are all held out, where the training rows are not at hand."""
     pool = replace(_pool(reading, [data], data.rows, group_duplicates), max_weight=max_weight)
-    population = pool.population(np.arange(len(data)))
-    for name, codes in reading.identifiers.items():
-        if data.groups is None and np.mean(data.pick(codes) >= 0) > _MIN_REPEATED_SHARE:
-            population = population.given(f"with the same values of {name!r} as these")
-    return population.dated({name: data.pick(days) for name, days in reading.dates.items()})
+    population = pool.population(every := np.arange(len(data)))
+    if data.groups is None:
+        for name, codes in _find_identifiers(reading, pool, data.rows, every).items():
+            if np.mean(data.pick(codes) >= 0) > MIN_REPEATED_SHARE:
+                condition = f"with the same values of {name_column(name)} as these"
+                population = population.given(condition)
+    return population.dated(reading.columns.describe_times(data.rows))
 
 
 def _pool(reading: Reading, parts: list[Dataset], rows: Array, group_duplicates: bool) -> Pool:
     """The `rows` of `parts`, which are laid end to end. Only the last part's groups matter."""
 
     def gather(name: str, default: int) -> Array | None:
-        columns = [getattr(part, name) for part in parts]
-        if columns[-1] is None:
+        if getattr(parts[-1], name) is None:
             return None
-        filled = (
-            np.full(count_rows(p.X), default) if c is None else c
-            for p, c in zip(parts, columns, strict=True)
-        )
-        return columns[0] if len(parts) == 1 else np.concatenate(list(filled))
+        columns = [
+            np.full(count_rows(part.X), default)
+            if getattr(part, name) is None
+            else getattr(part, name)
+            for part in parts
+        ]
+        return (columns[0] if len(parts) == 1 else np.concatenate(columns))[rows]  # type: ignore[no-any-return]
 
     # Training rows without labels form a class of their own.
-    classes = None if parts[-1].labels is None else gather("y", len(parts[-1].labels))
-    originals = None
+    labels, ends = parts[-1].labels, None
+    targets = gather("y", 0 if labels is None else len(labels))
+    classes = None if labels is None else targets
+    targets = None if targets is None else targets.reshape(len(rows), -1)[:, 0]
     if _data.check_flag(group_duplicates, "group_duplicates"):
-        has_targets = classes is None and all(part.y is not None for part in parts)
-        targets = gather("y", 0) if has_targets else classes
-        originals = find_originals(reading.keys, rows, classes, targets)
-    columns = classes, gather("groups", 0), gather("weights", 0)
-    classes, groups, weights = (None if column is None else column[rows] for column in columns)
-    return Pool(originals, classes, groups, weights, reading.noun)
+        ends = find_originals(reading, rows, classes, targets)
+    return Pool(ends, targets, classes, gather("groups", 0), gather("weights", 0), reading.noun)
+
+
+def _find_identifiers(reading: Reading, pool: Pool, rows: Array, judged: Array) -> dict[Any, Array]:
+    """Copies share their values and their targets too, so they are left out of `judged`."""
+    if pool.originals is not None:
+        judged = judged[pool.originals[judged] == judged]
+    targets = None if pool.targets is None else pool.targets[judged]
+    return reading.identifiers | reading.columns.find_identifiers(rows[judged], targets)
 
 
 def _count_held(test_size: Any, n_units: int, noun: str) -> int:
@@ -203,14 +230,15 @@ def _draw(pool: Pool, units: Array, n_held: int, seed: int) -> tuple[Array, Arra
     is_chosen = np.zeros(n_units, bool)
     is_chosen[rng.choice(n_units, n_held, replace=False)] = True
     is_drawn = is_held = is_chosen[units]
-    if pool.originals is None:
+    if pool.ends is None:
         return is_drawn, is_held, ~is_held
     if pool.groups is None:
         # The same share of the later copies, whichever side their originals are on.
-        later = np.flatnonzero(pool.originals != np.arange(len(units)))
+        later = np.flatnonzero(pool.ends[0] != np.arange(len(units)))
         is_drawn = is_held.copy()
         is_drawn[later] = rng.permutation(len(later)) < n_held / n_units * len(later)
-    return is_drawn, is_held, ~(is_drawn | is_held[pool.originals])
+    is_trained = ~(is_drawn | is_held[pool.ends].any(axis=0))
+    return is_drawn, is_held & (pool.ends[0] == pool.ends[1]), is_trained
 
 
 def _latest(times: Array, units: Array, n_held: int, has_groups: bool) -> Array:
@@ -227,8 +255,8 @@ def _latest(times: Array, units: Array, n_held: int, has_groups: bool) -> Array:
     return np.arange(len(units)) >= min(inner, key=lambda end: abs(end - first), default=first)
 
 
-def _read_time(time: Any, X: MatrixLike) -> tuple[Array, dict[Any, Array]]:
-    """A number for each row and, if those are dates, the same under their name."""
+def _read_time(time: Any, X: MatrixLike) -> tuple[Array, Any]:
+    """A number for each row and, if those are dates, their name."""
     name = "time"
     if not np.ndim(time):
         names = [] if sparse.issparse(X) else list(Table(X).names)
@@ -237,16 +265,16 @@ def _read_time(time: Any, X: MatrixLike) -> tuple[Array, dict[Any, Array]]:
         name, time = time, take_columns(as_rows(X), np.array([names.index(time)]))
     if count_rows(time) != count_rows(X):
         raise ValueError(f"time has {count_rows(time):,} rows, but X has {count_rows(X):,}.")
-    times, dates = np.asarray(time).ravel(), {}
+    times, date = np.asarray(time).ravel(), None
     if times.dtype.kind not in "iuf":
         cells = Schema.fit_read(time)
         if len(cells.schema.numbers) != 1:
             raise ValueError(f"time must hold dates or numbers, not values like {times[0]!r}.")
         times = cells.numbers[:, 0]
-        dates = {name: times} if cells.schema.numbers[0].kind == "date" else {}
+        date = name if cells.schema.numbers[0].kind == "date" else None
     if np.isnan(times).any():
         raise ValueError(f"time is missing at row {np.isnan(times).argmax()}.")
-    return times, dates
+    return times, date
 
 
 def _fold_units(pool: Pool, rows: Array, train: Array, n_rows: int) -> Array | None:
@@ -281,34 +309,31 @@ def _distinct(pool: Pool, rows: Array, train: Array) -> Array | None:
 
 
 def _qualify(
-    holdout: Holdout, reading: Reading, held: Array, is_in_time: bool, *, is_given: bool = False
+    holdout: Holdout, reading: Reading, candidates: dict[Any, Array], held: Array, dated: Array
 ) -> Holdout:
-    """Limit the claim to the dates that were seen, and to individuals that were trained on.
+    """Limit the claim to the times of the `dated` rows, and to individuals that were trained on.
 
     Where most held-out individuals were not, it is limited to those instead.
     """
     population, identifiers, n_rows = holdout.population, {}, count_rows(holdout.trained.X)
     if not len(held):
         return holdout
-    if is_in_time:
-        spans = "" if is_given else describe_spans({n: d[held] for n, d in reading.dates.items()})
-        latest = "like the latest ones" + f" ({spans})" * bool(spans)
-        return replace(holdout, population=population.given(latest))
     is_kept = np.ones(len(held), bool)
-    for name, codes in reading.identifiers.items():
+    for name, codes in candidates.items():
         is_trained = np.bincount(codes[holdout.train] + 2, minlength=codes.max() + 3)[2:] > 0
         is_seen = np.append(is_trained, [False, False])[codes[held]]  # gaps and unseen values
         is_new = ~is_seen & (codes[held] != GAP)
         if (is_kept & is_seen).mean() > 0.5:
             is_kept &= is_seen
             identifiers[name] = codes[:n_rows]
-        elif (is_kept & is_new).mean() > 0.5 and is_seen.mean() > _MIN_REPEATED_SHARE:
+        elif (is_kept & is_new).mean() > 0.5 and is_seen.mean() > MIN_REPEATED_SHARE:
             is_kept &= is_new
-            population = population.given(f"whose {name!r} did not occur in training", is_new)
+            condition = f"whose {name_column(name)} did not occur in training"
+            population = population.given(condition, is_new)
     if identifiers:
-        names = " and ".join(map(repr, identifiers))
+        names = " and ".join(map(name_column, identifiers))
         population = population.given(f"whose {names} occurred in training", is_kept)
-    seen = held if is_given else np.concatenate([holdout.train, held])
-    population = population.dated({name: days[seen] for name, days in reading.dates.items()})
-    dates = {name: days[:n_rows] for name, days in reading.dates.items()}
+    columns = reading.columns
+    population = population.dated(columns.describe_times(dated))
+    dates = {columns.names[j]: columns.numbers[:n_rows, j] for j in columns.times}
     return replace(holdout, population=population, identifiers=identifiers, dates=dates)

@@ -1,7 +1,7 @@
 """What held-out rows are a sample of: their independent units, and the words for that."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -44,18 +44,8 @@ class Population:
             self = replace(self, samples=[sample.where(mask) for sample in self.samples])
         return replace(self, conditions=(*self.conditions, condition))
 
-    def dated(self, dates: dict[Any, Array]) -> Self:
-        spans = describe_spans(dates)
+    def dated(self, spans: str) -> Self:
         return self.given(f"with {spans}") if spans else self
-
-
-def describe_spans(dates: dict[Any, Array]) -> str:
-    spans = []
-    for name, days in dates.items():
-        if not np.isnan(days).all():
-            ends = np.floor([np.nanmin(days), np.nanmax(days)]).astype(int).astype("M8[D]")
-            spans.append(f"{name!r} from {ends[0]} to {ends[1]}")
-    return " and ".join(spans)
 
 
 @dataclass(frozen=True)
@@ -64,16 +54,22 @@ class Pool:
 
     Attributes
     ----------
-    originals : the first row that each row copies, or itself; None if there are no copies
-    classes, groups, weights : of each row, or None
+    ends : the result of `find_originals`
+    targets, classes, groups, weights : of each row, or None
     """
 
-    originals: Array | None
+    ends: Array | None
+    targets: Array | None
     classes: Array | None
     groups: Array | None
     weights: Array | None
     noun: str = "row"
     max_weight: float | None = None
+
+    @property
+    def originals(self) -> Array | None:
+        """The row that each row copies, or itself; None if there are no copies."""
+        return None if self.ends is None else self.ends[0]
 
     def population(self, held: Array, is_drawn: Array | None = None) -> Population:
         """That of the rows at `held`, of which those that `is_drawn` are a plain random sample."""
@@ -91,43 +87,48 @@ class Pool:
             notes.append(f"The bound assumes that no row weighs more than {rounded_up(largest)}.")
         elif self.max_weight is not None:
             raise ValueError("max_weight is a limit on sample_weight, which was not given.")
-        if self.originals is None or not (
-            n_copies := np.count_nonzero(self.originals[held] != held)
-        ):
+        if self.ends is None:
+            return Population([plain], plain, notes=tuple(notes))
+        is_fresh = np.ones(self.ends.shape[1], bool)  # whether no training row was made from it
+        if is_drawn is None:  # otherwise, the draw saw to that
+            is_fresh[np.delete(self.ends, held, axis=1)] = False
+        if not (n_copies := np.count_nonzero((self.ends[0, held] != held) | ~is_fresh[held])):
             return Population([plain], plain, notes=tuple(notes))
         notes.append(
             f"{n_copies:,} of {len(held):,} held-out {self.noun}s repeat others, so this is the "
             f"higher of the bounds with them and with each distinct {self.noun} counted once."
         )
-        return Population([*self._distinct(plain, held), plain], plain, notes=tuple(notes))
-
-    def _distinct(self, plain: Sample, held: Array) -> list[Sample]:
-        assert self.originals is not None
-        originals = self.originals[held]
-        if self.groups is not None:
-            return [plain.where(originals == held)]
-        is_held = np.zeros(len(self.originals), bool)
-        is_held[held if plain.mask is None else held[plain.mask]] = True
-        distinct = replace(
-            plain, unit=f"distinct {self.noun}", mask=is_held[originals], units=originals
+        return Population(
+            [*self._distinct(plain, held, is_fresh), plain], plain, notes=tuple(notes)
         )
+
+    def _distinct(self, plain: Sample, held: Array, is_fresh: Array) -> list[Sample]:
+        assert self.ends is not None
+        originals, partners = self.ends[:, held]
+        if self.groups is not None:
+            return [plain.where((originals == held) & is_fresh[held])]
+        is_held = np.zeros(len(is_fresh), bool)
+        is_held[plain.pick(held)] = True
+        counts = (is_held & is_fresh)[originals] & (originals == partners)
+        distinct = replace(plain, unit=f"distinct {self.noun}", mask=counts, units=originals)
         if self.classes is None:
             return [distinct]
         # Oversampling changes the mix of classes, and a claim about these rows is read as for that.
-        copies = _copies_per_row(self.classes, self.originals, held)
-        if copies.max() < _OVERSAMPLED * copies[copies > 0].min():
+        if plain.mask is None:
+            copies = _copies_per_row(self.classes[held], originals, counts)
+        else:
+            copies = _copies_per_row(self.classes, self.ends[0], self.ends[0] == self.ends[1])
+        copies = copies[self.classes[held]]
+        if not counts.any() or copies.max() < _OVERSAMPLED * copies[counts].min():
             return [distinct]
-        weights = copies[self.classes[held]] * (1 if plain.weights is None else plain.weights)
+        weights = copies * (1 if plain.weights is None else plain.weights)
         qualifier = ", ".join(filter(None, [plain.qualifier, "in the classes' mix with copies"]))
         limit = plain.max_weight * copies.max()
         return [distinct, replace(distinct, weights=weights, max_weight=limit, qualifier=qualifier)]
 
 
-def _copies_per_row(classes: Array, originals: Array, held: Array) -> Array:
-    """For each class, its rows over its distinct rows; zero if none of it is held out."""
+def _copies_per_row(classes: Array, originals: Array, counts: Array) -> Array:
+    """For each class, its rows over those of its distinct rows that count."""
     n_classes = int(classes.max()) + 1
-    n_distinct = np.bincount(
-        np.unique(originals * n_classes + classes) % n_classes, None, n_classes
-    )
-    is_held = np.bincount(classes[held], minlength=n_classes) > 0
-    return np.asarray(is_held * np.bincount(classes) / n_distinct.clip(min=1))
+    distinct = np.unique((originals * n_classes + classes)[counts]) % n_classes
+    return np.asarray(np.bincount(classes) / np.bincount(distinct, None, n_classes).clip(min=1))

@@ -12,12 +12,11 @@ from scipy import sparse
 from fastuml._data import check_features
 from fastuml._data.hashing import hash_rows
 from fastuml._data.table import GAP, Cells, Schema
-from fastuml._data.table.kinds import may_be_code
 from fastuml._data.types import Array, Matrix, MatrixLike
+from fastuml.certificates._columns import MAX_PLAIN_VALUES, Columns
 from fastuml.text import BagOfWords
 
 _COMMON_WORD_SHARE = 0.05
-_MAX_PLAIN_CATEGORIES = 60  # a column with more may stand for individuals, whom a model memorises
 _NAMES_AN_IDENTIFIER = re.compile(r"(^|[\W_])(?i:id)($|[\W_])|[a-z]I[dD]$")
 _PROBED_ROWS = 64
 _ODD = np.uint64(0x9E3779B97F4A7C15)
@@ -37,6 +36,10 @@ class Key:
     def ordered(self) -> Array:
         return np.sort(self.hashes)
 
+    @property
+    def has_repeats(self) -> bool:
+        return bool((self.ordered[1:] == self.ordered[:-1]).any())
+
 
 @dataclass(frozen=True)
 class Reading:
@@ -45,12 +48,14 @@ class Reading:
     Attributes
     ----------
     keys : the whole row; the row less its stamps, if it has any; each text, and its rare words
-    dates : for each date column, every row's days since 1970
-    identifiers : for each column that might identify individuals, every row's code
+    columns : its numbers, unless they are sparse
+    codes : its categories
+    identifiers : for each of those that might identify individuals, every row's code
     """
 
     keys: list[Key] = field(default_factory=list)
-    dates: dict[Any, Array] = field(default_factory=dict)
+    columns: Columns = field(default_factory=lambda: Columns(np.empty((1, 0)), []))
+    codes: Array | None = None
     identifiers: dict[Any, Array] = field(default_factory=dict)
     noun: str = "row"
     has_text: bool = False
@@ -79,66 +84,61 @@ def read_rows(*tables: Cells | Matrix | None) -> Reading:
         return Reading()
     cells = [table for table in tables if isinstance(table, Cells)]
     if not cells:
-        return Reading(_row_keys(_stack(tables), [], np.empty((0, 0)), []))
+        return read_numbers(_stack(tables))
     schema = cells[0].schema
     numbers = _stack([each.numbers for each in cells])
     codes = _stack([each.codes for each in cells])
     pairs = [_words([each.texts[j] for each in cells]) for j in range(len(schema.texts))]
     texts, rare_words = [pair[0] for pair in pairs], [pair[1] for pair in pairs]
     dates = [j for j, column in enumerate(schema.numbers) if column.kind == "date"]
+    columns = Columns(numbers, [column.name for column in schema.numbers], dates)
     is_one_text = len(texts) == 1 and not (codes.shape[1] or numbers.shape[1])
-    whole_rows = [] if is_one_text else _row_keys(numbers, dates, codes, texts)
-    return Reading(
-        whole_rows + texts + rare_words,
-        {schema.numbers[j].name: numbers[:, j] for j in dates},
-        _identifiers(schema, numbers, codes),
-        "text" if is_one_text else "row",
-        bool(texts),
-    )
+    identifiers = {
+        column.name: codes[:, j]
+        for j, column in enumerate(schema.categories)
+        if _NAMES_AN_IDENTIFIER.search(str(column.name))
+        or len(column.categories) > MAX_PLAIN_VALUES
+    }
+    keys = ([] if is_one_text else _row_keys(columns, codes, texts)) + texts + rare_words
+    return Reading(keys, columns, codes, identifiers, "text" if is_one_text else "row", bool(texts))
 
 
-def numbering_columns(numbers: Matrix) -> dict[int, bool]:
-    """The columns of whole numbers that mostly occur once, each with whether all of them do.
-
-    Like a word of one row, an index or a ticket number hides copies.
-    """
-    if sparse.issparse(numbers) or not (n := len(numbers)):
-        return {}
-    probe, found = _probe(numbers), {}
-    is_whole = (np.isfinite(probe) & (probe == np.floor(probe))).all(axis=0)
-    is_wide = probe.max(axis=0) >= probe.min(axis=0) + n / 4
-    for j in np.flatnonzero(is_whole & is_wide).tolist():
-        differs = np.concatenate([[True], np.diff(np.sort(numbers[:, j])) > 0, [True]])
-        if (n_single := np.count_nonzero(differs[1:] & differs[:-1])) > n / 2:
-            found[j] = n_single == n
-    return found
+def read_numbers(matrix: Matrix) -> Reading:
+    if sparse.issparse(matrix):
+        if is_mostly_zeros(matrix):
+            return Reading([_matrix_key(matrix)])
+        matrix = matrix.toarray()
+    columns = Columns(matrix, range(matrix.shape[1]))
+    return Reading(_row_keys(columns, np.empty((0, 0), int), []), columns)
 
 
-def _row_keys(numbers: Matrix, dates: list[int], codes: Array, texts: list[Key]) -> list[Key]:
-    """The rows less any index, and then also less their stamps: dates and ticket numbers."""
+def is_mostly_zeros(matrix: Matrix) -> bool:
+    return bool(2 * matrix.nnz <= matrix.shape[0] * matrix.shape[1])
 
-    def without(columns: list[int], categories: Array) -> list[Key]:
-        kept = numbers
-        if columns:
-            kept = numbers.copy()
-            kept[:, columns] = 0
+
+def _row_keys(columns: Columns, codes: Array, texts: list[Key]) -> list[Key]:
+    """The rows less any index, and then also less their stamps: times and ticket numbers."""
+
+    def without(omitted: list[int], categories: Array) -> list[Key]:
+        kept = columns.numbers
+        if omitted:
+            kept = kept.copy()
+            kept[:, omitted] = 0
         # Gaps and unseen values have negative codes, and a zero would not count as a detail.
         blocks = kept, (categories + 3).astype(np.float32)
         parts = [_matrix_key(block) for block in blocks if block.shape[1]] + texts
         return parts if len(parts) < 2 else [_join(parts)]
 
-    numbering = numbering_columns(numbers)
-    indices = [j for j, is_index in numbering.items() if is_index and j not in dates]
-    stamps, keys = sorted({*numbering, *dates}), without(indices, codes)
-    probe = _probe(codes)  # a value that occurs once has the code of an unseen one
+    indices = [
+        j for j, is_index in columns.numbering.items() if is_index and j not in columns.dates
+    ]
+    keys, probe = without(indices, codes), codes[:: len(codes) // _PROBED_ROWS + 1]
+    # A value that occurs once has the code of an unseen one.
     is_ticket = ((probe < 0) & (probe != GAP)).sum(axis=0) > len(probe) / 2
-    if stamps != indices or is_ticket.any():
-        keys += [replace(key, omits_stamps=True) for key in without(stamps, codes[:, ~is_ticket])]
+    if columns.stamps != indices or is_ticket.any():
+        unstamped = without(columns.stamps, codes[:, ~is_ticket])
+        keys += [replace(key, omits_stamps=True) for key in unstamped]
     return keys
-
-
-def _probe(table: Array) -> Array:
-    return table[:: len(table) // _PROBED_ROWS + 1]
 
 
 def _matrix_key(matrix: Matrix) -> Key:
@@ -191,20 +191,3 @@ def _join(parts: list[Key]) -> Key:
 
 def _side_by_side(parts: list[Key], rows: Array) -> Matrix:
     return sparse.hstack([sparse.csr_array(part.take(rows)) for part in parts], "csr")
-
-
-def _identifiers(schema: Schema, numbers: Array, codes: Array) -> dict[Any, Array]:
-    """The codes of the columns that may stand for individuals."""
-    found = {
-        column.name: codes[:, j]
-        for j, column in enumerate(schema.categories)
-        if _NAMES_AN_IDENTIFIER.search(str(column.name))
-        or len(column.categories) > _MAX_PLAIN_CATEGORIES
-    }
-    # An "account_no" is read as a quantity, in case it is one, but trees can still memorise it.
-    for j, column in enumerate(schema.numbers):
-        if column.kind == "number" and may_be_code(column.name):
-            values, positions = np.unique(numbers[:, j], return_inverse=True)
-            if len(values) > _MAX_PLAIN_CATEGORIES and not (values % 1 > 0).any():
-                found[column.name] = np.where(np.isnan(numbers[:, j]), GAP, positions)
-    return found

@@ -194,9 +194,8 @@ def training_bounds(
         if cost is not None or feature_norm is not None:
             raise ValueError("cost and feature_norm have no use with a regressor. Give loss_cap.")
         regression = read_regression_fit(model, X, y, loss_cap)
-        targets = np.unique(regression.y, return_inverse=True)[1]
         pair = {"sparsity": sparsity_bound, "rademacher": l1_bound}
-        return _gather(regression, regression.features, targets, pair, delta)
+        return _gather(regression, regression.features, None, regression.y, pair, delta)
     if loss_cap is not None:
         raise ValueError("loss_cap applies to regression, but the model is not a regressor.")
     fit = read_linear_fit(model, X, y, cost)
@@ -215,20 +214,21 @@ def training_bounds(
         "stability": lambda fit, share: _stability(fit, share, feature_norm),
         "compression": _compression,
     }
-    return _gather(fit, check_features(X), fit.codes, families, delta)
+    return _gather(fit, check_features(X), fit.codes, fit.codes, families, delta)
 
 
 def _gather(
     fit: LinearFit | RegressionFit,
     features: Matrix,
-    codes: Array,
+    classes: Array | None,
+    targets: Array,
     families: Mapping[str, Callable[[Any, float], tuple[float, str]]],
     delta: float,
 ) -> TrainingBounds:
     fits, results = [fit], {}
-    distinct = rows = np.arange(len(codes))
-    if (originals := find_originals(read_rows(features).keys, rows, codes, codes)) is not None:
-        fits.append(fit.take(distinct := rows[originals == rows]))
+    distinct = rows = np.arange(len(targets))
+    if (ends := find_originals(read_rows(features), rows, classes, targets)) is not None:
+        fits.append(fit.take(distinct := rows[ends[0] == rows]))
     for name, family in families.items():
         try:
             if len(fits) > 1 and name in ("stability", "compression"):

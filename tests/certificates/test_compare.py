@@ -79,6 +79,10 @@ def test_the_training_rows_of_either_model_are_refused(rng):
 
 def test_the_verdict_worse_rests_on_both_bounds(rng):
     """Equal models are called better δ of the time, and worse as often."""
+    results = [compare(NEW, OLD, *errors(rng, 1000, 0.1, 0.1), delta=DELTA) for _ in range(300)]
+    has_verdict = [each.is_better or each.lower > 0 for each in results]
+    assert_guarantee([each.is_better for each in results], has_verdict)
+    assert_guarantee(has_verdict, [each.difference != 0 for each in results], 2 * DELTA)
     result = compare(Threshold(2.0), Threshold(), *two_gaussians(rng, 500))
     assert words(result).startswith("With 90% confidence")
     assert "is between" in words(result)

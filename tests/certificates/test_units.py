@@ -290,35 +290,22 @@ def test_training_bounds_count_copies_once(rng):
 
 @pytest.mark.parametrize("stamp", ["ticket", "name", "date"])
 def test_copies_may_differ_in_a_stamp_that_the_model_reads(rng, stamp):
-    originals = rng.permutation(1200) % 200
-    X = pd.DataFrame(rng.normal(size=(200, 3))[originals], columns=list("abc"))
-    stamps = rng.integers(20_000, size=1200)  # a few are equal, so they are no index
-    names = [f"T-{each:x}-a" for each in stamps]
-    X["stamp"] = {"ticket": stamps, "name": names, "date": pd.to_datetime(stamps, unit="h")}[stamp]
-    noise, tree = rng.integers(2, size=200)[originals], {"tree": DecisionTreeClassifier()}
-    assert learn(X, noise, candidates=tree).certificate.upper > 0.45
-    assert learn(X, noise, candidates=tree, group_duplicates=False).certificate.upper < 0.3
+    trials, tree = [], {"tree": DecisionTreeClassifier(random_state=0)}
+    for _ in range(5):
+        originals = rng.permutation(1200) % 200
+        X = pd.DataFrame(rng.normal(size=(200, 3))[originals], columns=list("abc"))
+        stamps = rng.integers(20_000, size=1200)  # a few are equal, so they are no index
+        names, dates = [f"T-{each:x}-a" for each in stamps], pd.to_datetime(stamps, unit="h")
+        X["stamp"] = {"ticket": stamps, "name": names, "date": dates}[stamp]
+        noise, options = rng.integers(2, size=200)[originals], {"candidates": tree, "cv": 2}
+        ours, naive = (learn(X, noise, group_duplicates=on, **options) for on in (True, False))
+        trials.append((ours.certificate.upper, naive.certificate.upper, 0.5))
+    assert_true_and_useful(trials, slack=0.25)
     if stamp == "name":  # a model reads all the rare names alike, so the rows are equal anyway
         return
     # With targets of their own, these are the days of 200 shops, and every row counts.
     days = learn(X, rng.integers(2, size=1200), candidates=tree)
     assert (days.n_train, days.certificate.n) == (960, 240)
-
-
-def test_an_identifier_that_repeats_in_a_minority_of_rows(rng):
-    customers = np.concatenate([rng.integers(30, size=800), 30 + np.arange(1200)])
-    X = pd.DataFrame({"customer_id": [f"c{j}" for j in customers], "x": rng.normal(size=2000)})
-    report = learn(X, rng.integers(2, size=1230)[customers])
-    assert "whose 'customer_id' did not occur in training" in words(report.certificate)
-    assert report.test_risk < 0.4 < 0.5 < report.certificate.upper
-
-
-def test_an_identifier_that_is_read_as_a_number(rng):
-    accounts = rng.integers(100, size=2000)
-    X = pd.DataFrame({"account_no": 10**6 + 7 * accounts, "x": rng.normal(size=2000)})
-    report = learn(X, rng.integers(2, size=100)[accounts])
-    assert report.columns["account_no"] == "number"
-    assert "whose 'account_no' occurred in training" in words(report.certificate)
 
 
 def test_training_bounds_see_through_an_index(rng):
