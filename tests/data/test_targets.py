@@ -219,8 +219,9 @@ def test_a_row_of_totals_is_refused(rng, frame, row):
     refuse_totals_row(Table(frame(columns)))
 
 
-def test_no_row_of_rare_or_signed_counts_is_a_total(rng):
+def test_no_total_is_seen_among_rare_counts_powers_or_signed_numbers(rng):
     refuse_totals_row(Table(rng.poisson(0.05, (30, 5000))))
+    refuse_totals_row(Table(2 ** np.arange(30)[:, None]))
     refuse_totals_row(Table(rng.integers(-3, 4, (30, 5000))))
 
 

@@ -91,7 +91,9 @@ def refuse_totals_row(table: Table) -> None:
         is_large = few[-1 if row else 0] > inner.sum(axis=0, dtype=np.float64)
         for column in map(table.column, np.compress(is_positive & is_large, plain).tolist()):
             values = np.asarray(column.numbers)
-            if math.isclose(np.nansum(values) - values[row], values[row], rel_tol=1e-5):
+            total, others = values[row], np.delete(values, row)
+            doubles = np.nanmax(others) > 0.49 * total  # as powers of two do, which add up too
+            if math.isclose(np.nansum(others), total, rel_tol=1e-5) and not doubles:
                 raise ValueError(
                     f"Row {table.original_row(row)} of X is a row of totals: in column "
                     f"{column.name!r} it has the sum of the other rows. Drop it from X and y."
