@@ -13,6 +13,7 @@ from scipy.special import fdtrc, gammaln
 from fastuml._data.labels import FEW_CLASSES, factorize, require_given
 from fastuml._data.numbers import check_length, check_numbers, to_array, to_key
 from fastuml._data.parameters import check_choice
+from fastuml._data.rows import count_rows
 from fastuml._data.table import Schema, as_rows, take_columns, take_rows
 from fastuml._data.table.column import find_storage
 from fastuml._data.table.numerals import is_currency, read_marks, split_numerals
@@ -127,9 +128,8 @@ def _integers_look_like_quantities(labels: Array, codes: Array, X: MatrixLike) -
     if len(labels) > FEW_CLASSES or is_uneven or (len(labels) > 4 and not is_numbered):
         has_trend, has_jumps = _compare_neighbours(X, order.argsort()[codes])
         # The rows of products jump about too, but their prices are not evenly spaced.
-        if has_trend or (
-            has_jumps and len(labels) > FEW_CLASSES and np.median(steps) == min(steps)
-        ):
+        is_evenly_spaced = len(labels) > FEW_CLASSES and np.median(steps) == steps.min()
+        if has_trend or (has_jumps and is_evenly_spaced):
             return has_trend
     if np.median(counts) < 2 and not (is_run and len(labels) <= 2 * FEW_CLASSES):
         return True
@@ -172,10 +172,12 @@ def _sample_columns(X: MatrixLike, rows: Array, n_rows: int) -> Array:
     """Some numbers and indicators of categories that vary in these rows, standardised."""
     numbers = np.empty((len(rows), 0))
     with suppress(TypeError, ValueError):  # if it is a fault, whatever reads X will name it
-        if (X := as_rows(X)).shape[0] == n_rows and sparse.issparse(X):
+        if count_rows(X) != n_rows:  # this also keeps an iterator from being used up
+            return numbers
+        if sparse.issparse(X := as_rows(X)):
             X = X[rows]
             numbers = X[:, np.argsort(-np.bincount(X.indices))[:_MAX_COLUMNS]].toarray()
-        elif X.shape[0] == n_rows and len(X.shape) == 2:
+        elif len(X.shape) == 2:
             columns = np.arange(0, X.shape[1], X.shape[1] // _MAX_COLUMNS + 1)
             cells = Schema.fit_read(take_columns(take_rows(X, rows), columns), reads_text=False)
             numbers = np.hstack([cells.numbers, *(cells.codes == code for code in range(3))])

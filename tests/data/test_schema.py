@@ -506,7 +506,7 @@ def test_a_category_is_known_in_another_type(cells, later):
     assert schema.read(pd.DataFrame({"a": later, "b": 0})).codes[:, 0].tolist() == [0, 1]
 
 
-@pytest.mark.parametrize("separator", ",;|")
+@pytest.mark.parametrize("separator", ",;|\u0f0b")
 def test_lists_of_tags_are_text(rng, separator):
     cells = [separator.join(rng.choice([*"abcdefghijklm"], 5)) for _ in range(N)]
     assert read(cells).schema.kinds["a"] == "text"

@@ -100,6 +100,12 @@ def test_grades_and_codes_sorted_beside_an_identifier_are_classes(rng):
     assert task_of(np.arange(1000) // 25, X) == "classification"
 
 
+def test_finding_the_task_does_not_use_up_an_iterator():
+    documents = iter(["some words"] * 600)
+    assert task_of(np.arange(600) % 60, documents) == "classification"
+    assert len(list(documents)) == 600
+
+
 def test_few_rows_of_counts_are_told_from_few_rows_of_classes(rng):
     assert sum(task_of(rng.poisson(3, 50)) == "asks" for _ in range(100)) >= 85
     assert sum(task_of(rng.integers(7, size=50)) == "asks" for _ in range(100)) <= 5
