@@ -199,7 +199,7 @@ def contribute(
     """The contributions (rows, columns) to the scores ``directions[which]``, and their bases."""
     n_columns = reader.n_sparse_columns if reader.schema is None else len(reader.schema.fields)
     require_memory(
-        64 * len(which) * n_columns, "The contributions", "Explain fewer rows at a time."
+        48 * len(which) * n_columns, "The contributions", "Explain fewer rows at a time."
     )
     contributions, base = np.zeros((len(which), n_columns)), (directions @ blend.offsets)[which]
     features = reader.features(cells)
@@ -235,16 +235,20 @@ def _linear_terms(
     which: Array,
 ) -> tuple[Array, Array]:
     """Weight × (feature − its mean), summed over the features of each column."""
-    stored, by_column = sparse.coo_array(features), _membership(sources, n_columns)
-    places = stored.row.astype(np.intp) * n_columns + sources[stored.col]
+    by_column = _membership(sources, n_columns)
     terms, base = np.zeros((len(which), n_columns)), (directions @ part.intercept)[which]
     for power, coef in enumerate((part.coef, part.squares), 1):
-        if coef is not None:
-            weights = directions @ coef
-            products = stored.data**power * weights[which[stored.row], stored.col]
-            average = ((weights * moments[power - 1]) @ by_column)[which]
-            terms += np.bincount(places, products, terms.size).reshape(terms.shape) - average
-            base += average.sum(axis=1)
+        if coef is None:
+            continue
+        weights = directions @ coef
+        if sparse.issparse(features):
+            values = features.power(power)
+            values.data *= weights[which.repeat(np.diff(values.indptr)), values.indices]
+            own = (values @ by_column).toarray()
+        else:
+            own = (features**power * weights[which]) @ by_column
+        average = ((weights * moments[power - 1]) @ by_column)[which]
+        terms, base = terms + own - average, base + average.sum(axis=1)
     return terms, base
 
 

@@ -1,6 +1,5 @@
 """The ordinary calls of MLflow and SHAP, on local files. Each test skips without its package."""
 
-import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -32,7 +31,9 @@ def test_mlflow_saves_and_serves_a_model(make, cost, mlflow):
     assert_array_equal(mlflow.sklearn.load_model("model").predict_proba(X), model.predict_proba(X))
 
 
-@pytest.mark.parametrize("fit", [lambda X, y: learn(X, y).model, BoostedClassifier().fit])
+@pytest.mark.parametrize(
+    "fit", [lambda X, y: learn(X, y).model, BoostedClassifier(random_state=0).fit]
+)
 def test_shap_explains_probabilities(fit):
     shap = pytest.importorskip("shap")
     X, y = checkerboard(600)
