@@ -242,8 +242,8 @@ def _linear_terms(
             continue
         weights = directions @ coef
         if sparse.issparse(features):
-            values = features.power(power)
-            values.data *= weights[which.repeat(np.diff(values.indptr)), values.indices]
+            values, rows = features.copy(), which.repeat(np.diff(features.indptr))
+            values.data = values.data**power * weights[rows, values.indices]
             own = (values @ by_column).toarray()
         else:
             own = (features**power * weights[which]) @ by_column
