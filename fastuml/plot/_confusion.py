@@ -66,10 +66,8 @@ def confusion_matrix(
 
     # Only the cells that occur, since thousands of classes would make millions of empty ones.
     cells, cell_of = np.unique(true_codes * np.int64(len(outcomes)) + columns, return_inverse=True)
-    counts, shares = (
-        np.bincount(cell_of, weights),
-        np.bincount(cell_of, weights * costs / weights.sum()),
-    )
+    counts = np.bincount(cell_of, weights)
+    shares = np.bincount(cell_of, weights * costs / weights.sum())
     rows, columns = np.divmod(cells, len(outcomes))
     kept = np.arange(len(outcomes))
     if len(classes) > max_classes or len(outcomes) > 2 * max_classes:

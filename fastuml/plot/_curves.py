@@ -118,10 +118,8 @@ def selection_path(selector: Any, *, ax: Axes | None = None) -> Axes:
         ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     label_axes(ax, "step" if is_named else "features", _CRITERIA.get(selector.criterion, "risk"))
     chosen = _mark(ax, x[best], selector.risks_[best])
-    add_legend(
-        ax,
-        [(line, "path"), (chosen, f"chosen: {sizes[best]} of {selector.n_features_in_} features")],
-    )
+    choice = f"chosen: {sizes[best]} of {selector.n_features_in_} features"
+    add_legend(ax, [(line, "path"), (chosen, choice)])
     return ax
 
 
@@ -198,11 +196,7 @@ class _Slice:
             for j, each in enumerate(shown)
             if param in each and each | {param: best[param]} == best
         ]
-        self.name, self.loss, self.chosen = (
-            param,
-            search.loss_,
-            kept.index(search.best_index_),
-        )
+        self.name, self.loss, self.chosen = param, search.loss_, kept.index(search.best_index_)
         self.values = [results["params"][j][param] for j in kept]
         self.train_risk, self.validation_risk, self.standard_error = (
             np.asarray(results[key])[kept]
@@ -223,9 +217,8 @@ def _draw_curve(ax: Axes, curve: Any, label: str | None) -> Axes:
     [train] = ax.plot(x[order], curve.train_risk[order], ".--", color=held.get_color())
     entries = [(held, f"{prefix}validation"), (train, f"{prefix}training")]
     if isinstance(curve, _Slice):
-        entries.append(
-            (_mark(ax, x[curve.chosen], curve.validation_risk[curve.chosen]), f"{prefix}chosen")
-        )
+        mark = _mark(ax, x[curve.chosen], curve.validation_risk[curve.chosen])
+        entries.append((mark, f"{prefix}chosen"))
     label_axes(ax, curve.name, curve.loss)
     add_legend(ax, entries)
     return ax

@@ -89,12 +89,8 @@ def risk_set(
         along = point + np.array([chances[1], -chances[0]]) * (np.abs(R).max() or 1)
         ax.axline(tuple(point), tuple(along), color=orange, linestyle="--", linewidth=1)
         [ring] = ax.plot(*point, "o", color=orange, markerfacecolor="none", markersize=14)
-        entries.append(
-            (
-                ring,
-                f"Bayes for ({chances[0]:.2g}, {chances[1]:.2g}):\nmean risk {chances @ point:.3g}",
-            )
-        )
+        name = f"Bayes for ({chances[0]:.2g}, {chances[1]:.2g})"
+        entries.append((ring, f"{name}:\nmean risk {chances @ point:.3g}"))
     label_axes(ax, *(f"risk in {state}" for state in states))
     add_legend(ax, entries, outside=True)
     return ax

@@ -58,9 +58,7 @@ def assemble(model: Any, search: Search) -> State:
 
     n_threads = count_threads(search.n_jobs)
     parts = dict(zip(refits, map(LinearPart.of, ordered_map(fit, refits, n_threads)), strict=True))
-    names = {
-        "cells" if each.kind == "trees" else inputs.input_of(each) for each in (*slopes, *refits)
-    }
+    names = {"cells" if c.kind == "trees" else inputs.input_of(c) for c in (*slopes, *refits)}
     widened = [_on_all_features(parts[each], search) for each in linear]
     blend = Blend(
         winner.offsets,
@@ -158,13 +156,9 @@ def _on_all_features(part: LinearPart, search: Search) -> LinearPart:
 def _moments(features: Matrix) -> Array:
     """The mean of each feature, and of its square: the average row, to which reasons refer."""
     if isinstance(features, np.ndarray):
-        sums = features.sum(axis=0, dtype=float), np.einsum("ij,ij->j", features, features)
+        sums = [features.sum(axis=0, dtype=float), np.einsum("ij,ij->j", features, features)]
     else:
-        width, values = features.shape[1], features.data
-        sums = (
-            np.bincount(features.indices, values, width),
-            np.bincount(features.indices, values**2, width),
-        )
+        sums = [np.bincount(features.indices, features.data**k, features.shape[1]) for k in (1, 2)]
     return np.asarray(np.array(sums) / features.shape[0])
 
 
@@ -173,18 +167,16 @@ def _fit_coverage(search: Search, coverage: float | None) -> tuple[float | None,
     data, winner = search.data, search.winner
     if coverage is None and data.labels is not None:
         return None, None
-    coverage = check_real(
-        DEFAULT_COVERAGE if coverage is None else coverage, "coverage", above=0, below=1
-    )
+    coverage = DEFAULT_COVERAGE if coverage is None else coverage
+    coverage = check_real(coverage, "coverage", above=0, below=1)
     rows, spread = np.concatenate(search.scorer.folds.tests[: winner.n_folds]), None
     if data.labels is not None:
         scores = 1 - winner.held_out[np.arange(len(rows)), data.y[rows]]
     elif data.y.ndim > 1:
         scores = abs(winner.held_out - data.y[rows]).max(axis=1)
     else:
-        spread, spreads = _fit_spread(
-            search, rows, errors := abs(winner.held_out[:, 0] - data.y[rows])
-        )
+        errors = abs(winner.held_out[:, 0] - data.y[rows])
+        spread, spreads = _fit_spread(search, rows, errors)
         scores = errors / spreads
     return float(np.quantile(scores, coverage, method="higher")), spread
 
@@ -200,16 +192,11 @@ def _fit_spread(search: Search, rows: Array, errors: Array) -> tuple[Spread | No
     trees = BoostedRegressor(
         learning_rate=0.2, max_leaves=8, random_state=search.seed, n_jobs=search.n_jobs
     )
-    reads_columns = inputs.schema is not None and not inputs.is_text
-    bagging = (
-        inputs.bin(trees, data, predictions)
-        if reads_columns
-        else Bagging(trees, replace(data, X=predictions))
-    )
-    bag = bagging.fit_bag(
-        *next(iter(split_dataset(_SPREAD_STOPPING_SHARE, data))), 0, search.deadline
-    )
+    if reads_columns := inputs.schema is not None and not inputs.is_text:
+        bagging = inputs.bin(trees, data, predictions)
+    else:
+        bagging = Bagging(trees, replace(data, X=predictions))
+    train, stop = next(iter(split_dataset(_SPREAD_STOPPING_SHARE, data)))
+    bag = bagging.fit_bag(train, stop, 0, search.deadline)
     least = _MIN_SPREAD * float(errors.mean())
-    return Spread(bagging.assemble([bag]), reads_columns, least), np.maximum(
-        bag.scores(rows), least
-    )
+    return Spread(bagging.assemble([bag]), reads_columns, least), bag.scores(rows).clip(least)

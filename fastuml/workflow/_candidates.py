@@ -107,9 +107,8 @@ def _is_wide(features: Dataset) -> bool:
 
 def _noise_level(features: Dataset, variance: float, target_variance: float) -> float:
     """The largest covariance with the target that useless features reach: the lasso's own scale."""
-    return float(
-        np.sqrt(2 * variance * target_variance * np.log(features.n_features) / len(features))
-    )
+    log_width = np.log(features.n_features)
+    return float(np.sqrt(2 * variance * target_variance * log_width / len(features)))
 
 
 def text_candidate(features: Dataset, seed: int, kind: Any = "text") -> Candidate:
@@ -117,9 +116,8 @@ def text_candidate(features: Dataset, seed: int, kind: Any = "text") -> Candidat
     suffix = " on the text alone" * (kind == "text")
     if features.labels is None:
         return Candidate(f"Ridge{suffix}", Ridge(_TEXT_PENALTY), kind)
-    return Candidate(
-        f"hinge SGD{suffix}", MulticlassSGD("hinge", epochs=4, random_state=seed), kind
-    )
+    model = MulticlassSGD("hinge", epochs=4, random_state=seed)
+    return Candidate(f"hinge SGD{suffix}", model, kind)
 
 
 def tree_candidate(data: Dataset, seed: int, n_jobs: int | None) -> Candidate:

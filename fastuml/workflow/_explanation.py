@@ -187,9 +187,8 @@ def _directions(
         gains = costs.mean(axis=1, keepdims=True) - costs
         is_unique = np.isclose(gains, gains.max(axis=0)).sum(axis=0) == 1
         favoured = np.where((favoured < 0) & is_unique, gains.argmax(axis=0), favoured)
-    distinct, which = np.unique(
-        np.where(favoured[choices] < 0, likeliest, favoured[choices]), return_inverse=True
-    )
+    explained = np.where(favoured[choices] < 0, likeliest, favoured[choices])
+    distinct, which = np.unique(explained, return_inverse=True)
     return contrasts(distinct, len(classes)), which
 
 
@@ -198,17 +197,14 @@ def contribute(
 ) -> tuple[Array, Array]:
     """The contributions (rows, columns) to the scores ``directions[which]``, and their bases."""
     n_columns = reader.n_sparse_columns if reader.schema is None else len(reader.schema.fields)
-    require_memory(
-        48 * len(which) * n_columns, "The contributions", "Explain fewer rows at a time."
-    )
+    _require_memory(48 * len(which) * n_columns)
     contributions, base = np.zeros((len(which), n_columns)), (directions @ blend.offsets)[which]
     features = reader.features(cells)
     sources = np.arange(n_columns) if reader.encoder is None else reader.encoder.feature_columns_
     if blend.linear is not None:
-        found = _linear_terms(
-            blend.linear, features, blend.moments, sources, n_columns, directions, which
-        )
-        contributions, base = contributions + found[0], base + found[1]
+        arguments = features, blend.moments, sources, n_columns
+        contributions, own_base = _linear_terms(blend.linear, *arguments, directions, which)
+        base += own_base
     if blend.trees is not None:
         weighting = None if blend.classes is None else directions[which]
         terms, own_base = blend.trees._contributions(reader.tree_input(cells, features), weighting)
@@ -252,6 +248,10 @@ def _linear_terms(
     return terms, base
 
 
+def _require_memory(n_bytes: int) -> None:
+    require_memory(n_bytes, "The contributions", "Explain fewer rows at a time.")
+
+
 def _membership(sources: Array, n_columns: int) -> Matrix:
     """The matrix (features, columns) that sums features by the column that they come from."""
     n = len(sources)
@@ -268,9 +268,7 @@ def _by_word(
         amounts = (features[[row]].toarray()[0] - means) * weights[which[row]]
         credits.append(text.credit_words(document, amounts))
     position = {word: j for j, word in enumerate(dict.fromkeys(w for c in credits for w in c))}
-    require_memory(
-        8 * len(which) * len(position), "The contributions", "Explain fewer texts at a time."
-    )
+    _require_memory(8 * len(which) * len(position))
     contributions = np.zeros((len(which), len(position) + 1))
     for row, credit in enumerate(credits):
         contributions[row, [position[word] for word in credit]] = list(credit.values())

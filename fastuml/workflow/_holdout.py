@@ -24,8 +24,14 @@ def assess(
 
     `checked` is all of the holdout's X, as the model reads it.
     """
-    measure = _assess_regressor if goal.labels is None else _assess_classifier
-    result, performance = measure(model, search, goal, holdout, take_rows(checked, holdout.test))
+    checked = take_rows(checked, holdout.test)
+    if goal.labels is None:
+        predictions, spreads = model._predict_with_spread(checked)
+        result = assess_regressor(goal, holdout, predictions, spread=spreads)
+        performance = measure_errors(holdout.held, predictions, 2 * spreads * result.threshold)
+    else:
+        result = _assess_classifier(model, search, goal, holdout, checked)
+        performance = measure_decisions(holdout.held, goal.cost, result.predicted)
     model._update_fit(threshold_=result.threshold)
     identifiers, dates = (
         {name: values[holdout.train] for name, values in columns.items()}
@@ -39,7 +45,7 @@ def assess(
 
 def _assess_classifier(
     model: LearnedModel, search: Search, goal: Goal, holdout: Holdout, checked: Any
-) -> tuple[Assessment, Performance]:
+) -> Assessment:
     held, winner = holdout.held, search.winner
     known = _data.locate_labels(model.classes_, held.labels)
 
@@ -57,18 +63,7 @@ def _assess_classifier(
     result = assess_classifier(goal, holdout, predicted, on_all_labels(probabilities), validation)
     if result.penalty is not None:
         rule = DecisionRule.of(goal.cost, held.labels)
-        costs = result.penalty + (
-            1 - np.eye(len(held.labels)) if rule.costs is None else rule.costs
-        )
+        costs = 1 - np.eye(len(held.labels)) if rule.costs is None else rule.costs
         rates = None if rule.rates is None else rule.rates[known]
-        model._update_fit(rule_=DecisionRule(rule.outcomes, costs[known], rates))
-    return result, measure_decisions(held, goal.cost, result.predicted)
-
-
-def _assess_regressor(
-    model: LearnedModel, search: Search, goal: Goal, holdout: Holdout, checked: Any
-) -> tuple[Assessment, Performance]:
-    predictions, spreads = model._predict_with_spread(checked)
-    result = assess_regressor(goal, holdout, predictions, spread=spreads)
-    assert result.threshold is not None
-    return result, measure_errors(holdout.held, predictions, 2 * result.threshold * spreads)
+        model._update_fit(rule_=DecisionRule(rule.outcomes, (costs + result.penalty)[known], rates))
+    return result

@@ -53,7 +53,6 @@ class Inputs:
     ) -> None:
         self.data, self.is_passthrough = data, isinstance(preprocess, str)
         is_encoder = type(preprocess) is TableEncoder
-        self.kinds = preprocess.kinds if is_encoder else None
         self.has_encoder, self.rows, self.preprocess = is_encoder, data.X, None
         self.steps = [] if preprocess is None or is_encoder or self.is_passthrough else [preprocess]
         # A model can ask for the selected columns alone, unless a pipeline needs the rows.
@@ -64,13 +63,13 @@ class Inputs:
             self.rows = fit_step(self.preprocess, data.X, data, is_last=False)
 
         self.cells: Any = self.rows
+        needs_cells = has_defaults or not all(map(self._takes_rows, given))
         if not sparse.issparse(self.rows):
             try:
-                self.cells = Schema.fit_read(
-                    table if self.preprocess is None else self.rows, self.kinds
-                )
+                rows = table if self.preprocess is None else self.rows
+                self.cells = Schema.fit_read(rows, preprocess.kinds if is_encoder else None)
             except ValueError:
-                if selects or has_defaults or not all(map(self._takes_rows, given)):
+                if selects or needs_cells:
                     raise
                 self.cells = None
         if selects:  # after the table is read, whose errors name the user's own rows
@@ -80,7 +79,7 @@ class Inputs:
         self.schema: Schema | None = getattr(self.cells, "schema", None)
         self.table, self.encoder = table, TableEncoder()
         self.cleared: Array = np.zeros(0, np.intp)
-        if self.has_text and (has_defaults or not all(map(self._takes_rows, given))):
+        if self.has_text and needs_cells:
             self.dataset("features")  # a text that turns out to have no words is left out
             self.schema = self.encoder.schema_
             self.cells = self.schema.read(self.cells)
@@ -95,9 +94,8 @@ class Inputs:
 
     @property
     def suits_trees(self) -> bool:
-        if self.cells is None or self.is_text:
-            return False
-        return bool(suits_trees(replace(self.data, X=self.cells)))
+        is_table = self.cells is not None and not self.is_text
+        return is_table and suits_trees(replace(self.data, X=self.cells))
 
     def input_of(self, candidate: Candidate) -> Any:
         """An `Input`, or "text" for the features of the texts alone."""
@@ -115,10 +113,9 @@ class Inputs:
 
         def make() -> Dataset:
             if name == "text":
-                return self.data.with_X(self.features[:, self.first_text_feature :])
-            return self.data.with_X(
-                self.cells.numbers if name == "numbers" else getattr(self, name)
-            )
+                return self.data.with_X(self.features[:, -self._count_text_features() :])
+            X = self.cells.numbers if name == "numbers" else getattr(self, name)
+            return self.data.with_X(X)
 
         return self.data.memo.remember(("input", name), make)
 
@@ -169,10 +166,6 @@ class Inputs:
         ratios = np.where(sizes > 0, sizes / np.median(sizes[sizes > 0]), 1)
         is_apart = (ratios > _MAX_UNIT_RATIO) | (ratios < 1 / _MAX_UNIT_RATIO)
         return np.where(is_apart, 1 / ratios, 1).astype(X.dtype) if is_apart.any() else None
-
-    @property
-    def first_text_feature(self) -> int:
-        return int(self.features.shape[1] - self._count_text_features())
 
     def _count_text_features(self) -> int:
         return sum(each.n_features for each in self.encoder.texts_.values())

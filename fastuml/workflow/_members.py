@@ -43,13 +43,8 @@ class Blend(Versioned):
         if self.linear is not None:
             total = total + self.linear.scores(features)
         if self.trees is not None:
-            matrix = reader.tree_input(cells, features)
-            own = (
-                self.trees._predict(matrix)[:, None]
-                if self.classes is None
-                else self.trees._scores(matrix)
-            )
-            total = total + self.tree_weight * own
+            score = self.trees._outputs if self.classes is None else self.trees._scores
+            total = total + self.tree_weight * score(reader.tree_input(cells, features))
         for model, name, weight in self.others:
             if name == "features":
                 X = widely_readable(features)

@@ -32,7 +32,8 @@ class LearnedModel(Estimator):
 
     `learn` returns one as ``report.model``. Its methods depend on the task alone, and not on which
     candidate won. They all take a frame, an array, one dict or a list of dicts. Columns are matched
-    by name, further ones are ignored, and any cell may be a gap or an unseen category.
+    by name, and further ones are ignored. Any cell may be a gap or an unseen category, unless a
+    pipeline of your own refuses it.
 
     Calling `fit` runs the same search on all the rows that it is given, with no holdout and so with
     no certificate.
@@ -332,9 +333,9 @@ class LearnedModel(Estimator):
 
     def _predict_with_spread(self, checked: Any) -> tuple[Array, Any]:
         outputs = self.blend_.scores(self.reader_, checked)
-        spreads = (
-            1.0 if self.spread_ is None else self.spread_.predict(self.reader_, checked, outputs)
-        )
+        spreads: Any = 1.0
+        if self.spread_ is not None:
+            spreads = self.spread_.predict(self.reader_, checked, outputs)
         return outputs[:, 0] if self._is_vector else outputs, spreads
 
     def _evidence(self, names: list[Any] | None) -> tuple[Array, list[Any]]:

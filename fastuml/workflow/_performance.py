@@ -63,9 +63,8 @@ def measure_decisions(held: Dataset, cost: Any, predicted: Array) -> Performance
     if (own < 0).any():
         assert loss.cost is not None
         amounts = np.full(len(labels), getattr(loss.cost, "up_to", 0))
-        own = np.where(
-            own < 0, cheapest(loss.cost.expected_regrets(np.eye(len(labels)), amounts)), own
-        )
+        best = cheapest(loss.cost.expected_regrets(np.eye(len(labels)), amounts))
+        own = np.where(own < 0, best, own)
     shares = np.bincount(choices, weights, len(outcomes))
     hits = np.bincount(truths, weights * (choices == own[truths]), len(labels))
     with np.errstate(invalid="ignore"):
@@ -85,18 +84,11 @@ def measure_decisions(held: Dataset, cost: Any, predicted: Array) -> Performance
 
 def measure_errors(held: Dataset, predicted: Array, widths: Array) -> Performance:
     targets, weights = held.pick(held.y), _shares(held)
-    squared, absolute, variance = (
-        float(np.mean(weights @ each))
-        for each in (
-            (predicted - targets) ** 2,
-            abs(predicted - targets),
-            (targets - weights @ targets) ** 2,
-        )
-    )
-    r2 = 1 - squared / variance if variance else np.nan
-    return Performance(
-        rmse=squared**0.5, mae=absolute, r2=r2, interval_width=float(np.median(widths))
-    )
+    errors, deviations = predicted - targets, targets - weights @ targets
+    terms = errors**2, abs(errors), deviations**2
+    squared, absolute, variance = (float(np.mean(weights @ each)) for each in terms)
+    r2, width = 1 - squared / variance if variance else np.nan, float(np.median(widths))
+    return Performance(rmse=squared**0.5, mae=absolute, r2=r2, interval_width=width)
 
 
 def _shares(held: Dataset) -> Array:

@@ -21,6 +21,7 @@ _KINDS = {
 }
 _HOLDOUT, _SEARCH = "What the model does", "The search"
 _CELL = "padding: 2px 10px; text-align: right; white-space: nowrap"
+_CAPTION = "caption-side: bottom; font-size: 85%"
 _SIDE_BY_SIDE = "display: flex; flex-wrap: wrap; gap: 0 3em; align-items: start"
 
 
@@ -57,9 +58,8 @@ def render_html(report: Any) -> str:
         parts.append(f'<div style="{_SIDE_BY_SIDE}">{"".join(tables)}</div>')
         if title == _SEARCH:
             parts += _importances(report)
-    return (
-        f'<div class="tex2jax_ignore mathjax_ignore" style="max-width: 56em">{"".join(parts)}</div>'
-    )
+    body = "".join(parts)
+    return f'<div class="tex2jax_ignore mathjax_ignore" style="max-width: 56em">{body}</div>'
 
 
 def _sections(report: Any) -> list[Section]:
@@ -163,9 +163,8 @@ def _confusion(report: Any) -> list[str]:
     rows = [["True \\ decided", *(as_html(_shorten(name)) for name in found.shares)]]
     for name, *row in zip(found.recall, found.confusion, found.confusion_costs, strict=True):
         rows.append([as_html(_shorten(name)), *map(cell, *row)])
-    return [
-        _table(rows, "The share of all rows in each cell. The redder, the more it costs in all.")
-    ]
+    caption = "The share of all rows in each cell. The redder, the more it costs in all."
+    return [_table(rows, f'<caption style="{_CAPTION}">{caption}</caption>')]
 
 
 def _importances(report: Any) -> list[str]:
@@ -175,9 +174,8 @@ def _importances(report: Any) -> list[str]:
     names, rows = list(report.columns) or range(len(shares)), []
     for j in np.argsort(-shares, kind="stable")[: min(_SHOWN_COLUMNS, np.count_nonzero(shares))]:
         style = f"width: {16 * shares[j] / shares.max():.1f}em; height: 0.8em; background: #1f77b4"
-        rows.append(
-            [as_html(_shorten(names[j])), _percent(shares[j]), f'<div style="{style}"></div>']
-        )
+        bar = f'<div style="{style}"></div>'
+        rows.append([as_html(_shorten(names[j])), _percent(shares[j]), bar])
     return [_heading("The most important columns"), _table([["Column", "Share", ""], *rows])]
 
 
@@ -186,7 +184,7 @@ def _heading(title: str) -> str:
 
 
 def _table(rows: list[list[str]], caption: str = "") -> str:
-    """The cells are already HTML."""
+    """The cells and the caption are already HTML."""
 
     def line(cells: list[str], tag: str) -> str:
         styles = [f"{_CELL}; text-align: left", *[_CELL] * (len(cells) - 1)]
@@ -194,12 +192,9 @@ def _table(rows: list[list[str]], caption: str = "") -> str:
         inner = "".join(f'<{tag} style="{style}">{cell}</{tag}>' for style, cell in pairs)
         return f"<tr>{inner}</tr>"
 
-    below = f'<caption style="caption-side: bottom; font-size: 85%">{caption}</caption>' * bool(
-        caption
-    )
     body = "".join(line(cells, "td") for cells in rows[1:])
     style = "border-collapse: collapse; margin: 0.3em 0"
-    return f'<table style="{style}">{below}{line(rows[0], "th")}{body}</table>'
+    return f'<table style="{style}">{caption}{line(rows[0], "th")}{body}</table>'
 
 
 def _percent(share: float | None) -> str:

@@ -124,9 +124,8 @@ class Scorer:
             held_out, in_training = (_as_scores(each, labels, batch[trial]) for each in answers)
             return Scored(held_out, in_training, rows[1])
 
-        method: Any = (
-            "scores" if labels is not None and has_scores(batch[0].estimator) else "predict"
-        )
+        is_scored = labels is not None and has_scores(batch[0].estimator)
+        method: Any = "scores" if is_scored else "predict"
         found = self._engine(name).run(list(map(trial, batch)), folds, method, digest)
         for candidate, by_fold in zip(batch, found, strict=True):
             self.scores[candidate].update(zip(folds, by_fold, strict=True))
@@ -208,11 +207,10 @@ class Judge:
             np.concatenate([*(s.held_out for s in own), *(s.in_training for s in own)])
             for own in found
         ]
-        slopes, offsets = (
-            self._weigh([each[:n_held_out] for each in scores], rows[:n_held_out])
-            if like is None
-            else (like.slopes, like.offsets)
-        )
+        if like is None:
+            slopes, offsets = self._weigh([each[:n_held_out] for each in scores], rows[:n_held_out])
+        else:
+            slopes, offsets = like.slopes, like.offsets
         answers = sum((slope * each for slope, each in zip(slopes, scores, strict=True)), offsets)
         ends = np.cumsum([len(part) for part in parts]).tolist()
         spans = list(map(slice, [0, *ends], ends))
@@ -233,10 +231,7 @@ class Judge:
         return Standing(tuple(members), slopes, offsets, risk, surrogate, answers[:n_held_out])
 
     def _weigh(self, scores: list[Array], rows: Array) -> tuple[Array, Array]:
-        y, weights = (
-            self.data.y[rows],
-            None if self.data.weights is None else self.data.weights[rows],
-        )
+        y, weights = self.data.y[rows], self.data.view(rows).pick(self.data.weights)
         if self.rule is None:
             slopes = weigh_predictions(scores, y.reshape(len(rows), -1), weights)
             return slopes, np.zeros(scores[0].shape[1])

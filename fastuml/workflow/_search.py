@@ -76,9 +76,7 @@ class Search:
         self.verbose = None if model.verbose is None else check_flag(model.verbose, "verbose")
         self._last_said = self.start
         self.seed = draw_seed(model.random_state) % 2**32
-        self.uses_all_folds = (
-            uses_all_folds or self.is_forward or not isinstance(model.cv, Integral)
-        )
+        self._runs_all = uses_all_folds or self.is_forward or not isinstance(model.cv, Integral)
         self.has_defaults, given = parse_candidates(model.candidates)
         refuse_many_classes(data)
         folds = draw_training_folds(model.cv, data, times)
@@ -196,7 +194,7 @@ class Search:
         """The number of folds that the next round ends at."""
         n_folds, bagging = len(self.scorer.folds), self.scorer.bagging
         wants_bags = self.trees in members and bagging is not None and bagging.n_bags > 1
-        if not (wants_bags or self.uses_all_folds):
+        if not (wants_bags or self._runs_all):
             n_units = _UNITS_TO_MEASURE if n_alive == 1 else _UNITS_TO_COMPARE
             n_folds = count_folds_for(self.scorer.engine, n_units)
         if self.is_late:

@@ -72,6 +72,13 @@ def test_one_useful_column_among_many(rng):
     assert error(learn(X[:500], y[:500]), X[500:], y[500:]) < 0.25
 
 
+def test_one_useful_column_among_many_in_regression(rng):
+    X = rng.normal(size=(400, 1000))
+    report = learn(X, 2 * X[:, 7] + rng.normal(size=400))
+    assert "Lasso" in report.leaderboard[0].name
+    assert report.test_risk < 1.6  # ridge reaches about 4
+
+
 def test_text_and_numbers_that_interact(rng):
     documents, topics = texts(2000)
     X = pd.DataFrame({"note": documents, "x": rng.normal(size=2000)})
