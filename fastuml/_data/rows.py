@@ -71,7 +71,7 @@ def only_row(X: MatrixLike) -> dict[Any, Any] | None:
     if nw.dependencies.is_pandas_dataframe(X) and len(X) == 1 and X.columns.is_unique:
         return dict(zip(X.columns.tolist(), X.to_numpy(object)[0].tolist(), strict=True))
     if nw.dependencies.is_polars_dataframe(X) and len(X) == 1:
-        return X.row(0, named=True)
+        return dict(X.row(0, named=True))
     return None
 
 
