@@ -83,7 +83,7 @@ def assemble(model: Any, search: Search) -> State:
         "_is_vector": search.data.y.ndim == 1,
     }
     if search.data.labels is not None:
-        state["classes_"] = search.data.labels
+        state |= {"classes_": search.data.labels, "_class_shares": np.exp(search.judge.log_prior)}
     return state | _weigh_columns(state, search)
 
 
@@ -95,19 +95,20 @@ def _weigh_columns(state: State, search: Search) -> State:
     if can_explain(blend) and not is_wide:
         rows = np.arange(0, len(data), max(1, len(data) // _EXPLAINED_ROWS))
         directions, which = np.ones((1, 1)), np.zeros(len(rows), int)
-        noise = abs(search.winner.risk.validation_risk) ** 0.5
+        n_typical, noise = len(rows), abs(search.winner.risk.validation_risk) ** 0.5
         if data.labels is not None:
-            rows, n_classes = np.union1d(rows, _some_of_each_class(data.y)), len(data.labels)
-            directions, which = contrasts(np.arange(n_classes), n_classes), data.y[rows]
-            noise = LOG_ODDS_NOISE
+            rows, noise = np.append(rows, _some_of_each_class(data.y)), LOG_ODDS_NOISE
+            directions = contrasts(np.arange(len(data.labels)), state["_class_shares"])
+            which = data.y[rows]
         terms, _ = contribute(reader, blend, take_rows(cells, rows), directions, which)
         evidence = np.zeros((len(directions), terms.shape[1]), np.float32)
         np.add.at(evidence, which, terms / np.bincount(which)[which, None])
-        scale = float(np.median(abs(terms).max(axis=1)))
+        sizes = abs(terms[:n_typical])
+        scale = float(np.median(sizes.max(axis=1)))
         if reader.schema is not None:
             margins = fit_margins(cells, noise)
         if reader.preprocess is None:
-            importances = abs(terms).sum(axis=0) / (abs(terms).sum() or 1)
+            importances = sizes.sum(axis=0) / (sizes.sum() or 1)
     return {
         "feature_importances_": importances,
         "_class_evidence": evidence,

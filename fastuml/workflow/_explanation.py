@@ -14,7 +14,7 @@ from fastuml._data.types import Array, Matrix, MatrixLike
 from fastuml.trees import tree_columns
 from fastuml.workflow._margins import look_up_margins
 from fastuml.workflow._members import Blend
-from fastuml.workflow._parts import DecisionRule, LinearPart
+from fastuml.workflow._parts import LinearPart
 from fastuml.workflow._reader import Reader
 from fastuml.workflow._text import printable
 
@@ -29,7 +29,8 @@ class Explanation(Versioned):
 
     ``base + contributions.sum(axis=1)`` is the score of the decision that was taken. With two
     classes, that is the log-odds of the class that speaks for the decision. With more, it is that
-    class's score less the mean of the others'. For regression it is the prediction.
+    class's score less the mean of the others', weighted by their frequencies in training. For
+    regression it is the prediction.
 
     Parameters
     ----------
@@ -143,7 +144,7 @@ def explain(model: Any, X: MatrixLike) -> Explanation:
     else:
         likeliest, choices = outputs.argmax(axis=1), model._choose(outputs, X)
         decisions = model.rule_.outcomes[choices]
-        directions, choices = _directions(model.rule_, model.classes_, choices, likeliest)
+        directions, choices = _directions(model, choices, likeliest)
     contributions, base = contribute(reader, model.blend_, cells, directions, choices)
     names, values = name_columns(reader), None
     if reader.schema is not None and len(reader.schema.fields) == 1 == len(reader.schema.texts):
@@ -167,20 +168,23 @@ def name_columns(reader: Reader) -> list[Any]:
     return list(range(reader.n_sparse_columns) if schema is None else schema.kinds)
 
 
-def contrasts(classes: Array, n_classes: int) -> Array:
-    """For each of `classes`, the weights that give its score less the mean of the others'."""
-    return np.asarray(np.where(classes[:, None] == np.arange(n_classes), 1, -1 / (n_classes - 1)))
+def contrasts(classes: Array, shares: Array) -> Array:
+    """For each of `classes`, the weights that give its score less the mean of the others'.
+
+    That mean follows the classes' `shares`, as the scores of a rare one are mostly noise.
+    """
+    is_own = classes[:, None] == np.arange(len(shares))
+    others = np.where(is_own, 0, shares)
+    return np.asarray(is_own - others / others.sum(axis=1, keepdims=True))
 
 
-def _directions(
-    rule: DecisionRule, classes: Array, choices: Array, likeliest: Array
-) -> tuple[Array, Array]:
+def _directions(model: Any, choices: Array, likeliest: Array) -> tuple[Array, Array]:
     """The distinct weightings of the class scores that stand for the decisions, and each row's.
 
     An action stands for the class under which it does best against the other decisions. If it
     favours none, as asking a person may not, the likeliest class is explained.
     """
-    position = {label: k for k, label in enumerate(classes.tolist())}
+    rule, position = model.rule_, {label: k for k, label in enumerate(model.classes_.tolist())}
     favoured = np.array([position.get(name, -1) for name in rule.outcomes.tolist()])
     if rule.costs is not None:
         costs = rule.costs if rule.rates is None or not rule.rates.any() else rule.rates
@@ -189,7 +193,7 @@ def _directions(
         favoured = np.where((favoured < 0) & is_unique, gains.argmax(axis=0), favoured)
     explained = np.where(favoured[choices] < 0, likeliest, favoured[choices])
     distinct, which = np.unique(explained, return_inverse=True)
-    return contrasts(distinct, len(classes)), which
+    return contrasts(distinct, model._class_shares), which
 
 
 def contribute(

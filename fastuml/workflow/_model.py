@@ -98,6 +98,7 @@ class LearnedModel(Estimator):
     threshold_: float | None
     classes_: Array
     _is_vector: bool
+    _class_shares: Array
     _class_evidence: Array | None
     _reason_scale: float
     _reason_margins: Array | None

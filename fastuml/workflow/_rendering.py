@@ -98,9 +98,10 @@ def _holdout(report: Any) -> Section:
     if found.shares is None:
         sentence = (
             f"On the holdout, the RMSE is {figure(found.rmse, 4)}, the MAE is "
-            f"{figure(found.mae, 4)} and R² is {found.r2:.3f}. The median interval is "
-            f"{figure(found.interval_width, 4)} wide."
+            f"{figure(found.mae, 4)} and R² is {found.r2:.3f}."
         )
+        if np.isfinite(found.interval_width):
+            sentence += f" The median interval is {figure(found.interval_width, 4)} wide."
         return Section(title, [sentence], [])
     classes, sentence = list(found.recall), "On the holdout"
     actions = [name for name in found.shares if name not in found.recall]

@@ -70,13 +70,16 @@ class Scorer:
         candidates: Sequence[Candidate],
         folds: Sequence[int],
         deadline: float | None = None,
-        after_job: Callable[[], None] = lambda: None,
+        progress: Callable[..., None] = lambda *_: None,
     ) -> None:
-        """Fill in the scores. After `deadline`, trees stop, and the user's models do not start."""
+        """Fill in the scores. After `deadline`, trees stop, and the user's models do not start.
+
+        `progress` is called after each fit, and while trees grow.
+        """
 
         def work(job: Callable[[], None]) -> None:
             job()
-            after_job()
+            progress()
 
         jobs: list[Callable[[], None]] = []
         ours: dict[Any, list[Candidate]] = defaultdict(list)
@@ -85,7 +88,7 @@ class Scorer:
             missing = tuple(fold for fold in folds if fold not in self.scores[each])
             name = self.inputs.input_of(each)
             if each.kind == "trees" and self.bagging is not None:
-                jobs += [partial(self._fit_bag, each, fold, deadline) for fold in missing]
+                jobs += [partial(self._fit_bag, each, f, deadline, progress) for f in missing]
             elif each.kind != "given":
                 ours[missing, self._engine(name), name].append(each)
             elif missing:  # a batch shares work, but cannot be stopped midway
@@ -130,18 +133,18 @@ class Scorer:
         for candidate, by_fold in zip(batch, found, strict=True):
             self.scores[candidate].update(zip(folds, by_fold, strict=True))
 
-    def _fit_bag(self, candidate: Candidate, fold: int, deadline: float | None) -> None:
+    def _fit_bag(self, trees: Candidate, fold: int, deadline: float | None, progress: Any) -> None:
         assert self.bagging is not None
         stage = self.engine.start(fold)
         stage = stage.shrunk(max(1, round(self.share * len(stage.train))))
         train, stop = stage.origin, stage.test.rows
         if not self.stops_on_folds and count_units(stage.train) > 1:
             train, stop = next(iter(split_dataset(_STOPPING_SHARE, stage.train)))
-        self.bags[fold] = bag = self.bagging.fit_bag(train, stop, fold, deadline)
+        self.bags[fold] = bag = self.bagging.fit_bag(train, stop, fold, deadline, report=progress)
         sample = stage.sample(_SAMPLED_TRAIN_ROWS)[1]
         scores = bag.scores(np.concatenate([stage.test.rows, sample]))
         parts = np.split(scores.reshape(len(scores), -1), [len(stage.test)])
-        self.scores[candidate][fold] = Scored(parts[0], parts[1], sample)
+        self.scores[trees][fold] = Scored(parts[0], parts[1], sample)
 
 
 def _as_scores(answer: Answer, labels: Array | None, candidate: Candidate) -> Array:

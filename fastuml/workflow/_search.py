@@ -239,7 +239,7 @@ class Search:
         line = printable(f"{self._last_said - self.start:.1f} s: {progress}")
         print(line, file=stream, flush=True)
 
-    def _show_progress(self, candidates: list[Candidate], n_folds: int) -> None:
+    def _show_progress(self, candidates: list[Candidate], n_folds: int, *_: Any) -> None:
         if self.verbose is not False and perf_counter() - self._last_said >= _MAX_SILENT_SECONDS:
             n_done = sum(min(len(self.scorer.scores[each]), n_folds) for each in candidates)
             n_fits = len(candidates) * n_folds

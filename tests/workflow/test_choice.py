@@ -259,6 +259,13 @@ def test_selection_leaves_a_model_that_asks_for_its_columns_alone(options):
         certify(report.model, X, y)
 
 
+def test_a_selector_follows_the_task_of_learn():
+    X = loans(600)[0]
+    y = np.digitize(X.debt, np.linspace(-1.5, 1.5, 8))
+    report = learn(X, y, task="classification", preprocess=ForwardSelector(n_features=1))
+    assert report.columns["debt"] == "number"
+
+
 def test_a_candidate_without_scores_gets_probabilities():
     X, y = blobs(600)
     model = learn(

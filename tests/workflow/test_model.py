@@ -69,12 +69,15 @@ def test_records_are_matched_by_name(candidates):
 )
 def test_every_winner_has_the_same_methods_and_reasons_that_add_up(make):
     X, y = make(500)
-    model = learn(X, y, coverage=0.9).model
+    report = learn(X, y, coverage=0.9)
+    model = report.model
     assert type(model) is LearnedModel
     assert is_classifier(model)
     assert model.predict_set(X[:40]).shape == model.predict_proba(X[:40]).shape
     logs, found = model.predict_log_proba(X[:40]), model.explain(X[:40])
-    others = (logs.sum(axis=1) - logs.max(axis=1)) / (logs.shape[1] - 1)
+    counts = np.unique(np.delete(y, report.test_indices), return_counts=True)[1]
+    weights = counts * (logs < logs.max(axis=1, keepdims=True))
+    others = np.average(logs, axis=1, weights=weights)
     assert_allclose(
         found.base + found.contributions.sum(axis=1), logs.max(axis=1) - others, atol=1e-4
     )
@@ -110,6 +113,14 @@ def test_reasons_keep_their_names_after_a_step_that_gives_an_array():
     X, y = loans(600)
     model = learn(X[["amount", "debt"]], y, preprocess=StandardScaler()).model
     assert str(model.explain({"debt": 3, "amount": 500})).startswith("bad: debt (+")
+
+
+def test_a_class_of_two_rows_does_not_make_noise_a_reason_for_the_others():
+    X, y = loans(1500)
+    model = learn(X, np.where(np.arange(1500) < 2, "odd", y)).model
+    named = model.explain(X[model.predict(X) == "bad"]).reasons()
+    assert np.mean(["amount" in each for each in named]) < 0.02
+    assert model.feature_importances_[4] < 0.07
 
 
 def test_trees_give_no_credit_to_noise():
