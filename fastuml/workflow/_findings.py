@@ -169,7 +169,7 @@ def check_other_populations(
             found.standard_error, usual.standard_error
         ):
             yield (
-                f"Later rows fare worse: on the latest fifth of the training rows by "
+                "Later rows fare worse: on the latest fifth of the training rows by "
                 f"{_name(column)}, {describe(found)}. Pass it as time to certify the model on "
                 "later rows."
             )

@@ -1,16 +1,14 @@
 """`learn`: hold out, race, blend, diagnose, certify."""
 
 from dataclasses import replace
-from functools import partial
 from numbers import Integral
-from operator import call
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from fastuml import _data
-from fastuml._core.threads import count_threads, ordered_map
+from fastuml._core.threads import count_threads
 from fastuml._data.dataset import Dataset, check_dataset
 from fastuml._data.leaks import find_target_columns
 from fastuml._data.numbers import to_array
@@ -188,10 +186,9 @@ def learn(
     train, table = training_rows(replace(holdout.trained, groups=holdout.units), whole)
     times = None if holdout.times is None else holdout.times[holdout.train]
     search = Search(model, train, table, times, uses_all_folds=require is not None)
-    jobs: Any = partial(assemble, model, search), partial(diagnose_winner, search)
     with search.limit_blas():
-        state, diagnosis = ordered_map(call, jobs, 1 if search.has_given else count_threads(n_jobs))
-    model._replace_fit(**state)
+        model._replace_fit(**assemble(model, search))
+        diagnosis = diagnose_winner(search)
     checked = model._check_query(data.X if model.schema_ is None else whole)
     model._update_fit(**holdout.remember(checked))
 

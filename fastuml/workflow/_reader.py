@@ -62,9 +62,9 @@ class Reader(Versioned):
                 f"X has {width} features, but LearnedModel is expecting {self.n_columns} features "
                 "as input."
             )
-        return (
-            self._match_by_name(table) if table is not None and (has_names or self.needed) else rows
-        )
+        if table is not None and (has_names or self.needed):
+            return self._match_by_name(table)
+        return rows
 
     def prepare(self, checked: Any) -> tuple[Any, Any]:
         """The rows after `preprocess`, and their cells: a matrix, if there is no schema."""

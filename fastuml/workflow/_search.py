@@ -57,7 +57,6 @@ class Search:
     ----------
     standings : the winner, then the other finalists, then those that were dropped
     trees : the candidate of boosted trees, even if it only served the diagnosis, or None
-    has_given : whether any step or candidate is the user's, and so may use threads of its own
     text : the model whose scores are further columns for the trees, or None
     """
 
@@ -85,7 +84,7 @@ class Search:
         self.scorer = Scorer(self.inputs, folds, self.n_jobs)
         self.trees: Candidate | None = None
         self.text: Candidate | None = None
-        self.has_given = bool(given) or bool(self.inputs.steps)
+        self._has_given = bool(given) or bool(self.inputs.steps)
         with self.limit_blas():
             if self.inputs.suits_trees and self._passes_pilot(model, table):
                 self._prepare_trees()
@@ -105,7 +104,7 @@ class Search:
 
     def limit_blas(self) -> AbstractContextManager[None]:
         """Idle BLAS threads spin on the cores that trees and SGD need. The user's may use them."""
-        return nullcontext() if self.has_given else single_threaded_blas()
+        return nullcontext() if self._has_given else single_threaded_blas()
 
     def measure_on(self, folds: Folds) -> Standing:
         """The winner, with its weights as they are, on other folds."""
