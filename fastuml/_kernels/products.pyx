@@ -3,6 +3,8 @@
 A sparse S is the three arrays of CSR, with no repeated entries.
 """
 
+from cython cimport view
+
 from fastuml._kernels.types cimport index, real
 
 ctypedef fused stored:
@@ -117,7 +119,7 @@ def centre_columns(
                 line[i] = <stored> (roots[i] * (column[rows[i]] - mean[j]))
 
 
-def times(const real[:, ::1] X, const double[::1] vector, double[::1] out):
+def times(const real[:, ::view.contiguous] X, const double[::1] vector, double[::1] out):
     """Write ``X @ vector``. BLAS would sum float32 in float32, or need a copy."""
     cdef Py_ssize_t i, j
     cdef double total
@@ -139,26 +141,30 @@ def sparse_times(
     double[::1] out,
 ):
     """Write ``S @ vector``. S need not have been checked: a bad one raises ValueError."""
-    cdef Py_ssize_t i, e
+    cdef Py_ssize_t i, e, last, start, stop
+    cdef size_t column, other, width = vector.shape[0]
     cdef double total
-    cdef size_t column, width = vector.shape[0]
     if indptr.shape[0] != out.shape[0] + 1 or indices.shape[0] != data.shape[0] or indptr[0]:
         raise ValueError
     with nogil:
         for i in range(out.shape[0]):
-            if not indptr[i] <= indptr[i + 1] <= data.shape[0]:
+            start, stop, total = indptr[i], indptr[i + 1], 0
+            if not start <= stop <= data.shape[0]:
                 raise ValueError
-            total = 0
-            for e in range(indptr[i], indptr[i + 1]):
-                column = indices[e]
-                if column >= width:
+            for e in range(start, stop, 2):  # one entry at a time is bound by the branches
+                last = min(e + 1, stop - 1)
+                column, other = indices[e], indices[last]
+                if max(column, other) >= width:
                     raise ValueError
-                total += data[e] * vector[column]
+                total += data[e] * vector[column] + (last - e) * data[last] * vector[other]
             out[i] = total
 
 
 def project(
-    const real[:, ::1] X, const Py_ssize_t[:] rows, const double[::1] vector, double[::1] out
+    const real[:, ::view.contiguous] X,
+    const Py_ssize_t[:] rows,
+    const double[::1] vector,
+    double[::1] out,
 ):
     """Add ``vector @ X[rows]`` to `out`."""
     cdef Py_ssize_t i, j

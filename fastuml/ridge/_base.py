@@ -61,11 +61,13 @@ class LinearRegressor(MultiOutputMixin, Regressor):
 
     def _predict(self, X: MatrixLike) -> Array:
         coef = np.ascontiguousarray(self.coef_, np.float64)
-        if (predicted := _finite_product(X, coef)) is not None:
-            return np.asarray(predicted + self.intercept_)
-        features, coef = self._check_query(X, check_as_stored), np.atleast_2d(coef)
-        scores = linear_scores(features, coef, np.full(len(coef), self.intercept_, np.float64))
-        return scores[:, 0] if self.coef_.ndim == 1 else scores
+        if (predicted := _finite_product(X, coef)) is None:
+            predicted = _finite_product(X := self._check_query(X, check_as_stored), coef)
+        if predicted is None:
+            scores = linear_scores(X, np.atleast_2d(coef), np.zeros(np.size(self.intercept_)))
+            predicted = scores.reshape(len(scores), *coef.shape[:-1])
+        predicted += self.intercept_
+        return predicted
 
     @classmethod
     def _apply_each(cls, models: Sequence[Self], method: str, X: MatrixLike) -> Iterator[Array]:
@@ -157,7 +159,7 @@ class PenalisedLeastSquares(LinearRegressor, StatisticsEstimator[Any]):
 
 
 def _finite_product(X: MatrixLike, coef: Array) -> Array | None:
-    """``X @ coef`` for one target; None if X has to go through the gate.
+    """``X @ coef`` for one target; None unless X is finite, and as the kernels read it.
 
     The gate would take as long as the product, which NaN or infinity in X cannot leave finite.
     """
@@ -165,12 +167,15 @@ def _finite_product(X: MatrixLike, coef: Array) -> Array | None:
     if not (is_csr or type(X) is np.ndarray) or X.ndim != 2 or X.shape[1:] != coef.shape:
         return None
     arrays = (X.data, X.indices, X.indptr) if is_csr else (X,)
-    if not all(each.flags.c_contiguous and each.flags.aligned and each.size for each in arrays):
+    if not all(each.flags.aligned and each.size for each in arrays):
         return None
-    out = np.empty(X.shape[0])
+    out = np.zeros(X.shape[0])
     try:
-        (products.sparse_times if is_csr else products.times)(*arrays, coef, out)
-    except (TypeError, ValueError):  # a type that the kernels lack, or a malformed matrix
+        if is_csr or X.strides[1] == X.itemsize:
+            (products.sparse_times if is_csr else products.times)(*arrays, coef, out)
+        else:
+            products.project(X.T, np.arange(len(coef)), coef, out)
+    except (TypeError, ValueError):  # a type or layout that the kernels lack, or a malformed matrix
         return None
     return out if all_finite(out) else None
 

@@ -212,10 +212,6 @@ class Design:
         if X.dtype == np.float32 and self.rows is None and len(vectors) == 1:
             products.times(X.T, vectors[0], totals := np.empty(self.n_features))
             return totals[None]
-        if X.dtype == np.float64 and 2 * self.n_rows > len(X):
-            padded = np.zeros((len(vectors), len(X)))  # quicker than copying most of the rows
-            np.add.at(padded.T, self.positions, vectors.T)
-            return np.asarray(padded @ X)
         bands = chunks(self.n_rows, 1, max(32, _CELLS_IN_CACHE // self.n_features))
         rows = ((span, span if self.rows is None else self.rows[span]) for span in bands)
         return np.asarray(sum(vectors[:, span] @ X[own] for span, own in rows))

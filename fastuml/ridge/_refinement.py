@@ -45,7 +45,7 @@ def single_precision_gram(design: Design) -> Array:
 # SciPy has a BLAS of its own, whose threads would compete with NumPy's.
 @single_threaded_blas()
 def refine(design: Design, gram: Array, alpha: float) -> Array | None:
-    """The coefficients (features, targets), or None if float32 is too coarse. `gram` is spent."""
+    """The coefficients (features, targets), or None if float32 is too coarse. `gram` is lost."""
     with np.errstate(all="ignore"):
         np.fill_diagonal(gram, gram.diagonal() + np.float32(alpha))
         scales = 1 / np.sqrt(gram.diagonal())

@@ -177,7 +177,7 @@ class Selector(SelectorMixin, Estimator):
         path, steps = search.path, self._walk(search, plan)
         rule = SizeRule(plan.rule, chance, len(plan.features)) if plan.rule else None
         for _ in _with_progress(steps, path, plan, type(self).__name__) if self.verbose else steps:
-            if rule and not plan.shrinks and _has_levelled(path, rule):
+            if rule and not plan.shrinks and _can_stop_early(path, rule):
                 break
         risks, errors = np.array(path.risks), scorer.standard_errors(path.snapshots)
         best, judged = plan.n_moves, risks
@@ -230,7 +230,7 @@ class Selector(SelectorMixin, Estimator):
         return tags
 
 
-def _has_levelled(path: Path, rule: SizeRule) -> bool:
+def _can_stop_early(path: Path, rule: SizeRule) -> bool:
     """Whether the path is twice as long as its best size, and `_PATIENCE` steps longer."""
     length = len(path.risks) - 1
     if length % max(10, 10 ** (len(str(length)) - 2)):  # looking costs the length of the path

@@ -50,7 +50,7 @@ def bayes_scorer(model: Any, problem: Problem, is_foreign: bool) -> "BayesScorer
     # Every fold keeps a place for every class, whether it has met it or not.
     aligned = replace(data, y=data.codes, labels=data.classes, keeps_labels=True, pieces=())
     prices, outcomes = problem.decision_cost(model.cost)
-    cost, held_out, masses = np.ascontiguousarray(problem.costs[:, outcomes]), [], []
+    cost, held_out = np.ascontiguousarray(problem.costs[:, outcomes]), []
     for train, test in folds:
         statistics = model._summarise(aligned.view(train))
         settings = model._solve(statistics, data)["_settings"]
@@ -61,9 +61,7 @@ def bayes_scorer(model: Any, problem: Problem, is_foreign: bool) -> "BayesScorer
         tables = _TABLES[type(model)](model, statistics, settings, X[test])
         rows = data.codes[test], problem.weights[test]
         held_out.append(hold_out(tables, statistics["class_count"] > 0, *rows, cost, prices))
-        masses.append(tables.masses)
-    is_sorted = sparse.issparse(X) and tables.shift != Shift.FIXED
-    return BayesScorer(problem, held_out, outcomes, _alike_together(masses) if is_sorted else None)
+    return BayesScorer(problem, held_out, outcomes)
 
 
 def _agrees_with_scikit_learn(model: Any, statistics: Statistics, X: Any) -> bool:
@@ -78,24 +76,11 @@ def _agrees_with_scikit_learn(model: Any, statistics: Statistics, X: Any) -> boo
     return bool(model.var_smoothing * largest < _NEGLIGIBLE_SMOOTHING * variances.min())
 
 
-def _alike_together(masses: Sequence[Array]) -> Array:
-    """An order of the columns in which those of equal masses, as rare words have, are adjacent."""
-    probe = np.sqrt(np.arange(2.0, masses[0].shape[1] + 2) + np.pi)
-    keys = np.array([each @ probe for each in masses], np.float32)
-    return np.lexsort(keys)
-
-
 class BayesScorer(TermScorer):
-    """`outcomes` places the model's decisions among those of the problem's cost.
+    """`outcomes` places the model's decisions among those of the problem's cost."""
 
-    `order` lists all the columns, in the order in which they are quickest to score.
-    """
-
-    def __init__(
-        self, problem: Problem, folds: Sequence[Fold], outcomes: Array, order: Array | None
-    ) -> None:
+    def __init__(self, problem: Problem, folds: Sequence[Fold], outcomes: Array) -> None:
         self.problem, self.folds, self.outcomes = problem, folds, outcomes
-        self.ranks = None if order is None else order.argsort()
         self.subset: Array | None = None
         self.work = sum(fold.work for fold in self.folds)
         self.labels = problem.data.codes[problem.layout.rows]
@@ -113,9 +98,7 @@ class BayesScorer(TermScorer):
         def score(run: Array) -> Array:
             return np.asarray(sum(fold.losses(run, sign) for fold in self.folds))
 
-        order = slice(None) if self.ranks is None else self.ranks[columns].argsort()
-        losses = np.empty(len(columns))
-        losses[order] = self.problem.scan(score, columns[order], self.work)
+        losses = self.problem.scan(score, columns, self.work)
         # A sum of changes can end a rounding error away from zero.
         losses[abs(losses) < 1e-13 * sum(abs(fold.loss) for fold in self.folds)] = 0
         return losses

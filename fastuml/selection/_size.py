@@ -16,7 +16,7 @@ from fastuml.selection._problem import Problem
 
 RULES = ("auto", "one_se", "min")
 
-_CAUTION = 3  # on the count of candidates, so that even the last one is charged
+_CANDIDATE_FACTOR = 3  # so that even the last one is charged
 
 
 @dataclass(frozen=True)
@@ -62,10 +62,8 @@ class SizeRule:
     def best(self, risks: Array) -> int:
         """The size of least charged risk, among `risks` that start from no feature."""
         if self.name != "min" and self.chance != ChanceGain():
-            n_tried = self.n_candidates - np.arange(len(risks) - 1)
-            gains = (self.chance.fixed + self.chance.relative * risks[1:]) * np.log(
-                _CAUTION * n_tried
-            )
+            n_tried = _CANDIDATE_FACTOR * (self.n_candidates - np.arange(len(risks) - 1))
+            gains = (self.chance.fixed + self.chance.relative * risks[1:]) * np.log(n_tried)
             risks = risks + np.append(0, gains.cumsum())
         return int(cheapest(np.clip(risks, -1e300, 1e300)))
 

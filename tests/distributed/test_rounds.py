@@ -4,6 +4,7 @@ import dask.array as da
 import dask.bag as db
 import numpy as np
 import pytest
+from dask.sizeof import sizeof
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone
@@ -16,6 +17,11 @@ from fastuml._linear.sgd import shards
 from fastuml.distributed._pool import DaskPool
 from fastuml.multiclass import MulticlassSGD, OneVsRest
 from fastuml.text import BagOfWords
+
+
+def test_the_scheduler_sees_the_size_of_a_shard():
+    X = np.zeros((1000, 50))
+    assert X.nbytes < sizeof(Dataset(X, np.zeros(1000, np.int32))) < 1.1 * X.nbytes
 
 
 def by_class(data):

@@ -7,7 +7,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import KFold
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from fastuml.ridge import Lasso, LassoCV, Ridge
+from fastuml.ridge import Gram, Lasso, LassoCV, Ridge
 from tests.reference import lasso as reference
 
 # By the whole Gram matrix, a working set of it, dense rows and sparse rows.
@@ -92,6 +92,16 @@ def test_the_search_equals_scikit_learn(rng, name):
     assert ours.alpha_ == pytest.approx(theirs.alpha_)
     assert_allclose(ours.coef_, theirs.coef_, atol=1e-5)
     assert_array_equal(LassoCV(**options, n_jobs=1).fit(given, y).risks_, ours.risks_)
+
+
+@pytest.mark.parametrize(("alpha", "n_grams"), [(0.5, 0), (0.002, 1)])
+def test_tall_rows_need_their_gram_matrix_only_for_a_dense_fit(rng, alpha, n_grams, monkeypatch):
+    X, grams, gather = rng.normal(size=(900, 400)), [], Gram.of
+    y = X[:, :5].sum(axis=1) + rng.normal(size=900)
+    monkeypatch.setattr(Gram, "of", lambda design: grams.append(1) or gather(design))
+    expected = linear_model.Lasso(alpha, tol=1e-12).fit(X, y).coef_
+    assert_allclose(Lasso(alpha, tol=1e-12).fit(X, y).coef_, expected, atol=1e-6)
+    assert len(grams) == n_grams
 
 
 def test_no_penalty_is_least_squares(rng):

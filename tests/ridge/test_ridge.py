@@ -173,6 +173,15 @@ def test_large_predictions_refuse_malformed_rows(rng, part, value):
         model.predict(X)
 
 
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("dtype", ["f4", "f8", ">f8", "i4"])
+@pytest.mark.parametrize("part", [np.s_[3:9, :4], np.s_[::-2, :4], np.s_[:, ::2], np.s_[:1, 3::-1]])
+def test_predictions_on_any_view(rng, order, dtype, part):
+    X = np.array(rng.integers(9, size=(20, 8)), dtype, order=order)[part]
+    model = Ridge().fit(rng.normal(size=(9, 4)), rng.normal(size=9))
+    assert_allclose(model.predict(X), X.astype(float) @ model.coef_ + model.intercept_)
+
+
 def test_statistics_merge(rng):
     X, y, weights = problem(rng, (60, 5))
     parts = [Design(X, y, weights, rows) for rows in np.split(np.arange(60), [3, 30])]

@@ -14,6 +14,7 @@ from sklearn.pipeline import make_pipeline
 from fastuml.ridge import Ridge
 from fastuml.selection import BackwardSelector, ForwardSelector
 from fastuml.selection._least_squares import _choice
+from fastuml.selection._least_squares._backward import BackwardUpdater
 from tests.reference import ridge
 from tests.reference import selection as reference
 
@@ -158,6 +159,33 @@ def test_leave_one_out_beside_levels_seen_once(rng, kind, first_level, labelled)
 def test_leave_one_out_up_to_interpolation(search, rng):
     X, y = rng.normal(size=(7, 9)), rng.normal(size=7)
     search.check(squared_risk(X, y, ridge.leave_one_out(7)), X, y, size=8, criterion="loo")
+
+
+@pytest.mark.parametrize("criterion", ["cv", "loo"])
+@pytest.mark.parametrize("kind", [ForwardSelector, BackwardSelector])
+@pytest.mark.parametrize("seed", range(4))
+def test_each_step_among_dependent_columns_takes_the_best_fit_of_least_norm(kind, criterion, seed):
+    rng, n_rows = np.random.default_rng(seed), [9, 20][seed % 2]
+    levels, Z = np.append([2, 3], rng.integers(2, size=n_rows - 2)), rng.normal(size=(n_rows, 6))
+    X = np.column_stack([np.eye(4)[levels], Z, Z[:, 0] - 2 * Z[:, 1]]) * rng.lognormal(0, 2, 11)
+    y, weights = rng.normal(size=(n_rows, 2)) + Z[:, :1], rng.uniform(0.5, 2, n_rows)
+    splits, options = splits_for(criterion, n_rows)
+    risk = squared_risk(X, y, splits, weights=weights)
+    selector = kind(max_features=11, rule="min", **options).fit(X, y, weights)
+    for step, found in enumerate(selector.risks_[1:]):
+        subset = set(selector.subset_at(step).tolist())
+        moves = subset if kind is BackwardSelector else set(range(11)) - subset
+        assert found == pytest.approx(min(risk(sorted(subset ^ {j})) for j in moves), rel=1e-5)
+
+
+@pytest.mark.parametrize("kind", [ForwardSelector, BackwardSelector])
+@pytest.mark.parametrize("criterion", ["cv", "loo"])
+def test_one_hot_columns_are_not_refitted(rng, kind, criterion, monkeypatch):
+    levels = np.vstack([np.full((1, 3), 5), rng.integers(5, size=(299, 3))])
+    X, fits, fit = np.eye(6)[levels].reshape(300, 18), [], BackwardUpdater.of
+    monkeypatch.setattr(BackwardUpdater, "of", lambda *given: fits.append(1) or fit(*given))
+    kind(criterion=criterion).fit(X, X @ rng.normal(size=18) + rng.normal(size=300))
+    assert len(fits) <= 5
 
 
 def test_with_no_intercept_and_no_columns_refitting_predicts_zero(rng):

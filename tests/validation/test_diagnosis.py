@@ -122,6 +122,14 @@ def test_labels_that_are_noise():
     assert answers(diagnose(GaussianNB(), X, y)) == ("underfit", False, False)
 
 
+def test_a_lead_over_a_constant_that_luck_explains_is_not_good():
+    verdicts = []
+    for rng in map(np.random.default_rng, range(30)):
+        X, y = rng.normal(size=(60, 2)), np.arange(60) % 2
+        verdicts.append(diagnose(GaussianNB(), X, y).verdict)
+    assert verdicts.count("good") <= 6
+
+
 def test_each_kind_of_model_has_a_probe():
     X, y = make_circles(400, noise=0.05, random_state=0)
     for model in (MulticlassSGD(random_state=0), DecisionTreeClassifier(max_depth=1)):
