@@ -171,8 +171,10 @@ def _finite_product(X: MatrixLike, coef: Array) -> Array | None:
         return None
     out = np.zeros(X.shape[0])
     try:
-        if is_csr or X.strides[1] == X.itemsize:
-            (products.sparse_times if is_csr else products.times)(*arrays, coef, out)
+        if is_csr:
+            products.sparse_times(X.data, X.indices, X.indptr, coef, out)
+        elif X.strides[1] == X.itemsize:
+            products.times(X, coef, out)
         else:
             products.project(X.T, np.arange(len(coef)), coef, out)
     except (TypeError, ValueError):  # a type or layout that the kernels lack, or a malformed matrix

@@ -117,7 +117,7 @@ class LocalFolds:
             statistics = model._summarise_view(train)
             gram = model._summarise(test) if statistics and len(test) >= test.n_features else None
             path = model._solve_path(statistics, train, alphas[:, None])
-            return np.vstack([_errors(test, each, gram) for each in path]) / self.weights[fold]
+            return np.vstack([_errors(test, each, gram) / self.weights[fold] for each in path])
 
         return np.array(ordered_map(errors, range(len(self.folds)), n_threads))
 

@@ -134,14 +134,14 @@ class RFactor(Versioned):
         require_memory(64 * min(n, p) * p, what, "Scale the columns alike, or raise alpha.")
         factor: Array = np.empty((0, p + design.y.shape[1]))
         for span, block in design.blocks(at_least=4 * p):
-            factor = np.linalg.qr(np.block([[factor], [block, design.y[span]]]), "r")
+            factor = _triangular_factor([[factor], [block, design.y[span]]])
         with np.errstate(over="ignore"):
             require_no_overflow((factor**2).sum(axis=0))
         return cls(Means.of(design), factor[:, :p], factor[:, p:])
 
     def merge(self, other: "RFactor") -> "RFactor":
         means, dx, dy = self.means.merge(other.means)
-        factor = np.linalg.qr(np.block([[self.x, self.y], [other.x, other.y], [dx, dy]]), "r")
+        factor = _triangular_factor([[self.x, self.y], [other.x, other.y], [dx, dy]])
         return RFactor(means, factor[:, : len(dx)], factor[:, len(dx) :])
 
     def gram(self) -> Gram:
@@ -161,6 +161,10 @@ Statistics: TypeAlias = Gram | RFactor
 def require_memory_for_gram(n_features: int) -> None:
     what = f"Least squares on {n_features:,} features"
     require_memory(40 * n_features**2, what, "Use fewer features, or sparse X.")
+
+
+def _triangular_factor(blocks: list[list[Array]]) -> Array:
+    return np.asarray(np.linalg.qr(np.block(blocks), mode="r"))
 
 
 def cholesky(gram: Array, alpha: float = 0, *, equilibrate: bool = True) -> Array | None:

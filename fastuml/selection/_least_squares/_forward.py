@@ -79,12 +79,11 @@ class ForwardUpdater:
             losses, freedom, is_inexact = (each[columns] for each in self._scan())
             again = again[is_inexact]
         for band in self.design.bands(len(again)):
-            moves = self._moves(columns[some := again[band]])
-            losses[some] = 0
-            for fold, rows in enumerate(self.folded.tests):
-                own = Moves(moves[0][fold].take(rows, 1), *(each[fold] for each in moves[1:]))
-                losses[some] += self.folded.losses(fold, self.fits[fold], own)
-            freedom[some] = moves[2][0] * (moves[0][0] ** 2).sum(axis=1)
+            u, steps, gains, coefs, duals = self._moves(columns[some := again[band]])
+            losses[some], freedom[some] = 0, gains[0] * (u[0] ** 2).sum(axis=1)
+            for f, rows in enumerate(self.folded.tests):
+                moves = Moves(u[f].take(rows, 1), steps[f], gains[f], coefs[f], duals[f])
+                losses[some] += self.folded.losses(f, self.fits[f], moves)
         return losses, self.fits[0].freedom + freedom
 
     def _fit(self, fold: int) -> Fit:
@@ -138,6 +137,7 @@ class ForwardUpdater:
         squares = np.einsum("fmi,fmi->fm", duals, u) + self.alpha * (coefs**2).sum(axis=2)
         duals *= (gains := self._gains(squares, columns))[:, :, None]
         for fold in np.flatnonzero(~gains.all(axis=1)).tolist():
+            # Rounding on a column of tiny values would be a large share of a null vector.
             null = coefs[fold, dependent := gains[fold] == 0]
             parts = abs(null[:, self.first : -1]) * lengths[self.columns[: size - self.first]]
             null[:, self.first : -1] *= parts > MIN_NULL_SHARE * lengths[columns[dependent], None]
@@ -161,22 +161,24 @@ class ForwardUpdater:
         gains[is_inexact] = 0
         steps = products[:, :, : len(self.y)] * gains[:, :, None]
         if self.folded.by_row:
-            losses = sum(map(self._scan_rows, range(len(gains)), self.fits, steps, gains))
+            losses = np.sum(list(map(self._scan_rows, range(len(gains)), steps, gains)), axis=0)
         else:
             totals = np.array([[(fit.residuals**2).sum()] for fit in self.fits])
             overlaps = products[:, :, -len(self.y) :]
             losses = squared_errors(totals, steps, overlaps, test_lengths).sum(axis=0)
-        return losses, gains[0] * test_lengths[0], is_inexact.any(axis=0)
+        return losses, gains[0] * test_lengths[0], np.asarray(is_inexact.any(axis=0))
 
-    def _scan_rows(self, fold: int, fit: Fit, steps: Array, gains: Array) -> Array:
+    def _scan_rows(self, fold: int, steps: Array, gains: Array) -> Array:
         """The fold's loss with each column, from every u on a band of its test rows at a time."""
         rows, size, losses = self.folded.tests[fold], self.size, np.zeros(len(gains))
         basis, loadings = self.basis[fold, :size].take(rows, 1).T, self.loadings[fold, :size]
+        # Only leave-one-out reads these.
         coefs = -loadings.T @ self.coefs[fold, :size, : (size + 1) * self.folded.leave_out]
         coefs[:, size:] = 1
         for span, block in self.design.blocks(among=rows):
             block -= basis[span] @ loadings
-            losses += self.folded.losses(fold, fit, Moves(block.T, steps, gains, coefs), span.start)
+            moves = Moves(block.T, steps, gains, coefs)
+            losses += self.folded.losses(fold, self.fits[fold], moves, span.start)
         return losses
 
     def _update_lengths(self) -> tuple[Array, Array]:
