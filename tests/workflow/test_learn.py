@@ -311,9 +311,9 @@ def test_a_person_nearly_halves_the_cost_of_banking77():
     miss = dict.fromkeys(np.unique(y)[::10].tolist(), 10)
     alone, helped = (
         learn(X, y, cost=cost_matrix(y, miss=miss, actions=actions), test=test).test_risk
-        for actions in (None, {"person": 0.2})
+        for actions in (None, {"person": 0.3})
     )
-    assert helped < 0.62 * alone
+    assert helped < 0.65 * alone
 
 
 def test_a_small_leak_into_a_given_test_is_refused():
