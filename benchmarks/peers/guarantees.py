@@ -9,11 +9,19 @@ from mapie.exchangeability_testing import RiskMonitoring
 from mapie.regression import ConformalizedQuantileRegressor, SplitConformalRegressor
 from mapie.risk_control import BinaryClassificationController
 from scipy import special
+from sklearn.linear_model import LinearRegression
 
 from benchmarks import tables
 from benchmarks.peers.race import Race, races
 from fastuml import bounds, certify, learn
-from fastuml.certificates import Monitor
+from fastuml._data.dataset import check_dataset
+from fastuml.certificates import (
+    Monitor,
+    assess_classifier,
+    assess_regressor,
+    check_goal,
+    make_holdout,
+)
 
 DELTA = 0.05
 
@@ -62,19 +70,86 @@ def requirements() -> Iterator[Race]:
         10,
         quality,
     )
+    yield _at_one_threshold("`certify(require=)`, 100,000 rows", X_new, y_new)
+
+
+def _at_one_threshold(job: str, X: np.ndarray, y: np.ndarray, **options: Any) -> Race:
     model, at_half = Known(), {"list_predict_params": np.array([0.5])}
-    yield Race(
-        "`certify(require=)`, 100,000 rows",
+    return Race(
+        job,
         "MAPIE's `BinaryClassificationController`, at one threshold",
-        lambda: certify(model, X_new, y_new, require={"recall": {1: 0.8}}).met,
+        lambda: certify(model, X, y, require={"recall": {1: 0.8}}, **options).met,
         lambda: bool(
             _controller(model.predict_proba, 0.8, **at_half)
-            .calibrate(X_new, y_new)
+            .calibrate(X, y)
             .valid_predict_params.size
         ),
         10,
         lambda is_met: "met" if is_met else "not met",
     )
+
+
+@races
+def steps() -> Iterator[Race]:
+    """The guarantee alone: both sides get a fitted model and its holdout, and seek no copies.
+
+    Our steps are those that `learn` takes. They also bound the cost, or the miss rate, and measure
+    a monitor's baseline.
+    """
+    (X, y), model = _gaussians(110_000, 1, 0.2), Known()
+    job = "`certify(require=, group_duplicates=False)`, 100,000 rows"
+    yield _at_one_threshold(job, X[10_000:], y[10_000:], group_duplicates=False)
+
+    data = check_dataset(X, y, "classification")
+    holdout, goal = (
+        make_holdout(data, test_size=100_000),
+        check_goal(data.labels, require={"recall": {1: 0.9}}),
+    )
+    X_held, y_held = X[holdout.test], y[holdout.test]
+    folds = holdout.train, model.predict_proba(X[holdout.train])
+    thresholds = {"list_predict_params": np.linspace(0.2, 0.58, 20)}
+    yield Race(
+        "Learn-then-Test alone, 90% recall, up to 20 rules, 100,000 rows",
+        "MAPIE's `BinaryClassificationController`, at 20 thresholds",
+        lambda: (
+            assess_classifier(goal, holdout, None, model.predict_proba(X_held), folds).predicted
+        ),
+        lambda: (
+            _controller(model.predict_proba, 0.9, **thresholds)
+            .calibrate(X_held, y_held)
+            .predict(X_held)
+        ),
+        10,
+        lambda flagged: (
+            f"recall {flagged[y_held == 1].mean():.3f}, precision {y_held[flagged == 1].mean():.3f}"
+        ),
+    )
+
+    targets = X[:, 0] + np.random.default_rng(2).normal(size=len(X))
+    split = make_holdout(check_dataset(X, targets, "regression"), test_size=100_000)
+    line, covers = (
+        LinearRegression().fit(X[split.train], targets[split.train]),
+        check_goal(None, coverage=0.9),
+    )
+    X_split, y_split, level = X[split.test], targets[split.test], _level_for(100_000)
+    yield Race(
+        "The conformal threshold alone, 100,000 rows",
+        "MAPIE's split conformal",
+        lambda: 2 * assess_regressor(covers, split, line.predict(X_split)).threshold,
+        lambda: np.ptp(
+            SplitConformalRegressor(line, level)
+            .conformalize(X_split, y_split)
+            .predict_interval(X[:1])[1]
+        ),
+        10,
+        lambda width: f"width {width:.4g}",
+    )
+
+
+def _level_for(n: int) -> float:
+    """MAPIE promises coverage on average. This level promises 0.9 with probability 1 − δ."""
+    misses = np.flatnonzero(bounds.binomial_upper(np.arange(n), n, DELTA) <= 0.1)[-1]
+    return float((n - misses - 0.5) / (n + 1))
 
 
 def _intervals(name: str) -> Iterator[Race]:
@@ -87,10 +162,7 @@ def _intervals(name: str) -> Iterator[Race]:
         for each in (X, X_new)
     )
     n_train = round(0.8 * len(y))
-    n = len(y) - n_train
-    # MAPIE promises coverage on average. This level promises it with probability 1 − δ, as ours.
-    misses = np.flatnonzero(bounds.binomial_upper(np.arange(n), n, DELTA) <= 0.1)[-1]
-    level = (n - misses - 0.5) / (n + 1)
+    level = _level_for(len(y) - n_train)
 
     def theirs(kind: Any, **options: Any) -> np.ndarray:
         peer = kind(LGBMRegressor(n_jobs=2, verbose=-1, **options), level, prefit=False)

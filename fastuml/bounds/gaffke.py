@@ -174,7 +174,7 @@ def _dirichlet_roots(values: Floats, weights: Floats, counts: Floats, levels: Fl
         @cache
         def excess(u: float) -> float:
             gaps = weights * (values - u)
-            order = gaps.argsort(kind="stable")
+            order = gaps.argsort()
             log_tail = kernels.dirichlet_log_tail(gaps[order], counts[order])
             # Square roots make it nearly linear in u. The quadrature's error is relative to the
             # tail, so a tail near 1 needs an absolute allowance.

@@ -17,6 +17,7 @@ from fastuml.certificates._holdout import given_holdout as given_holdout
 from fastuml.certificates._holdout import make_holdout as make_holdout
 from fastuml.certificates._holdout_size import holdout_size
 from fastuml.certificates._issue import best_constant as best_constant
+from fastuml.certificates._issue import certify_mean as certify_mean
 from fastuml.certificates._issue import state_bound as state_bound
 from fastuml.certificates._leaks import refuse_training_rows as refuse_training_rows
 from fastuml.certificates._mean import Bound as Bound

@@ -31,7 +31,7 @@ class Columns:
 
     def __init__(self, numbers: Any, names: Sequence[Any], dates: Sequence[int] = ()) -> None:
         self.numbers, self.names, self.dates, n = numbers, names, list(dates), len(numbers)
-        size = min(n, 6 * math.isqrt(n) + 64)
+        size = min(n, 4 * math.isqrt(n) + 64)
         self.sample = numbers[np.random.default_rng(0).choice(n, size, replace=False)]
         ordered = np.sort(self.sample.T)
         self.n_values = 1 + (ordered[:, 1:] > ordered[:, :-1]).sum(axis=1)
@@ -39,7 +39,7 @@ class Columns:
         self.is_whole = ~(ordered > np.floor(ordered)).any(axis=1)
         last = self.n_values + self.n_ties - 1  # gaps come after it
         ends = np.take_along_axis(ordered, np.column_stack([last // 50, last - last // 50]), 1)
-        self.low, self.high = np.nan_to_num(ends.T.astype(np.float64), posinf=0, neginf=0)
+        self.low, self.high = np.where(abs(ends.T) < 1e30, ends.T, 0).astype(np.float64)
 
     @cached_property
     def numbering(self) -> dict[int, bool]:
@@ -79,6 +79,14 @@ class Columns:
         n_values[self.stamps] = 0
         return np.argsort(-n_values, kind="stable")[: np.count_nonzero(n_values > 2)]
 
+    @property
+    def recurring(self) -> list[int]:
+        """The columns in which many values recur, the likeliest identifiers first."""
+        is_recurring = (self.n_ties > 2) & (self.n_values > _DAYS_PER_MONTH)
+        is_recurring[self.dates] = False
+        order = np.lexsort((-self.n_values, ~self.is_whole))
+        return list(order[is_recurring[order]].tolist())
+
     def describe_times(self, rows: Array) -> str:
         spans = (
             describe_span(self.names[j], self.numbers[:, j][rows], j in self.dates)
@@ -91,11 +99,8 @@ class Columns:
 
         They are judged by `rows`, whose `targets` are given as numbers.
         """
-        is_candidate = (self.n_ties > 2) & (self.n_values > _DAYS_PER_MONTH)
-        is_candidate[self.dates] = False
-        candidates, found = np.flatnonzero(is_candidate), {}
-        order = np.lexsort((-self.n_values[candidates], ~self.is_whole[candidates]))
-        for rank, j in enumerate(candidates[order].tolist()):
+        found = {}
+        for rank, j in enumerate(self.recurring):
             is_named = self.is_whole[j] and may_be_code(self.names[j])
             if not is_named and (targets is None or rank >= _MAX_TESTED_COLUMNS):
                 continue

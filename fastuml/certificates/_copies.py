@@ -22,14 +22,17 @@ _MIN_NONZERO_SHARE = 0.1  # in a sparser column, such as a word's, a zero is no 
 
 
 def find_originals(
-    reading: Reading, rows: Array, classes: Array | None, targets: Array | None
+    reading: Reading, rows: Array | None, classes: Array | None, targets: Array | None
 ) -> Array | None:
     """For each of `rows`, twice the place among them of the row that it copies, or else its own.
 
     An interpolated row has two different places, those of its ends. None means that too few are
-    copies to move a bound. `classes` and `targets` cover `rows`.
+    copies to move a bound. `classes` and `targets` cover `rows`, which are all rows if None.
     """
-    classes = np.zeros(len(rows), np.intp) if classes is None else classes
+    if not reading.keys:
+        return None
+    if classes is None:
+        classes = np.zeros(len(reading.keys[0].hashes if rows is None else rows), np.intp)
     originals = None
     for key in reading.keys:
         if (copied := _find_equal(key, rows, classes, targets)) is not None:
@@ -37,7 +40,7 @@ def find_originals(
     sources = find_near_copies(reading.columns, reading.codes, rows, classes)
     if sources is None and originals is None:
         return None
-    places = np.arange(len(rows))
+    places = np.arange(len(classes))
     originals = places if originals is None else _follow(originals)
     ends = np.array(
         [originals] * 2 if sources is None else [_follow(s)[originals] for s in sources]
@@ -56,9 +59,12 @@ def _follow(links: Array) -> Array:
     return links
 
 
-def _find_equal(key: Key, rows: Array, classes: Array, targets: Array | None) -> Array | None:
+def _find_equal(
+    key: Key, rows: Array | None, classes: Array, targets: Array | None
+) -> Array | None:
     if not key.has_repeats:
         return None
+    rows = np.arange(len(classes)) if rows is None else rows
     firsts, codes, sizes = _number_hashes(key.hashes[rows])
     if not len(repeated := np.flatnonzero(sizes > 1)):
         return None

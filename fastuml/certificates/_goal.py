@@ -96,7 +96,7 @@ class Goal(Versioned):
             unite_labels(data.labels, self.labels)  # it refuses labels of another type
         else:
             self.cost.select(data.labels)  # it names any label that the cost lacks
-        truths = _positions(data.labels, self.classes, -2)[data.y]
+        truths = _positions(data.labels, self.classes, -2).take(data.y)
         choices = self.encode_decisions(predicted)
         _data.check_length(truths, len(choices), "y")
         return truths, choices
@@ -107,7 +107,7 @@ class Goal(Versioned):
             among = "decisions of the cost"
             return _data.locate_labels(predicted, self.cost.outcomes, name=name, among=among)
         decisions, codes = _data.factorize(predicted, name=name)
-        return np.asarray(_positions(decisions, self.outcomes, -1)[codes])
+        return np.asarray(_positions(decisions, self.outcomes, -1).take(codes))
 
     def amounts(self, X: MatrixLike) -> Array | None:
         return None if self.cost is None else self.cost.amounts(X)
@@ -135,7 +135,8 @@ class Goal(Versioned):
         if requirement.name == "accuracy":
             counts = np.isin(choices, right)
         elif requirement.name == "recall":
-            counts = truths == self.classes.index(requirement.label)
+            counts = truths == (label := self.classes.index(requirement.label))
+            return counts, counts & (choices != right[label])
         else:
             label = self.classes.index(requirement.label)
             counts = choices == right[label]

@@ -171,8 +171,10 @@ def read_population(
     data: Dataset, reading: Reading, group_duplicates: bool = True, max_weight: float | None = None
 ) -> Population:
     """The population of rows that are all held out, where the training rows are not at hand."""
-    pool = replace(_pool(reading, [data], data.rows, group_duplicates), max_weight=max_weight)
-    population = pool.population(every := np.arange(len(data)))
+    pool = replace(_pool(reading, [data], data.subset, group_duplicates), max_weight=max_weight)
+    population = pool.population(
+        every := data.rows if data.subset is None else np.arange(len(data))
+    )
     if data.groups is None:
         for name, codes in _find_identifiers(reading, pool, data.rows, every).items():
             if np.mean(data.pick(codes) >= 0) > MIN_REPEATED_SHARE:
@@ -181,7 +183,9 @@ def read_population(
     return population.dated(reading.columns.describe_times(data.rows))
 
 
-def _pool(reading: Reading, parts: list[Dataset], rows: Array, group_duplicates: bool) -> Pool:
+def _pool(
+    reading: Reading, parts: list[Dataset], rows: Array | None, group_duplicates: bool
+) -> Pool:
     """The `rows` of `parts`, which are laid end to end. Only the last part's groups matter."""
 
     def gather(name: str, default: int) -> Array | None:
@@ -193,13 +197,14 @@ def _pool(reading: Reading, parts: list[Dataset], rows: Array, group_duplicates:
             else getattr(part, name)
             for part in parts
         ]
-        return (columns[0] if len(parts) == 1 else np.concatenate(columns))[rows]  # type: ignore[no-any-return]
+        joined = np.asarray(columns[0]) if len(parts) == 1 else np.concatenate(columns)
+        return joined if rows is None else joined[rows]
 
     # Training rows without labels form a class of their own.
     labels, ends = parts[-1].labels, None
     targets = gather("y", 0 if labels is None else len(labels))
     classes = None if labels is None else targets
-    targets = None if targets is None else targets.reshape(len(rows), -1)[:, 0]
+    targets = None if targets is None else targets.reshape(len(targets), -1)[:, 0]
     if _data.check_flag(group_duplicates, "group_duplicates"):
         ends = find_originals(reading, rows, classes, targets)
     return Pool(ends, targets, classes, gather("groups", 0), gather("weights", 0), reading.noun)
@@ -207,6 +212,8 @@ def _pool(reading: Reading, parts: list[Dataset], rows: Array, group_duplicates:
 
 def _find_identifiers(reading: Reading, pool: Pool, rows: Array, judged: Array) -> dict[Any, Array]:
     """Copies share their values and their targets too, so they are left out of `judged`."""
+    if not reading.columns.recurring:
+        return reading.identifiers
     if pool.originals is not None:
         judged = judged[pool.originals[judged] == judged]
     targets = None if pool.targets is None else pool.targets[judged]

@@ -69,7 +69,7 @@ class Sample:
         return replace(self, mask=mask if self.mask is None else mask & self.mask)
 
     def pick(self, values: Array) -> Array:
-        return values if self.mask is None else values[self.mask]
+        return values if self.mask is None else values.compress(self.mask)
 
     def average(self, losses: Array) -> tuple[Array, Array | None]:
         """The mean loss, and the mean weight, of each unit."""

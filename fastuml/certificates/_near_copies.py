@@ -25,35 +25,40 @@ _FALSE_ALARM = 1e-5
 _NO_LINKS = np.empty((3, 0), np.intp)
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def find_near_copies(
-    columns: Columns, codes: Array | None, rows: Array, classes: Array
+    columns: Columns, codes: Array | None, rows: Array | None, classes: Array
 ) -> Array | None:
     """Two places among `rows` for each: twice that of an earlier copy, or those on either side.
 
-    Any other row has its own place twice. `codes` are the categories, and `classes` cover `rows`.
+    Any other row has its own place twice. `classes` cover `rows`, which are all rows if None.
     """
     if not len(measured := columns.measured[:_MAX_COLUMNS]):
         return None
     steps = np.nan_to_num(abs(np.diff(columns.sample[:, measured], axis=0)), posinf=0)
     scales = steps.sum(axis=0, dtype=float) / np.count_nonzero(steps, axis=0).clip(min=1) + 1e-300
-    limits = np.minimum(np.bincount(classes) / _MIN_SETS_PER_CLASS, _MAX_COPIES)
+    step = len(classes) // (16 * _PROBED_ROWS) + 1
+    sizes = step * np.bincount(classes[::step], minlength=classes.max() + 1)
+    limits = np.minimum(sizes / _MIN_SETS_PER_CLASS, _MAX_COPIES)
     fractions = np.flatnonzero(~columns.is_whole[measured])  # the others may have been rounded
 
     def read(places: Array) -> tuple[Array, Array]:
-        numbers = (columns.numbers[rows[places]][:, measured] - columns.low[measured]) / scales
+        chosen = places if rows is None else rows[places]
+        numbers = (columns.numbers[chosen][:, measured] - columns.low[measured]) / scales
         numbers = np.where(abs(numbers) < 1e4, numbers, 0)  # wild values would swamp the precision
-        categories = [] if codes is None else [np.sin(codes[rows[places], :_MAX_COLUMNS])]
+        categories = [] if codes is None else [np.sin(codes[chosen, :_MAX_COLUMNS])]
         points = np.hstack([numbers, *categories])
         firsts = np.sort(np.unique(hash_rows(points), return_index=True)[1])
         return places[firsts], points[firsts]
 
     # To search all rows is slow, so a few must first show that there is something to find.
-    places, points = read(_find_tails(columns.numbers[:, measured[0]][rows], classes))
+    leading = columns.numbers[:, measured[0]]
+    places, points = read(_find_tails(leading if rows is None else leading[rows], classes, step))
     squares = _square_distances(points)
     is_noisy = _link_noisy(points, squares, limits[classes[places]]).size > 0
     if not (is_noisy or _link_between(points[:, fractions], squares, _PROBED_NEIGHBOURS).size):
         return None
-    places, points = read(every := np.arange(len(rows)))
+    places, points = read(every := np.arange(len(classes)))
     sources, rng, n_found = np.array([every, every]), np.random.default_rng(0), 0
     for _ in range(_MAX_TREES if len(points) > _ROWS_PER_LEAF else 1):
         for leaf in _split(points, np.arange(len(points)), rng):
@@ -70,10 +75,10 @@ def find_near_copies(
     return sources
 
 
-def _find_tails(values: Array, classes: Array) -> Array:
+def _find_tails(values: Array, classes: Array, step: int) -> Array:
     """Each class's rows of highest value. Values lie far apart there, so copies come along."""
     thresholds = np.full(classes.max() + 1, -np.inf)
-    size, step = max(_PROBED_ROWS // len(thresholds), 4), len(values) // (16 * _PROBED_ROWS) + 1
+    size = max(_PROBED_ROWS // len(thresholds), 4)
 
     def rank(places: Array) -> tuple[Array, Array]:
         places = places[np.argsort(-values[places])]
@@ -83,7 +88,8 @@ def _find_tails(values: Array, classes: Array) -> Array:
     places, ranks = rank(np.arange(0, len(values), step))
     edges = places[ranks == 2 * size // step + 4]
     thresholds[classes[edges]] = np.nan_to_num(values[edges], nan=-np.inf)
-    places, ranks = rank(np.flatnonzero(values >= thresholds.take(classes)))
+    places = np.flatnonzero(values >= float(thresholds.min()))
+    places, ranks = rank(places[values[places] >= thresholds.take(classes[places])])
     return np.sort(places[ranks < size][: 2 * _PROBED_ROWS])
 
 
@@ -132,12 +138,19 @@ def _link_noisy(points: Array, squares: Array, limits: Array) -> Array:
     return np.array([later, firsts[later], firsts[later]]) if is_slight.any() else _NO_LINKS
 
 
+def _sort_nearest(squares: Array) -> Array:
+    """A rough but quick argsort of each row, in which positions replace the last bits."""
+    last_bits = np.int32(_ROWS_PER_LEAF - 1)
+    keys = squares.view(np.int32) & ~last_bits | np.arange(len(squares), dtype=np.int32)
+    return np.asarray(np.sort(keys) & last_bits)
+
+
 def _link_between(points: Array, squares: Array, n_neighbours: int) -> Array:
     """The points that lie between two of their neighbours, above those two."""
     if min(points.shape) < 3:
         return _NO_LINKS
     dot = partial(np.einsum, "...k,...k")
-    neighbours = squares.argsort(axis=1)[:, : min(n_neighbours, len(points) - 1)]
+    neighbours = _sort_nearest(squares)[:, : min(n_neighbours, len(points) - 1)]
     offsets = points[neighbours] - points[:, None]
     lengths = np.sqrt(dot(offsets, offsets)) + 1e-300
     offsets /= lengths[:, :, None]

@@ -227,7 +227,7 @@ def _gather(
 ) -> TrainingBounds:
     fits, results = [fit], {}
     distinct = rows = np.arange(len(targets))
-    if (ends := find_originals(read_rows(features), rows, classes, targets)) is not None:
+    if (ends := find_originals(read_rows(features), None, classes, targets)) is not None:
         fits.append(fit.take(distinct := rows[ends[0] == rows]))
     for name, family in families.items():
         try:

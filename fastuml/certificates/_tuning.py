@@ -33,12 +33,13 @@ class Forecasts:
 
     @cached_property
     def regrets(self) -> Array:
+        """(outcomes, rows), as NumPy is slow to reduce over a short last axis."""
         if self.goal.cost is None:
-            return np.asarray(self.probabilities.sum(axis=1, keepdims=True) - self.probabilities)
-        return self.goal.cost.expected_regrets(self.probabilities, self.amounts)
+            return np.asarray((1 - np.eye(self.probabilities.shape[1])) @ self.probabilities.T)
+        return self.goal.cost.expected_regrets(self.probabilities, self.amounts).T.copy()
 
     def decide(self, penalty: Array) -> Array:
-        return cheapest(self.regrets + self.probabilities @ penalty)
+        return cheapest((self.regrets + penalty.T @ self.probabilities.T).T)
 
 
 def propose_rules(folds: Forecasts, n_holdout: int) -> tuple[list[Array], Array]:
@@ -81,11 +82,10 @@ class _Search:
         # Scaled so that sums over the folds are the counts to expect of the holdout.
         weights = np.ones(len(self.truths)) if folds.weights is None else folds.weights
         self.weights = weights * (n_holdout * weights.mean() / (weights @ weights))
-        # Outcomes come first, as NumPy is slow to reduce over a short last axis.
-        self.costs = folds.regrets.T.copy()
+        self.costs = folds.regrets.copy()
         self.slopes = [table.T @ folds.probabilities.T for table in self.fails]
         self.multipliers = np.zeros(len(tables))
-        self.choices = cheapest(folds.regrets)
+        self.choices = cheapest(folds.regrets.T)
         self.path: _Path | None = None
         self._count()
 

@@ -374,7 +374,7 @@ class ScaledCost(CostMatrix):
         """There is no one matrix, so code that knows nothing of the amounts gets an error."""
         raise ValueError(
             f"cost scales with the column {self.column!r}, but one matrix for all rows is needed "
-            "here. learn, certify, cross_validate and models with probabilities take such a cost."
+            "here. Use a model with probabilities, or learn."
         )
 
     @property

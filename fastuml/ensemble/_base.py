@@ -62,7 +62,7 @@ class Ensemble(Estimator):
         return self._fitted()._predict(X, None)
 
     def score(self, X: MatrixLike, y: VectorLike, sample_weight: VectorLike = None) -> float:
-        """Measure the accuracy, or R² for regressors.
+        """Measure the accuracy, or R² for regressors. Rankers have neither.
 
         Parameters
         ----------
@@ -79,6 +79,11 @@ class Ensemble(Estimator):
             The score. For costs, see `fastuml.costs.expected_cost`.
         """
         model = self._fitted()
+        if isinstance(restore(model._task), Rankings):
+            raise ValueError(
+                "A ranker's scores only order the rows of a query, so they have no accuracy or R². "
+                "Its held-out loss is certificate_.risk."
+            )
         if not hasattr(model, "classes_"):
             return float(r2_score(y, model.predict(X), sample_weight=sample_weight))
         errors = model_costs(model, X, y, None, known_labels([model], _data.encode_labels(y)[0]))
@@ -86,7 +91,7 @@ class Ensemble(Estimator):
         return 1 - float(np.average(errors, weights=weights))
 
     def _predict(self, X: MatrixLike, groups: Array | None) -> Array:
-        task = restore(self._task)
+        task = restore(self._task).on(X)
         return task.answer((self._draw if self.combine_ == "draw" else self._pool)(task, X, groups))
 
     def _pool(self, task: Task, X: MatrixLike, groups: Array | None) -> Array:

@@ -81,7 +81,7 @@ class Game:
         order: Any = slice(None),
     ) -> None:
         """Play the rows in `order`, `size` to a round, with the members as they stand."""
-        unweighted = self.task.judge(y[order], None)
+        unweighted = self.task.on(X, order).judge(y[order], None)
 
         def judge(prediction: Array) -> Array:
             losses = unweighted(prediction)
@@ -120,7 +120,7 @@ class Game:
             log_size, spread = math.log(len(self.members)), math.sqrt(self.spreads / self.n_rounds)
             bound = bounds.hedge_regret(self.n_rounds, log_size, eta=self.eta, loss_range=spread)
         if isinstance(self.task, Votes) and self.combine == "vote":
-            factor, best = _vote_factor(self.task.costs), self.totals.min()
+            factor, best = _vote_factor(self.task), self.totals.min()
             bound = math.inf if factor == math.inf else factor * (best + bound) - best
         return float(bound + _ROUNDING * self.loss)
 
@@ -131,11 +131,14 @@ def _copy(member: Any) -> Any:
     return member._fitted() if is_narrow and is_native(member) else deepcopy(member)
 
 
-def _vote_factor(costs: Array) -> float:
+def _vote_factor(task: Votes) -> float:
     """How many times the weighted mean cost a vote can cost.
 
     When the vote errs, at least half of the weight errs too, though perhaps in the cheapest way.
     """
+    if task.scaled is not None:  # a row's cheapest mistake may cost next to nothing
+        return 2 if len(task.outcomes) <= 2 else math.inf
+    costs = task.costs
     cheapest = np.sort(costs, axis=1)[:, min(1, costs.shape[1] - 1)]  # the first is no mistake
     dearest = costs.max(axis=1)
     with np.errstate(divide="ignore"):

@@ -20,6 +20,7 @@ from fastuml.certificates import (
     Level,
     Population,
     best_constant,
+    certify_mean,
     check_goal,
     find_population,
     make_holdout,
@@ -219,7 +220,8 @@ class GibbsEnsemble(Ensemble):
         with rows_as_given(lambda: [task.read(member, data.X, data.groups) for member in members]):
             predictions = ordered_map(lambda each: task.read(each, X, groups), members, n_threads)
         check_predictions(members, predictions, len(y))
-        evidence = Evidence(task, predictions, y, groups, population.samples, prior, delta)
+        judged = task.on(data.X, held.rows)
+        evidence = Evidence(judged, predictions, y, groups, population.samples, prior, delta)
         choose = choose_draw if combine == "draw" else choose_committee
         choice = choose(evidence, None if beta is None else beta * task.worst)
         certificate, risks = self._certify(choice, evidence, population, held)
@@ -253,30 +255,6 @@ class GibbsEnsemble(Ensemble):
             raise ValueError("Only rankers predict by groups.")
         queries = None if groups is None else check_dataset(X, None, None, None, groups).groups
         return self._fitted()._predict(X, queries)
-
-    def score(self, X: MatrixLike, y: VectorLike, sample_weight: VectorLike = None) -> float:
-        """Measure the accuracy, or R² for regressors. Rankers have neither.
-
-        Parameters
-        ----------
-        X : array, frame, sparse matrix or sequence of str
-            The rows to predict.
-        y : sequence of shape (rows,)
-            Their true labels or targets.
-        sample_weight : sequence of float, optional
-            The weight of each row.
-
-        Returns
-        -------
-        float
-            The score. For costs, see `fastuml.costs.expected_cost`.
-        """
-        if self.loss in RANKING_LOSSES:
-            raise ValueError(
-                "A ranker's scores only order the rows of a query, so they have no accuracy or R². "
-                "Its held-out loss is certificate_.risk."
-            )
-        return super().score(X, y, sample_weight)
 
     @_averages("predict_proba")  # type: ignore[untyped-decorator]
     def predict_proba(self, X: MatrixLike) -> Array:
@@ -399,26 +377,25 @@ class GibbsEnsemble(Ensemble):
         if isinstance(task, Votes):
             goal = check_goal(task.labels, cost=self.cost, delta=self.delta)
             truths = _data.locate_labels(held.take_y(), to_label_array(goal.classes))
-            constant = best_constant(goal, truths, None)
+            constant = best_constant(goal, truths, task.amounts)
         else:
             goal = check_goal(None, loss_cap=task.worst, delta=self.delta)
 
         def in_units(scaled: Any) -> Any:
             return goal.possible.least + task.worst * scaled
 
-        risk, upper, n, method = choice.bound
-        is_draw, is_ranker = combine == "draw", isinstance(task, Rankings)
-        weights = choice.weights
-        certificate = state_bound(
-            goal,
-            population,
-            choice.sample,
-            Bound(in_units(risk), in_units(upper), n, method),
-            in_units(choice.lower),
-            in_units(weights @ evidence.losses if is_draw else evidence.pooled_losses(weights)),
-            Level(self.delta, choice.kl),
-            constant,
-        )
+        level, is_ranker = Level(self.delta, choice.kl), isinstance(task, Rankings)
+        if combine == "draw":
+            risk, upper, n, method = choice.bound
+            found, lower = Bound(in_units(risk), in_units(upper), n, method), in_units(choice.lower)
+            losses = in_units(choice.weights @ evidence.losses)
+            certificate = state_bound(
+                goal, population, choice.sample, found, lower, losses, level, constant
+            )
+        else:  # a committee is one hypothesis among many, so any bound on a mean serves
+            losses = in_units(evidence.pooled_losses(choice.weights))
+            certificate = certify_mean(goal, population, losses, level, constant)
+            certificate = replace(certificate, method=f"PAC-Bayes {certificate.method}")
         certificate = replace(
             certificate,
             measure=f"expected {self.loss} loss" if is_ranker else certificate.measure,

@@ -125,6 +125,7 @@ class Hedge(Ensemble):
         # A plain array has a row for every label, even one that no row of any weight has.
         is_array = self.cost is not None and not is_labelled(self.cost)
         game = self._start(data.labels if is_array or data.labels is None else data.classes, seed)
+        game.task.on(X)  # it names the user's own row, if an amount is out of range
         learns = bool(game.learners)
         size = max(_MIN_AUTO_BATCH, n_rows // _AUTO_ROUNDS) if learns else 1
         if not is_auto(self.batch_size):
@@ -190,10 +191,13 @@ class Hedge(Ensemble):
     def _require_same_rules(self, game: Game) -> None:
         task, has_same_cost = game.task, self.cost is None
         if isinstance(task, Votes):
-            costs = 1 - np.eye(len(task.labels))
+            costs: Any = 1 - np.eye(len(task.labels))
             if self.cost is not None:
-                costs = parse_cost(self.cost, task.labels).select(task.labels).values
-            has_same_cost = np.array_equal(costs, task.costs)
+                costs = parse_cost(self.cost, task.labels).select(task.labels)
+            if task.scaled is None and getattr(costs, "column", None) is None:
+                has_same_cost = np.array_equal(costs, task.costs)
+            else:
+                has_same_cost = self.cost is not None and costs == task.scaled
         default = "draw" if isinstance(task, Votes) else "average"
         rules = {
             "eta": self._check_eta() == game.eta,

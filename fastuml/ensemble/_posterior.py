@@ -6,7 +6,7 @@ A random draw is bounded by `bounds.pac_bayes_kl`. That says nothing of a vote o
 can be worse than every member. Those are bounded as hypotheses in their own right: a *committee*
 is a whole number of seats for each member, the prior over members induces one over committees, and
 a posterior that is sure of one committee is −ln(its prior) away. For such posteriors PAC-Bayes is
-Occam's bound, which needs no ln(2√n) and may use the exact binomial tail.
+Occam's bound, which needs no ln(2√n) and may use the binomial tail or Gaffke's bound.
 """
 
 from dataclasses import replace

@@ -5,8 +5,8 @@ the loss that is certified is that of the very predictions that users get.
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from typing import Any, TypeAlias
+from dataclasses import dataclass, field, replace
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from fastuml._core.decisions import cheapest, decide
 from fastuml._core.foreign import class_scores
 from fastuml._data.types import Array, CostLike, MatrixLike, VectorLike
 from fastuml._kernels import ensemble as kernels
-from fastuml.costs import parse_cost
+from fastuml.costs import CostMatrix, ScaledCost, parse_cost
 from fastuml.decision import known_labels
 from fastuml.ensemble._ranking import RANKING_LOSSES, count_below
 
@@ -33,6 +33,10 @@ class Task:
     @property
     def bytes_per_row(self) -> int:
         return 8
+
+    def on(self, X: MatrixLike, rows: Array | slice = slice(None)) -> Self:
+        """This task, ready to judge and to answer these `rows` of `X`."""
+        return self
 
     def read(self, member: Any, X: MatrixLike, groups: Array | None) -> Array:
         """The member's prediction of each row."""
@@ -68,7 +72,8 @@ class Task:
 class Votes(Task):
     """A prediction is a position in `outcomes`. `costs` is (labels, outcomes).
 
-    `is_binary` says that every declared mistake costs `worst`, whichever labels were seen.
+    `is_binary` says that every declared mistake costs `worst`, whichever labels were seen. If
+    the cost is `scaled`, a row's amount times `rates` is added to `costs`.
     """
 
     is_binary: bool
@@ -76,6 +81,14 @@ class Votes(Task):
     classes: Array
     outcomes: Array
     costs: Array
+    scaled: CostMatrix | None = field(default=None, kw_only=True)
+    rates: Array | None = field(default=None, kw_only=True)
+    counts_regrets: bool = field(default=False, kw_only=True)
+    amounts: Any = field(default=None, kw_only=True)
+
+    def on(self, X: MatrixLike, rows: Array | slice = slice(None)) -> Self:
+        amounts = None if self.scaled is None else self.scaled.amounts(X)
+        return self if amounts is None else replace(self, amounts=amounts[rows])
 
     def read(self, member: Any, X: MatrixLike, groups: Array | None) -> Array:
         predicted = member.predict(X)
@@ -88,8 +101,13 @@ class Votes(Task):
         return _data.locate_labels(predicted, self.outcomes, name=name, among=among)
 
     def judge(self, y: VectorLike, groups: Array | None) -> Judge:
-        offsets = _data.locate_labels(y, self.labels).astype(np.intp) * len(self.outcomes)
-        return lambda prediction: self.costs.take(offsets + self._choose(prediction))
+        rows, costs = _data.locate_labels(y, self.labels).astype(np.intp), self.costs
+        if self.rates is not None:  # each row has costs of its own
+            costs = costs[rows] + self.amounts[:, None] * self.rates[rows]
+            costs -= self.counts_regrets * costs.min(axis=1, keepdims=True)
+            rows = np.arange(len(rows))
+        offsets = rows * len(self.outcomes)
+        return lambda prediction: costs.take(offsets + self._choose(prediction))
 
     def pool(self, predictions: Iterable[Array], weights: Array) -> Array:
         choices = np.array(list(predictions))
@@ -143,6 +161,8 @@ class Probabilities(Scores):
         return probabilities
 
     def _choose(self, prediction: Array) -> Array:
+        if self.scaled is not None:
+            return cheapest(self.scaled.expected_regrets(prediction, self.amounts))
         if self.decision_costs is None:
             return super()._choose(prediction)
         return cheapest(prediction @ self.decision_costs)
@@ -214,20 +234,22 @@ def classification(
     matrix = declared.select(labels)
     decided = matrix.select(labels[known])
     columns = _data.locate_labels(decided.outcomes, matrix.outcomes)
-    whole, own_rows = declared.values, matrix.values
-    if declared.is_payoff and not regrets:
-        whole, own_rows = (
-            each.fixed_losses - declared.loss_limits[0] for each in (declared, matrix)
-        )
-    worst = 1.0 if cost is None else float(whole.max())
-    if not worst:
+    least, greatest = declared.loss_limits
+    costs, scaling = matrix.fixed_losses - least, dict[str, Any]()
+    if isinstance(matrix, ScaledCost):
+        rates = matrix.rate.fixed_losses.take(columns, axis=1)
+        scaling = {"scaled": decided, "rates": rates, "counts_regrets": regrets}
+    elif regrets:
+        costs = matrix.values
+    if not (worst := 1.0 if cost is None else greatest - least):
         raise ValueError("Every cost is 0, so no member is better than another.")
-    is_binary, costs = bool(np.isin(whole, (0, worst)).all()), own_rows.take(columns, axis=1)
-    fields = worst, is_binary, labels, decided.labels, decided.outcomes, costs
+    is_binary = not scaling and bool(np.isin(declared.fixed_losses - least, (0, worst)).all())
+    fields = worst, is_binary, labels, decided.labels, decided.outcomes, costs.take(columns, axis=1)
     if combine != "average":
-        return Votes(*fields)
+        return Votes(*fields, **scaling)
     if all_have(members, "predict_proba"):
-        return Probabilities(*fields, None if cost is None else decided.values)
+        is_table = cost is not None and not scaling
+        return Probabilities(*fields, decided.values if is_table else None, **scaling)
     if not all_have(members, "decision_function"):
         raise ValueError(
             "combine='average' needs predict_proba in every member, or decision_function in every "
@@ -238,7 +260,7 @@ def classification(
             f"An average of scores cannot choose the action {matrix.actions[0]!r} in cost: that "
             "needs predict_proba in every member."
         )
-    return Scores(*fields)
+    return Scores(*fields, **scaling)
 
 
 def all_have(members: Sequence[Any], method: str) -> bool:
@@ -258,14 +280,10 @@ def _numbers(member: Any, method: str, X: MatrixLike) -> Array:
     return _data.check_numbers(getattr(member, method)(X), f"{type(member).__name__}.{method}")
 
 
-def check_vector(values: VectorLike, name: str, n_rows: int | None = None) -> Array:
-    if values is None:
-        raise ValueError(f"This call requires {name} to be passed, but the target {name} is None.")
+def check_vector(values: VectorLike, name: str) -> Array:
     vector = _data.check_numbers(values, name)
     if vector.ndim != 1 and vector.shape[1:] != (1,):
         raise ValueError(f"{name} must be one number a row, but has shape {vector.shape}.")
-    if n_rows is not None:
-        _data.check_length(vector, n_rows, name)
     return vector.ravel()
 
 

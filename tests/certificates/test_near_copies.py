@@ -149,3 +149,13 @@ def test_columns_that_determine_each_other_add_no_detail(rng):
     X = np.column_stack([town, job, 2 * town + 1, town + 50, town // 4, 3 * job, job % 7])
     assert certify(Threshold(9), X, y) == certify(Threshold(9), X[:, :2], y)
     assert certify(Threshold(9), X[:600], y[:600], X_train=X[600:]).n == 600
+
+
+@pytest.mark.parametrize("odd", [np.nan, np.inf, -1e308, 1e-310])
+@pytest.mark.parametrize("n_rows", [1, 3, 40, 400])
+def test_odd_values_and_few_rows(rng, odd, n_rows):
+    X, y = two_gaussians(rng, n_rows, width=6)
+    X[:, 1], X[::2, 2], X[0, 3:] = odd, odd, -odd
+    for weights in (None, np.arange(n_rows) % 2 == 0):
+        certificate = certify(Threshold(), X, y, sample_weight=weights)
+        assert certificate.n == (n_rows if weights is None else weights.sum())

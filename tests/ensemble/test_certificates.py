@@ -206,7 +206,11 @@ def test_the_range_is_the_whole_declared_cost():
     cost = {"a": {"b": 1, "c": 1}, "b": {"a": 1, "c": 1}, "c": {"a": 50, "b": 50}}
     ensemble = GibbsEnsemble([Rule(["a", "b"])], cost=cost, prefit=True)
     certificate = ensemble.fit([[0], [1]] * 50, ["a", "b"] * 50).certificate_
-    assert (certificate.risk, certificate.loss_range, certificate.method) == (0, 50, "PAC-Bayes kl")
+    assert (certificate.risk, certificate.loss_range, certificate.method) == (
+        0,
+        50,
+        "PAC-Bayes gaffke",
+    )
     assert certificate.upper > 1
 
 
