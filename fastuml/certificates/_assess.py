@@ -132,7 +132,7 @@ def _certify_misses(goal: Goal, holdout: Holdout, is_missed: Array) -> Certifica
     found, sample = highest(misses, population.samples, ZERO_ONE, goal.level)
     # The threshold was chosen on these rows, so the bound is the miss rate that it was chosen for.
     upper = 1 - goal.coverage if found.upper <= 1 - goal.coverage else 1.0
-    lower = min(lower_bound(misses, each, ZERO_ONE, goal.level) for each in population.samples)
+    lower = lower_bound(misses, population.samples, ZERO_ONE, goal.level)
     certificate = describe(goal, population, sample, found._replace(upper=upper), lower)
     return replace(certificate, measure=MISS_RATE)
 

@@ -16,6 +16,7 @@ from fastuml._data.types import Array
 
 MAX_PLAIN_VALUES = 60  # a column with more may stand for individuals, whom a model memorises
 MIN_REPEATED_SHARE = 0.05  # of the rows; an identifier that repeats less is not named
+_MIN_SHARE_OF_FRACTIONS = 0.9  # they only describe individuals, so nearly all must repeat
 _MAX_TESTED_COLUMNS = 16
 _MIN_EFFECT = 0.05  # of the target's variance
 _MIN_Z_SCORE = 4
@@ -64,7 +65,7 @@ class Columns:
             return np.asarray((self.low >= first * scale) & (self.high <= last * scale))
 
         is_time = lie_between(1900, 2100, 100) | lie_between(6e8, 2.2e9, 1000)
-        for j in np.flatnonzero(self.high - self.low > _DAYS_PER_MONTH):
+        for j in np.flatnonzero(self.high - self.low > _DAYS_PER_MONTH).tolist():
             is_time[j] |= bool(_NAMES_A_TIME.search(str(self.names[j])))
         return sorted({*self.dates, *np.flatnonzero(is_time & (self.n_values > 1)).tolist()})
 
@@ -110,7 +111,8 @@ class Columns:
             is_named &= len(values) > MAX_PLAIN_VALUES
             if len(values) in found or not (is_named or targets is not None):
                 continue  # columns with equally many values describe the same individuals
-            if is_named or _has_own_effects(values, codes[rows], is_known[rows], targets):
+            share = MIN_REPEATED_SHARE if self.is_whole[j] else _MIN_SHARE_OF_FRACTIONS
+            if is_named or _has_own_effects(values, codes[rows], is_known[rows], targets, share):
                 found[len(values)] = self.names[j], np.where(is_known, codes, GAP)
         return dict(found.values())
 
@@ -129,14 +131,16 @@ def name_column(name: Any) -> str:
     return repr(name) if isinstance(name, str) else f"column {name}"
 
 
-def _has_own_effects(values: Array, codes: Array, is_known: Array, targets: Any) -> bool:
+def _has_own_effects(
+    values: Array, codes: Array, is_known: Array, targets: Any, min_share: float
+) -> bool:
     """Whether the mean target jumps from each recurring value to the next."""
     targets = targets - targets.mean()
     sizes, sums, squares = (
         np.bincount(codes, each * is_known, len(values)) for each in (1.0, targets, targets**2)
     )
     recurring = np.flatnonzero(sizes > 1)
-    is_common = sizes[recurring].sum() > MIN_REPEATED_SHARE * len(codes)
+    is_common = sizes[recurring].sum() > min_share * len(codes)
     if not is_common or len(recurring) <= _DAYS_PER_MONTH:
         return False
     ascending = recurring[values[recurring].argsort()]

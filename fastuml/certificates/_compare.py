@@ -195,10 +195,9 @@ def compare(
         reach = float(np.ptp(goal.cost.fixed_losses, axis=1).max())
     possible, samples = LossRange(-reach, reach), population.samples
     found, sample = highest(differences, samples, possible, goal.level)
-    lower = min(lower_bound(differences, each, possible, goal.level) for each in samples)
     return Comparison(
         round(found.risk, 14) + 0.0,
-        lower,
+        lower_bound(differences, samples, possible, goal.level),
         found.upper,
         found.n,
         goal.delta,

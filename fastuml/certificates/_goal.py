@@ -134,14 +134,11 @@ class Goal(Versioned):
         right = self.right_choices()
         if requirement.name == "accuracy":
             counts = np.isin(choices, right)
-        elif requirement.name == "recall":
-            counts = truths == (label := self.classes.index(requirement.label))
-            return counts, counts & (choices != right[label])
-        else:
-            label = self.classes.index(requirement.label)
-            counts = choices == right[label]
-            return counts, counts & (truths != label)
-        return counts, counts & ((truths < 0) | (choices != right[truths.clip(min=0)]))
+            return counts, counts & ((truths < 0) | (choices != right[truths.clip(min=0)]))
+        label = self.classes.index(requirement.label)
+        is_true, is_chosen = truths == label, choices == right[label]
+        counts = is_true if requirement.name == "recall" else is_chosen
+        return counts, counts & (is_true != is_chosen)
 
 
 def capped_errors(predicted: Array, targets: Array, cap: float) -> Array:

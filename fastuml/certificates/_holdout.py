@@ -172,9 +172,7 @@ def read_population(
 ) -> Population:
     """The population of rows that are all held out, where the training rows are not at hand."""
     pool = replace(_pool(reading, [data], data.subset, group_duplicates), max_weight=max_weight)
-    population = pool.population(
-        every := data.rows if data.subset is None else np.arange(len(data))
-    )
+    population = pool.population(every := np.arange(len(data)))
     if data.groups is None:
         for name, codes in _find_identifiers(reading, pool, data.rows, every).items():
             if np.mean(data.pick(codes) >= 0) > MIN_REPEATED_SHARE:

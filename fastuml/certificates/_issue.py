@@ -47,7 +47,7 @@ def certify_mean(
     if level.method == "betting" and plain.weights is not None:
         raise ValueError("method='betting' takes no sample_weight.")
     found, sample = highest(losses, population.samples, possible, level)
-    lower = min(lower_bound(losses, each, possible, level) for each in population.samples)
+    lower = lower_bound(losses, population.samples, possible, level)
     return state_bound(goal, population, sample, found, lower, losses, level, constant)
 
 

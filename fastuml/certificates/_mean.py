@@ -144,8 +144,8 @@ def is_rate_below(fails: Array, sample: Sample, limit: float, level: Level) -> b
     return bounds.gaffke_log_p_value(gaps, 1 - limit) < math.log(level.delta) - level.log_size
 
 
-def lower_bound(losses: Array, sample: Sample, possible: LossRange, level: Level) -> float:
-    return 0 - bound_mean(-losses, sample, mirrored(possible), level).upper
+def lower_bound(losses: Array, samples: list[Sample], possible: LossRange, level: Level) -> float:
+    return 0 - highest(-losses, samples, mirrored(possible), level)[0].upper
 
 
 def mirrored(possible: LossRange) -> LossRange:

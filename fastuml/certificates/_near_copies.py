@@ -6,7 +6,6 @@ and after which hardly any follow. The same holds for a row's angle to the line 
 """
 
 from collections.abc import Iterator
-from functools import partial
 
 import numpy as np
 from scipy.special import bdtr
@@ -20,7 +19,8 @@ _PROBED_ROWS, _ROWS_PER_LEAF, _MAX_TREES = 192, 2048, 12
 _PROBED_NEIGHBOURS, _NEIGHBOURS, _NEAREST = 16, 160, 16
 _MAX_COPIES, _MIN_SETS_PER_CLASS = 64, 12  # larger sets of close rows are the data's own clusters
 _MAX_NOISE = 0.25  # of the usual difference between two rows, in some column
-_MAX_BEND = 1e-5
+_MAX_BEND = 1e-5  # the square of an angle
+_MIN_MEETING_SHARE = 0.03
 _FALSE_ALARM = 1e-5
 _NO_LINKS = np.empty((3, 0), np.intp)
 
@@ -69,7 +69,7 @@ def find_near_copies(
             else:
                 links = own[_link_between(points[leaf][:, fractions], squares, _NEIGHBOURS)]
             sources[:, links[0]] = links[1:]
-        n_before, n_found = n_found, np.count_nonzero(sources[0] != every)
+        n_before, n_found = n_found, int(np.sum(sources[0] != every))
         if n_found <= 1.002 * n_before:
             break
     return sources
@@ -107,7 +107,7 @@ def _square_distances(points: Array) -> Array:
     norms, ones = np.einsum("ij,ij->i", points, points), np.ones(len(points))
     squares = np.column_stack([points, norms, ones]) @ np.vstack([-2 * points.T, ones, norms])
     np.fill_diagonal(squares, np.inf)
-    return np.abs(squares, dtype=np.float32)
+    return np.asarray(np.abs(squares, dtype=np.float32))
 
 
 def _find_plateau(squares: Array, most: float, n_repeats: int) -> float:
@@ -149,23 +149,34 @@ def _link_between(points: Array, squares: Array, n_neighbours: int) -> Array:
     """The points that lie between two of their neighbours, above those two."""
     if min(points.shape) < 3:
         return _NO_LINKS
-    dot = partial(np.einsum, "...k,...k")
     neighbours = _sort_nearest(squares)[:, : min(n_neighbours, len(points) - 1)]
     offsets = points[neighbours] - points[:, None]
-    lengths = np.sqrt(dot(offsets, offsets)) + 1e-300
+    lengths = np.sqrt(np.einsum("ijk,ijk->ij", offsets, offsets)) + 1e-300
     offsets /= lengths[:, :, None]
     cosines = (offsets[:, :_NEAREST] @ offsets.transpose(0, 2, 1)).reshape(len(points), -1)
-    bends = abs(2 + 2 * cosines[cosines < -0.99]).astype(np.float32)  # the squares of the angles
-    limit = min(_find_plateau(bends, np.count_nonzero(bends < 100 * _MAX_BEND), 2), _MAX_BEND)
+    bends = abs(2 + 2 * cosines[cosines < -0.99]).astype(np.float32)
+    limit = min(_find_plateau(bends, int(np.sum(bends < 100 * _MAX_BEND)), 2), _MAX_BEND)
     if limit < 0 or not len(between := np.flatnonzero(2 + 2 * cosines.min(axis=1) < limit)):
         return _NO_LINKS
     sides = np.array(np.divmod(cosines[between].argmin(axis=1), neighbours.shape[1]))
     direction, lengths = offsets[between, sides[0]], lengths[between, sides]
-    # Points also line up on a grid, at simple ratios, or where the columns depend on each other.
-    ratios = np.outer(lengths[0] / lengths.sum(axis=0), range(25, 49))
-    is_free = abs(ratios - ratios.round()).min(axis=1) > 1e-4
-    is_free &= np.mean(abs(dot(offsets[between], direction[:, None])) > 0.99, axis=1) < 0.75
-    is_free &= np.count_nonzero(direction, axis=1) > 2
     # The same side comes first all along a line, so that following either leads to an end.
     sides = np.where(direction @ np.sqrt(2 + np.arange(points.shape[1])) < 0, sides, sides[::-1])
-    return np.vstack([between, neighbours[between, sides]]) if is_free.mean() > 0.5 else _NO_LINKS
+    ends = neighbours[between, sides]
+    is_interpolated = _are_interpolated(ends, direction, lengths[0] / lengths.sum(axis=0))
+    return np.vstack([between, ends]) if is_interpolated else _NO_LINKS
+
+
+def _are_interpolated(ends: Array, directions: Array, shares: Array) -> bool:
+    """Honest rows line up too: on a grid, in a plane, or as multiples of a few rows.
+
+    But they then lie at simple `shares` of the way, or their lines do not meet at their `ends`.
+    """
+    multiples = np.outer(shares, range(25, 49))
+    is_free = abs(multiples - multiples.round()).min(axis=1) > 1e-4
+    is_free &= np.count_nonzero(directions, axis=1) > 2
+    last_line = np.zeros((ends.max() + 1, directions.shape[1]))
+    last_line[ends] = directions
+    meets_another = (abs((last_line[ends] * directions).sum(axis=2)) < 0.9).any(axis=0)
+    rank = np.linalg.matrix_rank(directions, 0.05 * len(directions) ** 0.5)
+    return bool(is_free.mean() > 0.5 and meets_another.mean() > _MIN_MEETING_SHARE and rank > 2)

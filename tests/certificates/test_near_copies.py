@@ -121,6 +121,10 @@ HONEST = {
     "plane": lambda rng, x: np.column_stack([x, x[::-1], x + x[::-1] / 3]),
     "curve": lambda rng, x: np.column_stack([x, np.sin(x), np.cos(x)]),
     "multiples": lambda rng, x: np.column_stack([x, 2 * x, 3 * x, rng.integers(2, size=(800, 6))]),
+    "taxed": lambda rng, x: (
+        np.exp(x)[:, None] * (rng.integers(5, size=(800, 1)) / 9 * [0, 1, 1] + [1, 0, 1])
+    ),
+    "recipes": lambda rng, x: np.exp(x)[:, None] * rng.random((30, 5))[rng.integers(30, size=800)],
     "flags": lambda rng, x: np.column_stack([np.exp(3 * x), rng.integers(2, size=(800, 9))]),
     "heavy tails": lambda rng, x: rng.standard_cauchy((800, 3)),
     "mostly zero": lambda rng, x: rng.lognormal(size=(800, 3)) * (rng.random((800, 3)) < 0.6),
