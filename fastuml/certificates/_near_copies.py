@@ -46,6 +46,7 @@ def find_near_copies(
         chosen = places if rows is None else rows[places]
         numbers = (columns.numbers[chosen][:, measured] - columns.low[measured]) / scales
         numbers = np.where(abs(numbers) < 1e4, numbers, 0)  # wild values would swamp the precision
+        # Sines set categories about a unit apart, however many there are.
         categories = [] if codes is None else [np.sin(codes[chosen, :_MAX_COLUMNS])]
         points = np.hstack([numbers, *categories])
         firsts = np.sort(np.unique(hash_rows(points), return_index=True)[1])
