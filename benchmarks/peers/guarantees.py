@@ -4,10 +4,6 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from lightgbm import LGBMClassifier, LGBMRegressor
-from mapie.exchangeability_testing import RiskMonitoring
-from mapie.regression import ConformalizedQuantileRegressor, SplitConformalRegressor
-from mapie.risk_control import BinaryClassificationController
 from scipy import special
 from sklearn.linear_model import LinearRegression
 
@@ -47,11 +43,15 @@ def _gaussians(n: int, seed: int, share: float = 0.5) -> tuple[np.ndarray, np.nd
 
 
 def _controller(predict_proba: Any, target: float, **options: Any) -> Any:
+    from mapie.risk_control import BinaryClassificationController
+
     return BinaryClassificationController(predict_proba, "recall", target, 1 - DELTA, **options)
 
 
 @races
 def requirements() -> Iterator[Race]:
+    from lightgbm import LGBMClassifier
+
     (X, y), (X_new, y_new) = _gaussians(10_000, 0, 0.2), _gaussians(100_000, 1, 0.2)
 
     def theirs() -> Any:
@@ -96,6 +96,8 @@ def steps() -> Iterator[Race]:
     Our steps are those that `learn` takes. They also bound the cost, or the miss rate, and measure
     a monitor's baseline.
     """
+    from mapie.regression import SplitConformalRegressor
+
     (X, y), model = _gaussians(110_000, 1, 0.2), Known()
     job = "`certify(require=, group_duplicates=False)`, 100,000 rows"
     yield _at_one_threshold(job, X[10_000:], y[10_000:], group_duplicates=False)
@@ -153,6 +155,9 @@ def _level_for(n: int) -> float:
 
 
 def _intervals(name: str) -> Iterator[Race]:
+    from lightgbm import LGBMRegressor
+    from mapie.regression import ConformalizedQuantileRegressor, SplitConformalRegressor
+
     X, y, X_new, y_new = tables.load(name)
     levels = {name: X[name].astype("category").dtype for name in X.select_dtypes(exclude="number")}
     coded, coded_new = (
@@ -199,6 +204,8 @@ def intervals() -> Iterator[Race]:
 @races
 def monitor() -> Iterator[Race]:
     """The error rate rises from 0.10 to 0.20 at row 5,000. Both watch for the same limit."""
+    from mapie.exchangeability_testing import RiskMonitoring
+
     model, rng = Known(), np.random.default_rng(0)
 
     def draw(rates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
