@@ -13,8 +13,10 @@ TIE = 1e-9
 
 def cheapest(costs: Array) -> Array:
     """The first position of least cost along the last axis."""
-    least = costs.min(axis=-1, keepdims=True)
-    return np.asarray((costs <= least + TIE * abs(least)).argmax(axis=-1))
+    choices = np.empty(costs.shape[:-1], np.intp)
+    lines = costs.astype(np.float64, copy=False).reshape(-1, costs.shape[-1])
+    rows.find_cheapest(lines, TIE, choices.reshape(-1))
+    return choices
 
 
 def softmax(scores: Array, *, log: bool = False) -> Array:

@@ -7,7 +7,7 @@
 """
 
 from cpython.buffer cimport PyBUF_ANY_CONTIGUOUS, PyBUF_FORMAT, PyBuffer_Release, PyObject_GetBuffer
-from libc.math cimport M_LN2, M_LOG2E, fabs, log
+from libc.math cimport INFINITY, M_LN2, M_LOG2E, copysign, fabs, log
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, strchr
@@ -440,6 +440,21 @@ def choose(const real[:, ::1] products, const double[::1] intercept, Py_ssize_t[
                 scores[k] = products[i, k] + intercept[k]
             out[i] = argmax(scores, count)
     free(scores)
+
+
+def find_cheapest(const double[:, :] costs, double tie, Py_ssize_t[::1] out):
+    """Write each row's first position whose cost is within a share `tie` of its least."""
+    cdef Py_ssize_t i, k, first
+    cdef double least
+    with nogil:
+        for i in range(costs.shape[0]):
+            least, first = INFINITY, 0
+            for k in range(costs.shape[1]):
+                least = min(least, costs[i, k])
+            least *= 1 + copysign(tie, least)
+            for k in range(costs.shape[1] - 1, -1, -1):  # with no branch, as in `argmax`
+                first += (k - first) * (costs[i, k] <= least)
+            out[i] = first
 
 
 def normalise(double[:, ::1] scores, bint logarithm):

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from numpy.testing import assert_array_equal
 
 from fastuml._core.decisions import cheapest
@@ -44,3 +45,11 @@ def test_new_features_keep_the_classes_of_the_view():
 
 def test_rounding_does_not_break_a_tie():
     assert cheapest(np.array([[0.1 + 0.2, 0.3], [1e-30, 0], [2, 1]])).tolist() == [0, 1, 1]
+    assert cheapest(np.array([[-0.3, -0.1 - 0.2], [0, -np.inf], [np.inf, 1]])).tolist() == [0, 1, 1]
+
+
+@pytest.mark.parametrize("shape", [(7,), (0, 3), (200, 1), (200, 2), (200, 40), (5, 6, 3)])
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_without_rounding_the_cheapest_is_the_argmin(rng, shape, order):
+    costs = np.asarray(rng.integers(-3, 4, shape), float, order)
+    np.testing.assert_array_equal(cheapest(costs), costs.argmin(axis=-1), strict=True)
