@@ -199,19 +199,18 @@ class _Solver:
 
     def run(self, max_epochs: int) -> bool:
         n_groups, first = len(self.groups.sizes), 0
-        if isinstance(self.columns, GramColumns):
-            self._extend(np.arange(n_groups))
-        else:
-            scores = self.groups.norms(self.columns.cross) / self.groups.weights
-            self._extend(_highest(scores, _MIN_GROWTH))
+        scores = self.groups.norms(self.columns.cross) / self.groups.weights
+        new = _highest(scores, n_groups if isinstance(self.columns, GramColumns) else _MIN_GROWTH)
         while first < len(self.penalties):
-            if len(self.columns.chosen) > self.columns.max_chosen:
+            if len(self.columns.chosen) + self.groups.sizes[new].sum() > self.columns.max_chosen:
                 return False
+            if len(new):
+                self._extend(new)
             is_whole = len(self.working) == n_groups
             stop = len(self.penalties) if is_whole else first + _PENALTIES_PER_CHECK
             stop = min(stop, len(self.penalties))
             self._descend(first, stop, max_epochs)
-            first = stop if is_whole else self._check(first, stop)
+            first, new = (stop, new[:0]) if is_whole else self._check(first, stop)
         return True
 
     def solutions(self, positions: Array | slice) -> Array:
@@ -225,18 +224,17 @@ class _Solver:
             raise_if_interrupted()
             first = self.descent.solve(first, *limits, self.coefs, self.gaps, self.epochs)
 
-    def _check(self, first: int, stop: int) -> int:
-        """The first of these positions that is not solved yet. Groups that it lacks are added."""
+    def _check(self, first: int, stop: int) -> tuple[int, Array]:
+        """The first of these positions that is not solved yet, and the groups to add for it."""
         correlations = self.columns.correlations(self.solutions(slice(first, stop)))
         excess = self.groups.norms(correlations) / self.groups.weights
         excess -= self.penalties[first:stop, None]
         excess[:, self.working] = -np.inf
         if not len(violated := np.flatnonzero(excess.max(axis=1) > 0)):
-            return stop
+            return stop, violated
         # Those that nearly violate the conditions join too, as they soon will.
         count = min(max(_MIN_GROWTH, len(self.working) // 2), excess.shape[1] - len(self.working))
-        self._extend(_highest(excess.max(axis=0), count))
-        return first + int(violated[0])
+        return first + int(violated[0]), _highest(excess.max(axis=0), count)
 
     def _extend(self, new: Array) -> None:
         columns, groups = self.columns, self.groups

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import starmap
 
 import numpy as np
 
@@ -125,12 +124,9 @@ class _RowsScorer(QRScorer):
         super().__init__(folded, alpha, criterion, weight, problem.shrinks)
 
     def snapshot(self, subset: Array) -> float:
-        weighted = np.concatenate(
-            list(starmap(self.folded.row_losses, enumerate(self._fits(subset))))
-        )
-        return self.problem.standard_error(
-            weighted / self.n_averaged / self.problem.held_out_weights
-        )
+        weighted = [self.folded.row_losses(*each) for each in enumerate(self._fits(subset))]
+        losses = np.concatenate(weighted) / self.n_averaged / self.problem.held_out_weights
+        return self.problem.standard_error(losses)
 
 
 def _targets(problem: Problem) -> tuple[Array, Array | None]:
