@@ -12,6 +12,7 @@ from fastuml._data import check_integer, draw_seed, require_memory
 from fastuml._data.dataset import Dataset
 from fastuml._data.parameters import is_auto
 from fastuml._data.types import Array
+from fastuml._kernels.trees import Trees
 from fastuml.trees._boosting import Boosting, Rows
 from fastuml.trees._boosting import Report as Report
 from fastuml.trees._categories import Categories
@@ -26,24 +27,30 @@ MIN_ROWS_FOR_ONE_BAG = 100_000
 
 @dataclass(frozen=True)
 class Bag:
-    """One model, with the gain of its splits by column, and its entry of `history_`."""
+    """One model, with the gain of its splits by column, and its entry of `history_`.
+
+    Its first `n_validated` trees have not trained on its stopping rows.
+    """
 
     forest: Forest
     gains: Array
     history: dict[str, Array]
     bagging: "Bagging"
     own_bins: Array
+    n_validated: int
 
     @property
     def n_trees(self) -> int:
         return len(self.forest.values)
 
     def scores(self, rows: Array) -> Array:
-        """The scores (rows, classes), or predictions, of any of the rows that were binned."""
+        """The validated trees' scores (rows, classes), or predictions, of any binned rows."""
         places = np.resize(self.bagging.place_of[rows], pad(len(rows)))
         bins = np.vstack([x.take(places, axis=1) for x in (self.bagging.bins, self.own_bins)])
         outputs = np.empty((len(rows), len(self.forest.intercept)))
-        self.forest.kernel.score(bins, outputs)
+        forest, trees = self.forest, slice(self.n_validated)
+        kernel = Trees(forest.splits[trees], forest.values[trees], forest.intercept, forest.scale)
+        kernel.score(bins, outputs)
         return self.bagging.targets.to_scores(outputs)
 
 
@@ -87,11 +94,13 @@ class Bagging:
         deadline: float | None = None,
         n_trees: int | None = None,
         report: Report | None = None,
+        extends: bool = False,
     ) -> Bag:
         """Fit one bag. Threads may do so at the same time.
 
         `number` sets its seed, and `deadline` is a time of `time.perf_counter`. With `n_trees`,
-        it grows that many, and needs no `stop_rows`.
+        it grows that many, and needs no `stop_rows`. If it `extends`, it goes on after it has
+        stopped, and then trains on the `stop_rows` too.
         """
         targets, rows = self.targets, self._gather_rows(train_rows, stop_rows)
         weights, features = rows.weights[: len(self.data)].astype(np.float64), self.features
@@ -108,19 +117,23 @@ class Bagging:
         start, seed = targets.best_constant(weights), (self.seed + (number << 32)) % 2**64
         boosting = Boosting(rows, start, plan, seed, self.n_threads)
         boosting.run(deadline, report)
+        losses = targets.to_losses(boosting.losses[: boosting.n_rounds + 1])
+        n_validated = boosting.best_round * plan.trees_per_round
+        if extends:
+            rows.weights[: len(self.data)] = self.weights
+            boosting.extend(rows, report)
 
         splits, values, cover, gains = boosting.best_trees()
         intercept = targets.centre + targets.scale * start
         forest = Forest(features, splits, values, cover, intercept, targets.scale)
         columns = features.columns[splits[..., FEATURE].ravel()]
         gains = np.bincount(columns, gains[:, 1:].ravel(), self.data.n_features)
-        losses = targets.to_losses(boosting.losses[: boosting.n_rounds + 1])
         history = {
             "n_trees": np.arange(len(losses)) * plan.trees_per_round,
             "training_loss": losses[:, 0].copy(),
             "validation_loss": losses[:, 1].copy(),
         }
-        return Bag(forest, gains, history, self, rows.own_bins)
+        return Bag(forest, gains, history, self, rows.own_bins, n_validated)
 
     def _gather_rows(self, train_rows: Array, stop_rows: Array | None) -> Rows:
         """A bag's arrays, without its categories. Rows that it does not use have no weight."""

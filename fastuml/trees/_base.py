@@ -12,7 +12,6 @@ from fastuml._core.threads import ordered_map
 from fastuml._data import check_columns, check_flag, require_memory
 from fastuml._data.dataset import Dataset
 from fastuml._data.folds import split_dataset
-from fastuml._data.numbers import is_pandas
 from fastuml._data.parameters import is_auto
 from fastuml._data.rows import check_aligned
 from fastuml._data.table import Schema, Table
@@ -20,9 +19,11 @@ from fastuml._data.types import Array, Matrix, MatrixLike, Seed, VectorLike
 from fastuml.trees._bagging import Bagging, Report
 from fastuml.trees._forest import Forest
 from fastuml.trees._input import (
+    check_numbers,
     check_numeric,
     check_table,
     check_time,
+    open_table,
     sum_by_field,
     tree_columns,
     tree_matrix,
@@ -111,9 +112,10 @@ class Boosted(Estimator):
             elif stops_early or bagging.n_bags > 1:
                 splits = _split_into_bags(data, bagging.n_bags, is_auto(self.n_bags))
             n_trees = None if trial is None else trial.n_trees
+            extends = len(splits) == 1 and splits[0][1] is not None  # or they would never train
             bags = ordered_map(
                 lambda i: bagging.fit_bag(
-                    splits[i][0], splits[i][1], i, n_trees=n_trees, report=report
+                    splits[i][0], splits[i][1], i, n_trees=n_trees, report=report, extends=extends
                 ),
                 range(len(splits)),
                 bagging.n_threads,
@@ -128,24 +130,11 @@ class Boosted(Estimator):
         }
 
     def _read(self, X: MatrixLike) -> Matrix:
-        if is_pandas(X, "DataFrame") and len(X) == 1:
-            return self._read_row(X)
         if self._schema is None:
-            is_array = type(X) is np.ndarray
-            return self._check_query(X, check_numeric if is_array else _check_numbers)
-        table = X if isinstance(X, Table) else Table(X)
+            return self._check_query(X, check_numeric if type(X) is np.ndarray else check_numbers)
+        table = open_table(X)
         check_columns(self, table, table.shape[1])
         return tree_matrix(self._schema.read(table))
-
-    def _read_row(self, frame: Any) -> Matrix:
-        """pandas hands over a whole row ten times sooner than it does each column."""
-        check_columns(self, frame, frame.shape[1])
-        if self._schema is None:
-            row = frame.to_numpy()
-            return check_numeric(row) if row.dtype.kind in "iuf" else _check_numbers(frame)
-        names = (field.name for field in self._schema.fields)
-        record = dict(zip(names, frame.to_numpy(object)[0], strict=True))
-        return tree_matrix(self._schema.read(record))
 
     def _outputs(self, X: MatrixLike) -> Array:
         """The forest's scores (rows, outputs)."""
@@ -197,11 +186,6 @@ class Boosted(Estimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
         return tags
-
-
-def _check_numbers(X: MatrixLike) -> Matrix:
-    checked = check_table(X)
-    return check_numeric(checked.source) if isinstance(checked, Table) else checked
 
 
 def _split_into_bags(data: Dataset, n_bags: int, may_be_fewer: bool) -> list[tuple[Array, Array]]:

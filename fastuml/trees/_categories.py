@@ -13,7 +13,7 @@ from fastuml.trees._features import Features, empty_bins
 N_FOLDS = 4
 MAX_AXES = 3
 MAX_RANKS = 255
-PRIOR_ROWS = 10  # of the mean target, that are added to each level
+MAX_PRIOR_ROWS = 10  # of the mean target, that are added to each level
 ROWS_PER_FREQUENT_LEVEL = 100
 
 
@@ -82,9 +82,21 @@ class Categories:
         places = np.lexsort((-counts, self.column_of)).argsort() - self.starts[self.column_of]
         n_frequent = min(max(np.count_nonzero(weights) // ROWS_PER_FREQUENT_LEVEL, 4), MAX_RANKS)
         sums = np.hstack([totals - sums * (places >= n_frequent)[:, None, None], totals])
-        means = sums[..., 1:] / (sums[..., :1] + PRIOR_ROWS)
+        prior = self._choose_prior(totals[:, 0], (summaries * terms[1:]).sum())
+        means = sums[..., 1:] / (sums[..., :1] + prior[self.column_of, None, None])
         if len(summaries) > 1:  # keep the directions in which each column's levels differ most
             products = np.einsum("l,li,lj->lij", counts, means[:, -1], means[:, -1])
             axes = np.linalg.eigh(np.add.reduceat(products, self.starts))[1][..., :0:-1]
             means = means @ axes[self.column_of, :, :MAX_AXES]
         return counts, means
+
+    def _choose_prior(self, totals: Array, squares: float) -> Array:
+        """For each column, the variance within its levels over that between them.
+
+        Where the level all but decides the target, even a rare level thus keeps its own mean.
+        """
+        counts, tiny = totals[:, 0], 1e-30
+        explained = np.add.reduceat((totals[:, 1:] ** 2).sum(axis=1) / (counts + tiny), self.starts)
+        chance = np.add.reduceat(np.minimum(counts, 1), self.starts) / counts[: self.sizes[0]].sum()
+        within = (1 - explained / (squares + tiny)) / np.maximum(1 - chance, 1e-6)
+        return np.asarray(within / np.maximum(1 - within, tiny)).clip(1e-3, MAX_PRIOR_ROWS)

@@ -31,7 +31,8 @@ class BoostedClassifier(Boosted, Classifier):
         The most leaves in a tree, from 2 to 256. "auto" grows with the number of rows.
     n_bags : int or "auto", default="auto"
         The number of bags, each of which holds out one fold. "auto" is five below 100,000 rows,
-        and otherwise one. A single bag holds out an eighth, or nothing if `n_trees` is a number.
+        and otherwise one. A single bag stops on an eighth, and then adds a third as many trees on
+        all rows. If `n_trees` is a number, it holds out nothing.
     random_state : int, Generator or None, default=None
         The seed for the rows and columns that each tree sees.
     n_jobs : int or None, default=-1
@@ -47,7 +48,7 @@ class BoostedClassifier(Boosted, Classifier):
         The number of trees that each bag keeps.
     history_ : list of dict
         For each bag, the arrays "n_trees", "training_loss" and "validation_loss": the mean log loss
-        of its training and its held-out rows as trees were added.
+        of its training and its held-out rows as trees were added, until it stopped.
     feature_importances_ : ndarray of shape (columns,)
         Each column's share of the gain of all splits.
     n_features_in_ : int
@@ -182,7 +183,8 @@ class BoostedRegressor(Boosted, Regressor):
         The most leaves in a tree, from 2 to 256. "auto" grows with the number of rows.
     n_bags : int or "auto", default="auto"
         The number of bags, each of which holds out one fold. "auto" is five below 100,000 rows,
-        and otherwise one. A single bag holds out an eighth, or nothing if `n_trees` is a number.
+        and otherwise one. A single bag stops on an eighth, and then adds a third as many trees on
+        all rows. If `n_trees` is a number, it holds out nothing.
     random_state : int, Generator or None, default=None
         The seed for the rows and columns that each tree sees.
     n_jobs : int or None, default=-1
@@ -196,7 +198,7 @@ class BoostedRegressor(Boosted, Regressor):
         The number of trees that each bag keeps.
     history_ : list of dict
         For each bag, the arrays "n_trees", "training_loss" and "validation_loss": the mean loss of
-        its training and its held-out rows as trees were added.
+        its training and its held-out rows as trees were added, until it stopped.
     feature_importances_ : ndarray of shape (columns,)
         Each column's share of the gain of all splits.
     n_features_in_ : int

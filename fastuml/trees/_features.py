@@ -70,14 +70,14 @@ class Features(Versioned):
         tables = self.tables[mask.repeat(self.sizes)]
         return self.of(self.columns[mask], self.is_categorical[mask], self.sizes[mask], tables)
 
-    def bin(self, X: Matrix, out: Array | None = None) -> Array:
-        """The bins (features, padded rows) of the rows of `X`."""
-        bins = np.empty((len(self.columns), pad(X.shape[0])), np.uint8) if out is None else out
+    def bin(self, X: Matrix, rows: slice, out: Array | None = None) -> Array:
+        """The bins (features, padded rows) of a run of `rows` of `X`."""
+        start, stop, _ = rows.indices(X.shape[0])
+        bins = np.empty((len(self.columns), pad(stop - start)), np.uint8) if out is None else out
         if isinstance(X, np.ndarray):
-            self.kernel.fill(X, bins)
+            self.kernel.fill(X[rows], bins)
         else:
-            X = X[:, self.columns].tocsc()
-            self.kernel.fill_sparse(X.indptr, X.indices, X.data, bins)
+            self.kernel.fill_sparse(X.indptr[start : stop + 1], X.indices, X.data, bins)
         return bins
 
     def check(self, n_columns: int) -> None:
@@ -151,7 +151,10 @@ def bin_rows(features: Features, X: Matrix, rows: Array | None, n_threads: int) 
     bins = empty_bins(len(features), n_rows)
 
     def fill(part: slice) -> None:
-        features.bin(X[part if rows is None else rows[part]], bins[:, part])
+        if rows is None:
+            features.bin(X, part, bins[:, part])
+        else:
+            features.bin(X[rows[part]], slice(None), bins[:, part])
 
     size = max(CELLS_PER_CHUNK, BLOCK * len(features))
     ordered_map(fill, list(chunks(n_rows, len(features), size)), n_threads)

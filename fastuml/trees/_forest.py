@@ -89,15 +89,17 @@ class Forest(Versioned):
     def scores(self, X: Matrix, n_jobs: Any = 1) -> Array:
         """The scores (rows, outputs) of a checked matrix."""
         scores = np.empty((X.shape[0], len(self.intercept)))
-        if not isinstance(X, np.ndarray):
-            bins = self.features.bin
-            self._by_chunk(lambda rows: self.kernel.score(bins(X[rows]), scores[rows]), X, n_jobs)
-        elif len(scores) <= BLOCK:
+        if len(scores) <= BLOCK and type(X) is np.ndarray:
             self.kernel.score_dense(self.features.kernel, X, scores)
         else:
-            score = partial(self.kernel.score_dense, self.features.kernel)
-            self._by_chunk(lambda rows: score(X[rows], scores[rows]), X, n_jobs)
+            self._by_chunk(partial(self._score_rows, X, scores), X, n_jobs)
         return scores
+
+    def _score_rows(self, X: Matrix, scores: Array, rows: slice) -> None:
+        if isinstance(X, np.ndarray):
+            self.kernel.score_dense(self.features.kernel, X[rows], scores[rows])
+        else:
+            self.kernel.score(self.features.bin(X, rows), scores[rows])
 
     def mean_scores(self) -> Array:
         """The scores (outputs,) of the average training row."""
@@ -114,7 +116,7 @@ class Forest(Versioned):
         result = np.zeros((*X.shape, len(self.intercept) if directions is None else 1))
 
         def add(rows: slice) -> None:
-            bins = self.features.bin(X[rows])
+            bins = self.features.bin(X, rows)
             own = None if directions is None else np.ascontiguousarray(directions[rows], float)
             self.kernel.add_contributions(
                 bins, self.cover, self.features.columns, own, result[rows]

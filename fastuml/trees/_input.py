@@ -3,10 +3,11 @@
 from typing import Any
 
 import numpy as np
+from narwhals.dependencies import is_polars_dataframe
 from scipy import sparse
 
 from fastuml._data import check_features, check_length
-from fastuml._data.numbers import to_array
+from fastuml._data.numbers import is_pandas, to_array
 from fastuml._data.table import Cells, Field, Schema, Table
 from fastuml._data.types import Array, Matrix, MatrixLike, VectorLike
 
@@ -26,17 +27,34 @@ def check_table(X: MatrixLike) -> Any:
     return check_numeric(table.numbers()) if table.is_numeric else table
 
 
+def check_numbers(X: MatrixLike) -> Matrix:
+    """`check_numeric`, which also refuses a frame's columns of dates or other kinds."""
+    if is_polars_dataframe(X) and all(kind.is_numeric() for kind in X.dtypes):
+        return check_numeric(X)
+    if is_pandas(X, "DataFrame") and len(X) == 1 and (row := X.to_numpy()).dtype.kind in "iuf":
+        return check_numeric(row)
+    checked = check_table(X)
+    return check_numeric(checked.source) if isinstance(checked, Table) else checked
+
+
+def open_table(X: MatrixLike) -> Any:
+    """`X` for a fitted `Schema`, which reads a frame of one row sooner as it is."""
+    is_row = (is_pandas(X, "DataFrame") or is_polars_dataframe(X)) and len(X) == 1
+    return X if is_row or isinstance(X, Table) else Table(X)
+
+
 def tree_matrix(cells: Cells) -> Array:
     """The numbers of `cells`, their category codes, then where each date falls in its cycles.
 
     Texts are skipped. A date far outside the training span becomes a gap, or the last few days of
     training would decide all the future.
     """
-    cycles = [cells.numbers[:, j] % days for j, days in _cycles(cells.schema)]
-    if not cells.codes.shape[1] and not _dates(cells.schema):
+    dates = _dates(cells.schema)
+    if not cells.codes.shape[1] and not dates:
         return cells.numbers
+    cycles = [cells.numbers[:, j] % days for j, days in _cycles(dates)]
     lines = np.vstack([cells.numbers.T, cells.codes.T, *cycles])
-    for j, field in _dates(cells.schema):
+    for j, field in dates:
         margin = (field.high - field.low) / 4
         lines[j, (lines[j] < field.low - margin) | (lines[j] > field.high + margin)] = np.nan
     return lines.T
@@ -44,14 +62,15 @@ def tree_matrix(cells: Cells) -> Array:
 
 def tree_columns(schema: Schema) -> tuple[Array, Array]:
     """For each column of `tree_matrix`: its number of categories, and its field's position."""
-    fields = [*schema.numbers, *schema.categories, *(schema.numbers[j] for j, _ in _cycles(schema))]
+    cycles = (schema.numbers[j] for j, _ in _cycles(_dates(schema)))
+    fields = [*schema.numbers, *schema.categories, *cycles]
     n_levels = [len(field.categories) if field.kind == "category" else 0 for field in fields]
     return np.array(n_levels, np.intp), np.array([field.position for field in fields], np.intp)
 
 
-def _cycles(schema: Schema) -> list[tuple[int, float]]:
+def _cycles(dates: list[tuple[int, Field]]) -> list[tuple[int, float]]:
     """Each date column's position among the numbers, with each cycle that it has run through."""
-    return [(j, days) for j, f in _dates(schema) for days in _CYCLES if f.high - f.low > days]
+    return [(j, days) for j, f in dates for days in _CYCLES if f.high - f.low > days]
 
 
 def _dates(schema: Schema) -> list[tuple[int, Field]]:

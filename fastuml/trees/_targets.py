@@ -13,6 +13,7 @@ from fastuml._kernels.trees import Loss
 
 HALVES = np.array([[-0.5, 0.5]])  # from log-odds to the scores of two classes
 _MAX_SUMMARIES = 8
+_MAX_TARGET = 1e300
 _PRIOR_ROWS = 5  # of evidence that the intercept needs no shift
 
 
@@ -36,6 +37,8 @@ class Targets:
     @classmethod
     def of_numbers(cls, data: Dataset, loss: str, quantile: float = 0.5) -> "Targets":
         y = column_or_1d(data.pick(data.y), warn=True) if data.y.ndim > 1 else data.pick(data.y)
+        if max(y.max(), -y.min()) > _MAX_TARGET:
+            raise ValueError(f"y has a value beyond ±{_MAX_TARGET:g}, whose sums would overflow.")
         centre = float(np.partition(y, len(y) // 2)[len(y) // 2])
         y = y - centre
         scale = float((abs(y) / len(y)).sum()) or 1.0

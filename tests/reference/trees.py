@@ -41,7 +41,7 @@ def boost(X, y, weights, intercept, loss, n_trees, n_leaves, settings):
     for _ in range(n_trees):
         residuals, curvatures = derivatives(loss, y, scores, settings["quantile"])
         residuals, curvatures = residuals * weights[:, None], curvatures * weights[:, None]
-        dispersion = (residuals**2).sum() / curvatures.sum()
+        dispersion = (residuals**2 / np.maximum(weights, 1)[:, None]).sum() / curvatures.sum()
         l2 = settings["l2"] + settings["l2_per_dispersion"] * dispersion
         leaves = [np.ones(len(y), bool)]
         columns.append([])

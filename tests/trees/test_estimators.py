@@ -1,8 +1,8 @@
 """What users rely on in the boosted estimators."""
 
 import _thread
+import itertools
 import pickle
-import threading
 
 import dask.array as da
 import dask.dataframe as dd
@@ -17,7 +17,7 @@ from sklearn.metrics import log_loss
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from fastuml import cost_matrix, distributed, expected_cost
-from fastuml.trees import BoostedClassifier, BoostedRegressor, _shards, _weights
+from fastuml.trees import BoostedClassifier, BoostedRegressor, _boosting, _shards, _weights
 
 SAMPLED = "each tree samples rows, and each bag holds some out"
 
@@ -95,6 +95,8 @@ class TestInput:
         expected = classifier().fit(X, y).predict_proba(X)
         stored = sparse.csr_array(X)
         np.testing.assert_array_equal(classifier().fit(stored, y).predict_proba(stored), expected)
+        backwards = stored[:, ::-1][:, ::-1]  # its columns are not sorted within a row
+        np.testing.assert_array_equal(classifier().fit(X, y).predict_proba(backwards), expected)
 
     @pytest.mark.parametrize(
         "column",
@@ -123,6 +125,14 @@ class TestInput:
         with pytest.raises(ValueError, match="same order"):
             model.predict(X.iloc[:1, ::-1])
 
+    def test_one_row_of_polars_is_read_as_in_a_batch(self):
+        k = pl.Series("k", np.arange(300) % 10).replace(0, None)
+        numbers = pl.DataFrame([k, k.cast(pl.Decimal(9, 2)).alias("d"), (k / 7).alias("f")])
+        for X in (numbers, numbers.with_columns(city=k.cast(str) + "th")):
+            model = regressor(n_bags=1, n_trees=9).fit(X, k.fill_null(20))
+            singly = [model.predict(X[i])[0] for i in range(10)]
+            np.testing.assert_array_equal(singly, model.predict(X[:10].to_arrow()))
+
     def test_rows_of_weight_zero_are_absent(self, rng):
         X, y = frame(rng, 600)
         kept = rng.random(600) < 0.7
@@ -143,6 +153,7 @@ class TestInput:
         [
             (regressor(), {"X": [[0], [1], [np.inf], [3]]}, "infinity at row 2"),
             (regressor(), {"y": np.zeros((4, 2))}, "1d array"),
+            (regressor(), {"y": [0, 1, -1.7e308, 1.7e308]}, "would overflow"),
             (regressor(), {"groups": [1, 1, 1, 1]}, "groups has 1"),
             (regressor(), {"time": [1, 1, 1, 1]}, "same in every row"),
             (regressor(), {"time": [1, np.nan, 2, 3]}, "missing value at row 1"),
@@ -190,6 +201,21 @@ class TestDefaults:
         y = (X[:, 0] > 0.3) & (X[:, 1] < 0.5) | (X[:, 2] > 1.2)
         assert classifier().fit(X[:4000], y[:4000]).score(X[4000:], y[4000:]) > 0.996
 
+    def test_the_steps_of_a_staircase_are_found_exactly(self, rng):
+        X = rng.integers(200, size=(4000, 4))
+        y = X[:, 0] // 37 + 2 * (X[:, 1] > 61)
+        assert regressor(n_bags=1).fit(X[:2000], y[:2000]).score(X[2000:], y[2000:]) > 0.999
+
+    def test_a_column_that_decides_the_target_is_in_the_first_trees(self, rng):
+        X = rng.integers(10, size=(1400, 1)) + rng.normal(size=(1400, 80))
+        X[:, 17] = y = X.mean(axis=1).round()
+        assert regressor(n_bags=1).fit(X[:400], y[:400]).score(X[400:], y[400:]) > 0.999
+
+    def test_a_rare_category_that_decides_the_target_keeps_its_place(self, rng):
+        y = np.minimum(rng.geometric(0.15, 6000), 30)
+        X = pd.DataFrame({"grade": pd.Categorical(y), "noise": rng.normal(size=6000)})
+        assert regressor().fit(X[:3000], y[:3000]).score(X[3000:], y[3000:]) > 0.998
+
     def test_a_few_heavy_rows_leave_the_rest_to_be_learnt(self, rng):
         (X, y), weights = frame(rng, 3000), np.ones(3000)
         weights[:3] = 1e5
@@ -212,10 +238,12 @@ class TestDefaults:
 
     @pytest.mark.parametrize("quantile", [0.02, 0.1])
     def test_quantiles_cover_new_rows(self, rng, quantile):
-        X = rng.normal(size=(24_000, 6))
-        y = X[:, 0] + X[:, 1] * X[:, 2] + rng.normal(size=24_000) * np.exp(X[:, 3] / 2)
-        model = regressor("quantile", quantile=quantile).fit(X[:4000], y[:4000])
-        assert np.mean(y[4000:] <= model.predict(X[4000:])) == pytest.approx(quantile, rel=0.3)
+        X = rng.normal(size=(32_000, 6))
+        y = X[:, 0] + X[:, 1] * X[:, 2] + rng.normal(size=32_000) * np.exp(X[:, 3] / 2)
+        model, new = regressor("quantile", quantile=quantile), slice(12_000, None)
+        parts = np.arange(12_000).reshape(3, -1)
+        covered = [y[new] <= model.fit(X[rows], y[rows]).predict(X[new]) for rows in parts]
+        assert np.mean(covered) == pytest.approx(quantile, rel=0.25)
 
     def test_a_rare_class_keeps_its_share_on_new_rows(self, rng):
         X = rng.normal(size=(80_000, 8))
@@ -278,6 +306,14 @@ class TestDefaults:
 
 
 class TestStoppingRows:
+    def test_a_single_bag_learns_from_them_in_the_end(self, rng):
+        groups = np.arange(16).repeat(100)
+        X = groups[:, None] + rng.random((1600, 1))
+        y = 0.5 * groups + groups % 2
+        model = regressor(n_bags=1).fit(X, y, groups=groups)
+        errors = (model.predict(X) - y) ** 2
+        assert errors.mean() < model.history_[0]["validation_loss"].min() / 8 / 2
+
     def test_weights(self, rng):
         X, y = rng.random((2000, 1)), np.arange(2000) % 2
         chances = classifier().fit(X, y, np.where(y, 4.0, 1)).predict_proba(X)[:, 1]
@@ -340,11 +376,18 @@ def test_threads_change_nothing(rng, n_bags):
 
 
 @pytest.mark.parametrize("n_bags", [1, 3])
-def test_an_interrupted_fit_leaves_the_earlier_one(rng, n_bags):
+def test_an_interrupted_fit_leaves_the_earlier_one(rng, monkeypatch, n_bags):
     X, y = rng.normal(size=(60_000, 8)), rng.normal(size=60_000)
     model = regressor(n_trees=3, n_bags=n_bags).fit(X, y)
     expected = model.predict(X[:9])
-    threading.Timer(0.2, _thread.interrupt_main).start()
+    calls, draw = itertools.count(), _boosting._draw_features
+
+    def interrupt_once(*arguments):
+        if next(calls) == 3:
+            _thread.interrupt_main()
+        draw(*arguments)
+
+    monkeypatch.setattr(_boosting, "_draw_features", interrupt_once)
     with pytest.raises(KeyboardInterrupt):
         model.set_params(n_trees=50_000, max_leaves=32).fit(X, y)
     np.testing.assert_array_equal(model.predict(X[:9]), expected)

@@ -45,6 +45,7 @@ def test_the_twin_grows_the_same_trees(rng, plans, loss, n_classes):
         model = BoostedRegressor(loss, quantile=0.7 if loss == "quantile" else None, **OPTIONS)
     forest = model.fit(X, y, weights)._forest
     settings, weights = plans[0].kernel, scale_weights(weights)
+    settings = settings | {"l2_per_dispersion": settings["l2_per_dispersion"] / forest.scale**2}
     scores, columns = reference.boost(X, y, weights, forest.intercept, loss, 4, 6, settings)
     assert forest.features.columns[forest.splits[..., 1]].tolist() == columns
     np.testing.assert_allclose(forest.scores(X), scores, atol=1e-3 if n_classes > 2 else 1e-4)
@@ -77,6 +78,21 @@ def test_history_and_bag_scores_are_those_of_the_model(rng, model, n_classes, me
         assert bag.history[name][-1] == pytest.approx(expected, rel=2e-4)
         scores = fitted._scores(X[rows]) if n_classes else output
         np.testing.assert_allclose(bag.scores(rows), scores, atol=2e-3 if n_classes > 2 else 1e-12)
+
+
+@pytest.mark.parametrize("n_rows", [700, 70_000])  # the second has two trees a round
+def test_an_extended_bag_goes_on_from_its_best_round(rng, n_rows):
+    X = rng.normal(size=(n_rows, 3))
+    y, reports = X[:, 0] + rng.normal(size=n_rows), []
+    model = BoostedRegressor(n_bags=1, random_state=0)
+    bagging = Bagging(model, check_dataset(X, y, model._find_task(y)))
+    train, stop = np.split(np.arange(n_rows), [n_rows // 8 * 7])
+    plain = bagging.fit_bag(train, stop, 0)
+    bag = bagging.fit_bag(train, stop, 0, report=lambda _, x: reports.append(x), extends=True)
+    assert bag.n_trees == pytest.approx(plain.n_trees * 4 / 3, abs=2)
+    np.testing.assert_array_equal(bag.scores(stop), plain.scores(stop))
+    loss = mean_squared_error(y, bagging.assemble([bag]).predict(X))
+    assert bagging.targets.to_losses(reports[-1]) == pytest.approx(loss, rel=1e-4)
 
 
 @pytest.mark.parametrize("n_classes", [0, 2, 5])
@@ -120,3 +136,9 @@ def test_bins_count_the_cuts_below(rng, dtype):
     assert [counts[1], *counts[3:]] == [255, 5, 4]  # a bin for each distinct value
     assert min(counts[0], counts[2]) > 200  # the zeros do not use up the bins
     assert np.bincount(bins[0]).max() < 2 * n_rows / 255
+
+
+def test_a_long_tail_gets_bins_of_its_own():
+    x = -1 / np.linspace(1e-4, 1, 10_000)  # -10,000, -5,000, -3,333 and so on
+    cuts = cut_columns(x[:, None], np.arange(len(x)), np.arange(1), 1).tables
+    assert len(set(cuts.searchsorted(x[:5]))) == 5

@@ -165,7 +165,7 @@ def test_experiments_that_a_model_refuses_are_left_out():
 
 def test_a_clear_gap_is_no_underfit(rng):
     X = rng.normal(size=(1500, 60))
-    y = np.digitize(X[:, 0] + 1.2 * rng.normal(size=1500), [-1, 0, 1])
+    y = np.digitize(X[:, :16].sum(axis=1) / 4 + 1.2 * rng.normal(size=1500), [-1, 0, 1])
     diagnosis = diagnose(GaussianNB(), X, y)
     assert 0.1 < 1 - diagnosis.train_risk / diagnosis.validation_risk < 0.3
     assert diagnosis.verdict == "overfit"

@@ -1,29 +1,38 @@
 # From values to bins.
 
+cdef enum:
+    CUTS_BY_ROWS = 222  # the others go by the range
+
 
 def find_cuts(const real[:, ::1] ordered, double[:, ::1] cuts, int32_t[::1] n_cuts):
     """Choose cuts for each sorted line of `ordered`, midway between neighbouring values.
 
-    Few distinct values get a bin each. Otherwise bins hold about equal numbers of rows, and the
-    rows of a value that fills a bin by itself do not count against the other bins.
+    Few distinct values get a bin each. Otherwise a bin ends when it has its share of the rows or,
+    in a long tail, of the range. The rows of a value that fills a bin by itself do not count
+    against the other bins.
     """
-    cdef Py_ssize_t line, run, n_runs, count, held, start
+    cdef Py_ssize_t line, run, n_runs, n_rows, count, held, start
     cdef Py_ssize_t[::1] starts = np.empty(ordered.shape[1] + 1, np.intp)
-    cdef double low, high, cut, per_bin, spare
+    cdef const real* x
+    cdef double low, high, cut, per_bin, spare, width
     cdef bint is_due
     with nogil:
         for line in range(ordered.shape[0]):
-            n_runs = _find_runs(&ordered[line, 0], ordered.shape[1], &starts[0])
-            per_bin, spare = <double> starts[n_runs] / MAX_CUTS, 0
+            x = &ordered[line, 0]
+            n_runs = _find_runs(x, ordered.shape[1], &starts[0])
+            n_rows = starts[n_runs]
+            per_bin, spare = <double> n_rows / CUTS_BY_ROWS, 0
             for run in range(n_runs):
                 spare += max(starts[run + 1] - starts[run] - per_bin, 0)
-            per_bin -= spare / MAX_CUTS
+            per_bin -= spare / CUTS_BY_ROWS
+            # Halves cannot overflow.
+            width = (x[max(n_rows - 1, 0)] / 2.0 - x[0] / 2.0) / (MAX_CUTS - CUTS_BY_ROWS)
             count = held = 0
             for run in range(1, n_runs):
                 start = starts[run]
-                is_due = start - held >= per_bin or n_runs - run <= MAX_CUTS - count
-                if is_due and count < MAX_CUTS:
-                    low, high = ordered[line, start - 1], ordered[line, start]
+                low, high = x[start - 1], x[start]
+                is_due = (start - held) / per_bin + (high / 2 - x[held] / 2.0) / width >= 1
+                if (is_due or n_runs - run <= MAX_CUTS - count) and count < MAX_CUTS:
                     cut = low / 2 + high / 2
                     cuts[line, count] = cut if cut < high else low
                     count, held = count + 1, start
@@ -50,7 +59,8 @@ cdef Py_ssize_t _find_runs(const real* x, Py_ssize_t n, Py_ssize_t* starts) noex
 cdef class Binner:
     """Bins the features that `fastuml.trees.Forest` describes by the same four arrays."""
 
-    cdef const int32_t[::1] columns
+    cdef const int32_t[::1] columns, sorted_columns
+    cdef const Py_ssize_t[::1] order
     cdef const uint8_t[::1] is_categorical
     cdef const int64_t[::1] starts
     cdef const double[::1] tables
@@ -58,6 +68,7 @@ cdef class Binner:
     def __cinit__(self, columns, is_categorical, starts, tables):
         self.columns, self.is_categorical = columns, is_categorical.view(np.uint8)
         self.starts, self.tables = starts, tables
+        self.order, self.sorted_columns = columns.argsort(), np.sort(columns)
 
     def fill(self, X, uint8_t[:, :] bins):
         """Write the bins (features, rows) of a float matrix. Each line must be contiguous."""
@@ -73,18 +84,24 @@ cdef class Binner:
         self, const index[::1] indptr, const index[::1] indices, const real[::1] values,
         uint8_t[:, :] bins,
     ):
-        """`fill`, for the parts of a CSC matrix that has one column for each feature."""
-        cdef Py_ssize_t feature, entry
-        cdef double value
+        """`fill`, for the parts of a CSR matrix, of which `indptr` may cover only some rows."""
+        cdef Py_ssize_t feature, row, entry, place, size, half, n_features = bins.shape[0]
+        cdef double value = 0
         cdef uint8_t bin
         with nogil:
-            for feature in range(bins.shape[0]):
-                value = 0
+            for feature in range(n_features):
                 self._bin(feature, &value, 1, &bin)
                 memset(&bins[feature, 0], bin, bins.shape[1])
-                for entry in range(indptr[feature], indptr[feature + 1]):
-                    value = values[entry]
-                    self._bin(feature, &value, 1, &bins[feature, indices[entry]])
+            for row in range(indptr.shape[0] - 1 if n_features else 0):
+                for entry in range(indptr[row], indptr[row + 1]):
+                    place, size, value = 0, n_features + 1, values[entry]
+                    while size > 1:
+                        half = size // 2
+                        place += half * (self.sorted_columns[place + half - 1] < indices[entry])
+                        size -= half
+                    while place < n_features and self.sorted_columns[place] == indices[entry]:
+                        self._bin(self.order[place], &value, 1, &bins[self.order[place], row])
+                        place += 1
 
     cdef Py_ssize_t _bin_block(
         self, const Py_buffer* X, Py_ssize_t start, uint8_t* bins, Py_ssize_t stride

@@ -9,8 +9,9 @@ cdef struct Settings:
     float l2_per_dispersion
     float min_curvature  # of a leaf
     double sample_size  # rows for each tree, on average
-    int max_bins  # that most trees tell apart in a feature
-    int first_leaves  # the most leaves of the first tree; every second tree may have one more
+    int max_bins  # that most trees tell apart in a numeric feature
+    int max_ranks  # and in a categorical one
+    int first_leaves  # that the first tree may have without significant splits
     int trees_per_round
     uint64_t seed
 

@@ -99,31 +99,49 @@ cdef class Trees:
         cdef const Split* splits
         cdef const float* values
         memset(scores, 0, count * width * sizeof(double))
-        for tree in range(self.splits.shape[0]):
-            splits, values = <const Split*> &self.splits[tree, 0, 0], &self.values[tree, 0, 0]
-            if count < MIN_ROWS_FOR_BLOCK:
-                for i in range(count):
-                    s = 0 if self.n_splits[tree] else ~0
-                    while s >= 0:
-                        if _moves(bins[splits[s].feature * stride + i], splits[s]):
-                            s = self.links[tree, s, 1]
-                        else:
-                            s = self.links[tree, s, 0]
-                    leaves[i] = ~s
-            else:
+        if count < MIN_ROWS_FOR_BLOCK:
+            for i in range(count if self.splits.shape[0] else 0):
+                self._walk(bins + i, stride, scores + i * width)
+        else:
+            for tree in range(self.splits.shape[0]):
+                splits, values = <const Split*> &self.splits[tree, 0, 0], &self.values[tree, 0, 0]
                 memset(leaves, 0, BLOCK)
                 for s in range(self.n_splits[tree]):
                     _apply_split(splits[s], s + 1, bins + splits[s].feature * stride, leaves)
-            if width == 1:
-                for i in range(count):
-                    scores[i] += values[leaves[i]]
-            else:
-                for i in range(count):
-                    for k in range(width):
-                        scores[i * width + k] += values[leaves[i] * width + k]
+                if width == 1:
+                    for i in range(count):
+                        scores[i] += values[leaves[i]]
+                else:
+                    for i in range(count):
+                        for k in range(width):
+                            scores[i * width + k] += values[leaves[i] * width + k]
         for i in range(count):
             for k in range(width):
                 scores[i * width + k] = self.intercept[k] + self.scale * scores[i * width + k]
+
+    cdef void _walk(self, const uint8_t* bins, Py_ssize_t stride, double* scores) noexcept nogil:
+        """Add every tree to the scores of one row."""
+        cdef const Split* splits = <const Split*> &self.splits[0, 0, 0]
+        cdef const int16_t* links = &self.links[0, 0, 0]
+        cdef const float* values = &self.values[0, 0, 0]
+        cdef Py_ssize_t _, s, k, n_leaves = self.values.shape[1], width = self.values.shape[2]
+        cdef double total = 0
+        for _ in range(self.splits.shape[0]):
+            s = 0 if splits[0].leaf >= 0 else ~0
+            while s >= 0:
+                if _moves(bins[splits[s].feature * stride], splits[s]):
+                    keep_in_order()  # a branch lets the next trees start before this one ends
+                    s = links[2 * s + 1]
+                else:
+                    s = links[2 * s]
+            if width == 1:
+                total += values[~s]
+            else:
+                for k in range(width):
+                    scores[k] += values[~s * width + k]
+            splits, links = splits + n_leaves - 1, links + 2 * (n_leaves - 1)
+            values += n_leaves * width
+        scores[0] += total
 
     def add_contributions(
         self, const uint8_t[:, ::1] bins, const float[:, ::1] cover, const int32_t[::1] columns,

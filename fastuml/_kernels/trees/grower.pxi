@@ -1,5 +1,9 @@
 # Growing one tree: draw a sample, split the leaf of highest gain again and again, set the leaves.
 
+cdef enum:
+    SIGNIFICANT_GAIN = 6  # times the dispersion, which is what one split gains by chance
+    TREES_PER_FURTHER_LEAF = 5
+
 cdef struct Leaf:
     Py_ssize_t start  # its rows are order[start:stop]
     Py_ssize_t stop
@@ -34,6 +38,14 @@ cdef class Grower:
         with nogil:
             self._grow(tree)
 
+    def add(self, Py_ssize_t tree, Py_ssize_t n_splits):
+        """Add the values of a finished tree to the booster's scores."""
+        cdef Py_ssize_t block
+        with nogil:
+            self._route(tree, n_splits)
+            for block in range(self.booster.totals.shape[0]):
+                self.booster._add_tree(tree, tree % self.settings.trees_per_round, block * BLOCK)
+
     def boost(self, Py_ssize_t first_round, Py_ssize_t stop_round):
         """Run whole rounds on this thread, with the result of `grow` and `Booster.update`."""
         cdef Py_ssize_t number, slot, per_round = self.settings.trees_per_round
@@ -47,6 +59,8 @@ cdef class Grower:
     cdef void _grow(self, Py_ssize_t tree) noexcept nogil:
         cdef Py_ssize_t i, best, max_leaves = self.booster.values.shape[1]
         cdef Split* splits = <Split*> &self.booster.splits[tree, 0, 0]
+        cdef Py_ssize_t n_free = self.settings.first_leaves + tree // TREES_PER_FURTHER_LEAF
+        cdef float min_gain
         self.sample.draw(tree)
         for i in range(self.sample.n_rows):
             self.order[i] = i
@@ -54,7 +68,6 @@ cdef class Grower:
             splits[i] = Split(-1, 0, 0, 0)
         memset(&self.booster.cover[tree, 0], 0, max_leaves * sizeof(float))
         memset(&self.booster.gains[tree, 0], 0, max_leaves * sizeof(float))
-        max_leaves = min(max_leaves, self.settings.first_leaves + tree // 2)
         self.leaves[0].start, self.leaves[0].stop = 0, self.sample.n_rows
         self.leaves[0].left, self.n_leaves = &self.left[0], 1
         self._count(&self.leaves[0])
@@ -63,7 +76,8 @@ cdef class Grower:
             best = 0
             for i in range(1, self.n_leaves):
                 best = i if self.leaves[i].choice.gain > self.leaves[best].choice.gain else best
-            if self.leaves[best].choice.gain == 0:
+            min_gain = 0 if self.n_leaves < n_free else SIGNIFICANT_GAIN * self.sample.dispersion
+            if self.leaves[best].choice.gain <= min_gain:
                 break
             self.booster.gains[tree, self.n_leaves] = self.leaves[best].choice.gain
             splits[self.n_leaves - 1] = self._partition(best)
@@ -71,7 +85,7 @@ cdef class Grower:
             if self.n_leaves < max_leaves:
                 self._search(&self.leaves[best], &self.leaves[self.n_leaves - 1])
         self._set_values(tree)
-        self._route(tree, splits)
+        self._route(tree, self.n_leaves - 1)
 
     cdef void _count(self, Leaf* leaf) noexcept nogil:
         if self.sample.n_words == 1:
@@ -80,13 +94,11 @@ cdef class Grower:
             self._count_words(leaf, 2)
 
     cdef inline void _count_words(self, Leaf* leaf, int n_words) noexcept nogil:
-        cdef Py_ssize_t group, j, n_rows = self.sample.n_rows
+        cdef Py_ssize_t group, j
         cdef const Column* column = <const Column*> &self.sample.columns[0, 0]
         for group in range(self.sample.n_columns // GROUP):
-            _count_group(
-                &self.order[leaf.start], leaf.stop - leaf.start,
-                &self.sample.bins[group * GROUP * n_rows], n_rows, &self.sample.statistics[0],
-                self.histograms, n_words,
+            self._add_rows(
+                leaf, &self.sample.merged[group * GROUP * self.sample.n_rows], GROUP, n_words
             )
             for j in range(GROUP):
                 leaf.total = _accumulate(
@@ -94,6 +106,25 @@ cdef class Grower:
                     leaf.left + column.first_candidate, self.sample.n_candidates, n_words,
                 )
                 column += 1
+
+    cdef inline void _add_rows(
+        self, const Leaf* leaf, const uint8_t* bins, int n_features, int n_words
+    ) noexcept nogil:
+        """Add a leaf's rows to the histograms (features, 256, words) of the features in `bins`."""
+        cdef const int32_t* rows = &self.order[0]
+        cdef const int64_t* statistics = &self.sample.statistics[0]
+        cdef Py_ssize_t i, j, row, stride = self.sample.n_rows
+        cdef int w
+        cdef int64_t* cell
+        cdef Sums own
+        for i in range(leaf.start, leaf.stop):
+            row = rows[i]
+            for w in range(n_words):
+                own.words[w] = statistics[row * n_words + w]
+            for j in range(n_features):
+                cell = self.histograms + (j * 256 + <Py_ssize_t> bins[j * stride + row]) * n_words
+                for w in range(n_words):
+                    cell[w] += own.words[w]
 
     cdef void _choose(self, Leaf* leaf) noexcept nogil:
         cdef Scales scales = self.sample.scales
@@ -105,37 +136,61 @@ cdef class Grower:
             leaf.choice = _choose(leaf.left, self.sample.n_candidates, leaf.total, scales, 2)
 
     cdef Split _partition(self, Py_ssize_t number) noexcept nogil:
-        """Make the split that a leaf has chosen, and return it in the feature's own bins."""
+        """Make the split that a leaf has chosen, and return it."""
         cdef Leaf* leaf = &self.leaves[number]
         cdef const Column* columns = <const Column*> &self.sample.columns[0, 0]
-        cdef Py_ssize_t i, row, moves, j = self.sample.n_columns - 1, n_kept = 0, n_moved = 0
+        cdef Py_ssize_t i, row, n_kept, j = self.sample.n_columns - 1, n_moved = 0
+        cdef Py_ssize_t count = leaf.stop - leaf.start
         while columns[j].first_candidate > leaf.choice.candidate:
             j -= 1
-        i = leaf.choice.candidate - columns[j].first_candidate
-        cdef Split split = Split(
-            number, columns[j].feature, i % columns[j].n_bins, i // columns[j].n_bins
-        )
         cdef const uint8_t* bins = &self.sample.bins[j * self.sample.n_rows]
+        cdef Split split = self._refine(leaf, columns[j], bins)
         cdef int32_t* order = &self.order[leaf.start]
         cdef int32_t* moved = &self.spare[0]
-        for i in range(leaf.stop - leaf.start):
+        for i in range(count):
             row = order[i]
-            moves = _moves(bins[row], split)
             order[i - n_moved] = row
             moved[n_moved] = row
-            n_moved += moves
-        n_kept = leaf.stop - leaf.start - n_moved
+            n_moved += _moves(bins[row], split)
+        n_kept = count - n_moved
         memcpy(order + n_kept, moved, n_moved * sizeof(int32_t))
         self.leaves[self.n_leaves].start = leaf.start + n_kept
         self.leaves[self.n_leaves].stop = leaf.stop
-        leaf.stop = leaf.start + n_kept
+        leaf.stop, split.leaf = leaf.start + n_kept, number
+        return split
+
+    cdef Split _refine(self, const Leaf* leaf, Column column, const uint8_t* bins) noexcept nogil:
+        """A leaf's split in the feature's own bins, or one that is clearly better among those."""
+        cdef int64_t left[2 * 2 * 256]
+        cdef Py_ssize_t n_bins = self.booster.n_bins[column.feature]
+        cdef Py_ssize_t n_candidates = n_bins << column.has_gaps
+        cdef Choice choice
+        cdef int n_words = self.sample.n_words
+        if column.shift and leaf.choice.gain > SIGNIFICANT_GAIN * self.sample.dispersion:
+            self._add_rows(leaf, bins, 1, n_words)
+            _accumulate(self.histograms, n_bins, column.has_gaps, left, n_candidates, n_words)
+            choice = _choose(left, n_candidates, leaf.total, self.sample.scales, n_words)
+            if choice.gain > leaf.choice.gain + SIGNIFICANT_GAIN / 2 * self.sample.dispersion:
+                return self._place(leaf, column, left, choice.candidate, n_bins)
+        cdef Split split = self._place(
+            leaf, column, leaf.left + column.first_candidate,
+            leaf.choice.candidate - column.first_candidate, column.n_bins,
+        )
         if split.threshold:
-            split.threshold = min(
-                (split.threshold << columns[j].shift) - columns[j].offset,
-                self.booster.n_bins[split.feature] - 1,
-            )
-        if not columns[j].has_gaps:  # a gap at prediction follows the greater part
-            split.gaps_move = 2 * _low(leaf.left[leaf.choice.candidate]) < _low(leaf.total.words[0])
+            split.threshold = min((split.threshold << column.shift) - column.offset, n_bins - 1)
+        return split
+
+    cdef Split _place(
+        self, const Leaf* leaf, Column column, const int64_t* left, int candidate, int n_bins
+    ) noexcept nogil:
+        """A candidate as a split. Across bins that are empty in the leaf, it falls at random."""
+        cdef Split split = Split(0, column.feature, candidate % n_bins, candidate // n_bins)
+        cdef int n_empty = 0
+        while n_empty < split.threshold and left[candidate - n_empty - 1] == left[candidate]:
+            n_empty += 1
+        split.threshold -= self.sample._random() % (n_empty + 1)
+        if not column.has_gaps:  # a gap at prediction follows the greater part
+            split.gaps_move = 2 * _low(left[candidate]) < _low(leaf.total.words[0])
         return split
 
     cdef void _search(self, Leaf* kept, Leaf* moved) noexcept nogil:
@@ -187,20 +242,21 @@ cdef class Grower:
                     step = min(max(residual / curvature, -limit), limit)
                 values[number * width + k] = self.settings.learning_rate * step
 
-    cdef void _route(self, Py_ssize_t tree, const Split* splits) noexcept nogil:
+    cdef void _route(self, Py_ssize_t tree, Py_ssize_t n_splits) noexcept nogil:
         """Find every row's leaf. The leaves' weights are summed over at most 32 blocks."""
         cdef uint8_t leaves[BLOCK]
         cdef uint8_t* out = &self.booster.leaves[tree % self.settings.trees_per_round, 0]
+        cdef const Split* splits = <const Split*> &self.booster.splits[tree, 0, 0]
         cdef const uint8_t* columns[MAX_LEAVES]
         cdef float* cover = &self.booster.cover[tree, 0]
         cdef Py_ssize_t block, start, s, i, n_blocks = self.booster.totals.shape[0]
         cdef Py_ssize_t every = (n_blocks + 31) // 32
-        for s in range(self.n_leaves - 1):
+        for s in range(n_splits):
             columns[s] = self.booster._bins(splits[s].feature)
         for block in range(n_blocks):
             start = block * BLOCK
             memset(leaves, 0, BLOCK)
-            for s in range(self.n_leaves - 1):
+            for s in range(n_splits):
                 _apply_split(splits[s], s + 1, columns[s] + start, leaves)
             memcpy(out + start, leaves, BLOCK)
             for i in range(0 if block % every else BLOCK):

@@ -33,25 +33,6 @@ cdef inline float _high(int64_t word) noexcept nogil:
     return <int32_t> (<uint64_t> word >> 32)
 
 
-cdef inline void _count_group(
-    const int32_t* rows, Py_ssize_t n_rows, const uint8_t* bins, Py_ssize_t stride,
-    const int64_t* statistics, int64_t* histograms, int n_words,
-) noexcept nogil:
-    """Add `rows` to the histograms (GROUP, 256, words) of the features in `bins`."""
-    cdef Py_ssize_t i, j, row
-    cdef int w
-    cdef int64_t* cell
-    cdef Sums own
-    for i in range(n_rows):
-        row = rows[i]
-        for w in range(n_words):
-            own.words[w] = statistics[row * n_words + w]
-        for j in range(GROUP):
-            cell = histograms + (j * 256 + <Py_ssize_t> bins[j * stride + row]) * n_words
-            for w in range(n_words):
-                cell[w] += own.words[w]
-
-
 cdef inline Sums _accumulate(
     int64_t* histogram, Py_ssize_t n_bins, bint has_gaps, int64_t* left, Py_ssize_t stride,
     int n_words,

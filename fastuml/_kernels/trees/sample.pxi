@@ -18,7 +18,7 @@ cdef class Sample:
     """It has space for every row, of which the system provides only the part that gets used.
 
     After `draw`, `rows` and `weights` describe `n_rows` rows, `statistics` (rows, words) has their
-    packed residuals, and `bins` (columns, rows) has their merged bins.
+    packed residuals, and `bins` and `merged` (columns, rows) have their bins.
     """
 
     cdef Booster booster
@@ -26,13 +26,13 @@ cdef class Sample:
     cdef Py_ssize_t n_rows, n_columns, n_candidates, n_words
     cdef uint64_t state
     cdef Scales scales
-    cdef float l2
+    cdef float l2, dispersion, max_factor
     cdef int32_t[:, ::1] columns
     cdef int32_t[::1] rows
     cdef float[::1] weights, gathered
     cdef float[:, ::1] sketch  # the curvature, then the projected residuals
     cdef int64_t[::1] statistics
-    cdef uint8_t[::1] bins
+    cdef uint8_t[::1] bins, merged
 
     def __cinit__(self, Booster booster not None):
         size = booster.weights.shape[0] + 16  # lines of whole blocks would collide in the cache
@@ -44,7 +44,7 @@ cdef class Sample:
         self.weights, self.gathered = np.empty((2, size), np.float32)
         self.sketch = np.empty((2 * self.n_words, size), np.float32)
         self.statistics = np.empty(size * self.n_words, np.int64)
-        self.bins = np.empty(size * self.n_columns, np.uint8)
+        self.bins, self.merged = np.empty((2, size * self.n_columns), np.uint8)
 
     cdef void draw(self, Py_ssize_t tree) noexcept nogil:
         self.state = mix(self.settings.seed + tree)
@@ -86,7 +86,7 @@ cdef class Sample:
         _gather(sizes, rows, count, gathered)
         for i in range(count):
             factors[i] = max(factors[i], one / ((gathered[i] + least) * rate))
-        self.n_rows = count
+        self.n_rows, self.max_factor = count, max(one, one / (least * rate))
 
     cdef void _sketch_residuals(self, Py_ssize_t tree) noexcept nogil:
         """Sum the sample's curvatures over the outputs, and project its residuals."""
@@ -114,22 +114,26 @@ cdef class Sample:
         """Round the sketch to integers whose sums cannot overflow, and set the tree's penalty.
 
         The penalty follows the dispersion, the squared residuals over the curvature. It is high on
-        noisy data, and fades as classes separate.
+        noisy data, and fades as the fit becomes exact. A very heavy row is not taken for noise.
         """
         cdef Py_ssize_t i, slot, count = self.n_rows, stride = self.sketch.shape[1]
         cdef const float* curvatures = &self.sketch[0, 0]
         cdef const float* residuals = &self.sketch[1, 0]
         cdef int64_t* statistics = &self.statistics[0]
+        cdef const float* weights = &self.weights[0]
+        cdef float residual, cap = self.max_factor
         cdef double size, largest = 1e-20, squares = 0, curvature = 1e-20
         for i in range(count):
             curvature += curvatures[i]
         for slot in range(2 * self.n_words - 1):
             size = 0
-            for i in range(slot * stride, slot * stride + count):
-                size += fabsf(residuals[i])
-                squares += <double> residuals[i] * residuals[i]
+            for i in range(count):
+                residual = residuals[slot * stride + i]
+                size += fabsf(residual)
+                squares += <double> residual * (residual * cap / max(weights[i], cap))
             largest = max(largest, size)
-        self.l2 = self.settings.l2 + self.settings.l2_per_dispersion * squares / curvature
+        self.dispersion = squares / curvature
+        self.l2 = self.settings.l2 + self.settings.l2_per_dispersion * self.dispersion
         cdef float scale = (1 << 30) / largest, curvature_scale = (1 << 30) / (curvature + self.l2)
         self.scales = Scales(
             max(self.l2 * curvature_scale, <float> 1),
@@ -149,27 +153,30 @@ cdef class Sample:
     cdef void _gather_bins(self, Py_ssize_t tree) noexcept nogil:
         """Copy the sample's bins, and merge neighbours from a random offset.
 
-        The search is then short, and the sum of the trees is smooth. Every third tree keeps all
-        bins, so that a sharp step is found exactly.
+        The search is then short, and the sum of the trees is smooth. Every fourth tree keeps all
+        bins, so that an effect of a single value is found too.
         """
         cdef Py_ssize_t j, i, count = self.n_rows, n_candidates = 0
         cdef const int32_t* rows = &self.rows[0]
-        cdef const uint8_t* source
         cdef uint8_t* bins
+        cdef uint8_t* merged
         cdef Column column
         cdef uint8_t shift, addend
-        cdef int max_bins = 256 if tree % 3 == 2 else self.settings.max_bins
+        cdef bint is_category
+        cdef int max_bins
         for j in range(self.n_columns):
             column.feature = self.booster.features[tree, j]
-            source, bins = self.booster._bins(column.feature), &self.bins[j * count]
-            _gather(source, rows, count, bins)
+            bins, merged = &self.bins[j * count], &self.merged[j * count]
+            _gather(self.booster._bins(column.feature), rows, count, bins)
             column.n_bins, shift = self.booster.n_bins[column.feature], 0
-            while column.n_bins > max_bins << shift:
+            is_category = column.feature >= self.booster.shared_bins.shape[0]
+            max_bins = self.settings.max_ranks if is_category else self.settings.max_bins
+            while column.n_bins > max_bins << shift and tree % 4 != 3:
                 shift += 1
             column.shift, column.offset = shift, self._random() % (1 << shift)
             addend = column.offset + (1 << shift) - 1
-            for i in range(count if shift else 0):
-                bins[i] = (bins[i] + addend) >> (shift & 7) if bins[i] else 0
+            for i in range(count):
+                merged[i] = (bins[i] + addend) >> (shift & 7) if bins[i] else 0
             column.n_bins = ((column.n_bins - 1 + addend) >> shift) + 1
             column.has_gaps = self.booster.has_gaps[column.feature]
             column.first_candidate = n_candidates
