@@ -14,7 +14,7 @@ from fastuml._kernels.trees import BLOCK, MAX_LEAVES, Trees
 from fastuml.trees._features import Features, pad
 
 LEAF, FEATURE, THRESHOLD, GAPS_MOVE = range(4)
-_WORK_PER_CHUNK = 1 << 19
+_WORK_PER_CHUNK = 1 << 18
 
 
 @dataclass(eq=False, repr=False)

@@ -16,6 +16,8 @@ _CYCLES = (1, 7, 365.2425)  # in days
 
 def check_numeric(X: MatrixLike) -> Matrix:
     """A float matrix, in which NaN is a gap."""
+    if type(X) is np.ndarray and X.shape[:1] == (1,):
+        X = np.ascontiguousarray(X)  # the gate is slow to copy a row of a Fortran array
     return check_features(X, allow_fortran=True, allow_gaps=True)
 
 
