@@ -11,17 +11,12 @@ luck or by stratification, so s² is at least what the spread of the losses with
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from fastuml._data.folds import Folds
 from fastuml._data.types import Array
-
-
-class Risk(NamedTuple):
-    value: float
-    standard_error: float = 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,11 +67,6 @@ class Layout:
         starts = np.append(0, np.bincount(fold_of).cumsum())
         overlap = len(rows) / float(folds.train_sizes[list(chosen)].sum())
         return cls(rows, unit_weights / totals[fold_of], starts, totals, overlap, units, row_shares)
-
-    def risk(self, row_losses: Array) -> Risk:
-        """The risk and its standard error, from the loss of each of `rows`."""
-        losses = self.by_unit(row_losses)
-        return Risk(float(self.pool(self.fold_means(losses))), float(self.standard_error(losses)))
 
     def pool(self, fold_values: Array) -> Any:
         """The mean over all held-out rows, from each fold's mean along the first axis."""

@@ -182,9 +182,9 @@ def _sample_columns(X: MatrixLike, rows: Array, n_rows: int) -> Array:
             cells = Schema.fit_read(take_columns(take_rows(X, rows), columns), reads_text=False)
             numbers = np.hstack([cells.numbers, *(cells.codes == code for code in range(3))])
     numbers = numbers[:, np.fmin.reduce(numbers) < np.fmax.reduce(numbers)].astype(np.float64)
-    with np.errstate(all="ignore"):  # a column that overflows becomes zeros
+    with np.errstate(all="ignore"):  # a column that overflows or underflows becomes zeros
         numbers = np.nan_to_num(numbers - np.nanmean(numbers, axis=0), posinf=0, neginf=0)
-        return np.asarray(np.nan_to_num(numbers / numbers.std(axis=0)))
+        return np.asarray(np.nan_to_num(numbers / numbers.std(axis=0), posinf=0, neginf=0))
 
 
 def _follow_a_curve(counts: Array) -> bool:

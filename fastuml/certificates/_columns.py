@@ -16,7 +16,6 @@ from fastuml._data.types import Array
 
 MAX_PLAIN_VALUES = 60  # a column with more may stand for individuals, whom a model memorises
 MIN_REPEATED_SHARE = 0.05  # of the rows; an identifier that repeats less is not named
-_MIN_SHARE_OF_FRACTIONS = 0.9  # they only describe individuals, so nearly all must repeat
 _MAX_TESTED_COLUMNS = 16
 _MIN_EFFECT = 0.05  # of the target's variance
 _MIN_Z_SCORE = 4
@@ -60,11 +59,16 @@ class Columns:
     def times(self) -> list[int]:
         """Dates, and numbers that begin with a year, count from 1970, or have a time's name."""
 
-        def lie_between(first: float, last: float, base: float) -> Array:
+        def lie_between(first: float, last: float, base: float) -> tuple[Array, Array]:
             scale = base ** np.floor(np.log(self.high.clip(min=first) / first) / math.log(base))
-            return np.asarray((self.low >= first * scale) & (self.high <= last * scale))
+            return (self.low >= first * scale) & (self.high <= last * scale), scale
 
-        is_time = lie_between(1900, 2100, 100) | lie_between(6e8, 2.2e9, 1000)
+        is_time, scale = lie_between(1900, 2040, 100)
+        for j in np.flatnonzero(is_time & (scale > 1)).tolist():
+            column = self.sample[:, j]
+            parts = column[np.isfinite(column) & (column >= self.low[j])] // (scale[j] / 100) % 100
+            is_time[j] = ((parts >= 1) & (parts <= 53)).mean() > 0.95  # a month or a week follows
+        is_time |= lie_between(1e9, 2e9, 1000)[0]  # from 2001 to 2033
         for j in np.flatnonzero(self.high - self.low > _DAYS_PER_MONTH).tolist():
             is_time[j] |= bool(_NAMES_A_TIME.search(str(self.names[j])))
         return sorted({*self.dates, *np.flatnonzero(is_time & (self.n_values > 1)).tolist()})
@@ -82,10 +86,10 @@ class Columns:
 
     @property
     def recurring(self) -> list[int]:
-        """The columns in which many values recur, the likeliest identifiers first."""
-        is_recurring = (self.n_ties > 2) & (self.n_values > _DAYS_PER_MONTH)
+        """The columns in which many whole numbers recur, the likeliest identifiers first."""
+        is_recurring = self.is_whole & (self.n_ties > 2) & (self.n_values > _DAYS_PER_MONTH)
         is_recurring[self.dates] = False
-        order = np.lexsort((-self.n_values, ~self.is_whole))
+        order = np.argsort(-self.n_values, kind="stable")
         return list(order[is_recurring[order]].tolist())
 
     def describe_times(self, rows: Array) -> str:
@@ -102,7 +106,7 @@ class Columns:
         """
         found = {}
         for rank, j in enumerate(self.recurring):
-            is_named = self.is_whole[j] and may_be_code(self.names[j])
+            is_named = may_be_code(self.names[j])
             if not is_named and (targets is None or rank >= _MAX_TESTED_COLUMNS):
                 continue
             column = self.numbers[:, j]
@@ -111,8 +115,7 @@ class Columns:
             is_named &= len(values) > MAX_PLAIN_VALUES
             if len(values) in found or not (is_named or targets is not None):
                 continue  # columns with equally many values describe the same individuals
-            share = MIN_REPEATED_SHARE if self.is_whole[j] else _MIN_SHARE_OF_FRACTIONS
-            if is_named or _has_own_effects(values, codes[rows], is_known[rows], targets, share):
+            if is_named or _has_own_effects(values, codes[rows], is_known[rows], targets):
                 found[len(values)] = self.names[j], np.where(is_known, codes, GAP)
         return dict(found.values())
 
@@ -131,16 +134,15 @@ def name_column(name: Any) -> str:
     return repr(name) if isinstance(name, str) else f"column {name}"
 
 
-def _has_own_effects(
-    values: Array, codes: Array, is_known: Array, targets: Any, min_share: float
-) -> bool:
+def _has_own_effects(values: Array, codes: Array, is_known: Array, targets: Any) -> bool:
     """Whether the mean target jumps from each recurring value to the next."""
-    targets = targets - targets.mean()
+    targets = targets / (abs(targets).max() or 1)  # its fourth power must not overflow
+    targets -= targets.mean()
     sizes, sums, squares = (
         np.bincount(codes, each * is_known, len(values)) for each in (1.0, targets, targets**2)
     )
     recurring = np.flatnonzero(sizes > 1)
-    is_common = sizes[recurring].sum() > min_share * len(codes)
+    is_common = sizes[recurring].sum() > MIN_REPEATED_SHARE * len(codes)
     if not is_common or len(recurring) <= _DAYS_PER_MONTH:
         return False
     ascending = recurring[values[recurring].argsort()]

@@ -2,19 +2,18 @@
 
 Two rows are copies if they agree in all that the model reads, or in the words of one text, and are
 too detailed to agree by chance: were the columns independent, fewer than one such pair would be
-expected among the rows of their class. They may differ in a date or a ticket number, if rows that
-agree in the rest nearly always have the same target. `_near_copies` adds those that nearly agree.
+expected among the rows of their class. Rows that nearly always have the same target need less: they
+may differ in a date or a ticket number, or as `_near_copies` describes.
 """
 
 import numpy as np
 from scipy import sparse
 
 from fastuml._data.types import Array, Matrix
-from fastuml.certificates._near_copies import find_near_copies
+from fastuml.certificates._near_copies import are_relabelled, find_near_copies
 from fastuml.certificates._reading import Key, Reading
 
 _NEGLIGIBLE = 0.1  # of √rows, the scale of a standard error, in every class
-_MAX_RELABELLED = 0.1  # of the pairs of unrelated rows whose targets differ
 _SAMPLED_ROWS = 1000  # they give the frequency of each value
 _MAX_COMPARED_COLUMNS, _MIN_TIES = 64, 10
 _CELLS_PER_BLOCK = 1 << 20
@@ -37,7 +36,7 @@ def find_originals(
     for key in reading.keys:
         if (copied := _find_equal(key, rows, classes, targets)) is not None:
             originals = copied if originals is None else np.minimum(originals, copied)
-    sources = find_near_copies(reading.columns, reading.codes, rows, classes)
+    sources = find_near_copies(reading.columns, reading.codes, rows, classes, targets)
     if sources is None and originals is None:
         return None
     places = np.arange(len(classes))
@@ -68,7 +67,7 @@ def _find_equal(
     firsts, codes, sizes = _number_hashes(key.hashes[rows])
     if not len(repeated := np.flatnonzero(sizes > 1)):
         return None
-    if key.omits_stamps and (targets is None or _are_relabelled(targets, firsts[codes])):
+    if key.omits_stamps and are_relabelled(targets, codes, if_in_doubt=True):
         return None
     is_copy, n_rivals = np.zeros(len(firsts), bool), np.bincount(classes)[classes[firsts[repeated]]]
     detail = surprisal(key, rows[firsts[repeated]], rows[firsts])
@@ -84,14 +83,6 @@ def _number_hashes(hashes: Array) -> tuple[Array, Array, Array]:
     sizes = np.diff(starts, append=len(hashes))
     codes[order] = np.arange(len(starts)).repeat(sizes)
     return np.minimum.reduceat(order, starts), codes, sizes
-
-
-def _are_relabelled(targets: Array, firsts: Array) -> bool:
-    """Whether later rows differ from their `firsts` too often to be copies."""
-    shares = np.unique(targets, return_counts=True)[1] / len(targets)
-    n_later = np.count_nonzero(firsts != np.arange(len(firsts)))
-    n_differing = np.count_nonzero(targets != targets[firsts])
-    return bool(n_differing >= _MAX_RELABELLED * n_later * (1 - shares @ shares))
 
 
 def surprisal(key: Key, rows: Array, distinct: Array) -> Array:

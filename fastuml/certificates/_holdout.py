@@ -186,7 +186,7 @@ def _pool(
 ) -> Pool:
     """The `rows` of `parts`, which are laid end to end. Only the last part's groups matter."""
 
-    def gather(name: str, default: int) -> Array | None:
+    def gather(name: str, default: float) -> Array | None:
         if getattr(parts[-1], name) is None:
             return None
         columns = [
@@ -200,8 +200,7 @@ def _pool(
 
     # Training rows without labels form a class of their own.
     labels, ends = parts[-1].labels, None
-    targets = gather("y", 0 if labels is None else len(labels))
-    classes = None if labels is None else targets
+    classes, targets = None if labels is None else gather("y", len(labels)), gather("y", np.nan)
     targets = None if targets is None else targets.reshape(len(targets), -1)[:, 0]
     if _data.check_flag(group_duplicates, "group_duplicates"):
         ends = find_originals(reading, rows, classes, targets)

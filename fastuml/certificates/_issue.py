@@ -63,7 +63,7 @@ def certify_decisions(
     if plain.is_plain and plain.mask is None and amounts is None and not others:
         # Such rows differ only in their cell of the confusion matrix, so each is judged once.
         width = len(goal.outcomes) + 1  # an unknown decision is −1
-        cells, repeats = np.unique(truths * width + choices + 1, return_counts=True)
+        cells, repeats = np.unique(truths * np.int64(width) + (choices + 1), return_counts=True)
         truths, choices = cells // width, cells % width - 1
         population = replace(population, samples=[replace(plain, repeats=repeats)])
     losses, constant = goal.losses(truths, choices, amounts), best_constant(goal, truths, amounts)

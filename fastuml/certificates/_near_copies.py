@@ -3,6 +3,7 @@
 Among independent rows, doubling a distance at least doubles the pairs that lie within it, however
 the columns depend on each other. Copies show as a plateau: a distance within which many pairs lie,
 and after which hardly any follow. The same holds for a row's angle to the line between two others.
+Tight clusters show a plateau too, but their rows do not all have one target.
 """
 
 from collections.abc import Iterator
@@ -10,6 +11,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.special import bdtr
 
+from fastuml._data.folds import stable_order
 from fastuml._data.hashing import hash_rows
 from fastuml._data.types import Array
 from fastuml.certificates._columns import Columns
@@ -21,17 +23,20 @@ _MAX_COPIES, _MIN_SETS_PER_CLASS = 64, 12  # larger sets of close rows are the d
 _MAX_NOISE = 0.25  # of the usual difference between two rows, in some column
 _MAX_BEND = 1e-5  # the square of an angle
 _MIN_MEETING_SHARE = 0.03
+_MAX_RELABELLED = 0.1  # of the pairs of unrelated rows whose targets differ
+_MIN_PAIRS = 10  # so few may all agree by chance
 _FALSE_ALARM = 1e-5
 _NO_LINKS = np.empty((3, 0), np.intp)
 
 
 @np.errstate(over="ignore", invalid="ignore")
 def find_near_copies(
-    columns: Columns, codes: Array | None, rows: Array | None, classes: Array
+    columns: Columns, codes: Array | None, rows: Array | None, classes: Array, targets: Array | None
 ) -> Array | None:
     """Two places among `rows` for each: twice that of an earlier copy, or those on either side.
 
-    Any other row has its own place twice. `classes` cover `rows`, which are all rows if None.
+    Any other row has its own place twice. `classes` and `targets` cover `rows`, which are all rows
+    if None.
     """
     if not len(measured := columns.measured[:_MAX_COLUMNS]):
         return None
@@ -39,7 +44,8 @@ def find_near_copies(
     scales = steps.sum(axis=0, dtype=float) / np.count_nonzero(steps, axis=0).clip(min=1) + 1e-300
     step = len(classes) // (16 * _PROBED_ROWS) + 1
     sizes = step * np.bincount(classes[::step], minlength=classes.max() + 1)
-    limits = np.minimum(sizes / _MIN_SETS_PER_CLASS, _MAX_COPIES)
+    known_share = 1 if targets is None else 1 - np.isnan(targets).mean()  # X_train has no labels
+    limits = np.minimum(sizes / known_share / _MIN_SETS_PER_CLASS, _MAX_COPIES)
     fractions = np.flatnonzero(~columns.is_whole[measured])  # the others may have been rounded
 
     def read(places: Array) -> tuple[Array, Array]:
@@ -70,10 +76,30 @@ def find_near_copies(
             else:
                 links = own[_link_between(points[leaf][:, fractions], squares, _NEIGHBOURS)]
             sources[:, links[0]] = links[1:]
+        if are_relabelled(targets, sources[0]):
+            return None
         n_before, n_found = n_found, int(np.sum(sources[0] != every))
         if n_found <= 1.002 * n_before:
             break
     return sources
+
+
+def are_relabelled(targets: Array | None, sets: Array, if_in_doubt: bool = False) -> bool:
+    """Whether rows with the same number in `sets` differ in their targets too often to be copies.
+
+    A target is NaN if it is unknown. Quantities count as equal if they differ by slight noise.
+    """
+    if targets is None:
+        return if_in_doubt
+    is_known = ~np.isnan(targets)
+    targets, sets = targets[is_known].astype(np.float64), sets[is_known]
+    order = sets.argsort()
+    steps = abs(np.diff(targets[order]))[np.diff(sets[order]) == 0]
+    usual = abs(targets - np.random.default_rng(0).permutation(targets))
+    slight = np.median(usual) / 10
+    n_allowed = _MAX_RELABELLED * len(steps) * np.mean(usual > slight)
+    is_in_doubt = len(steps) < _MIN_PAIRS or not n_allowed
+    return bool(np.sum(steps > slight) > n_allowed or (is_in_doubt and if_in_doubt))
 
 
 def _find_tails(values: Array, classes: Array, step: int) -> Array:
@@ -83,7 +109,7 @@ def _find_tails(values: Array, classes: Array, step: int) -> Array:
 
     def rank(places: Array) -> tuple[Array, Array]:
         places = places[np.argsort(-values[places])]
-        places = places[classes[places].astype(np.uint16).argsort(kind="stable")]
+        places = places[stable_order(classes[places])]
         return places, np.arange(len(places)) - classes[places].searchsorted(classes[places])
 
     places, ranks = rank(np.arange(0, len(values), step))
@@ -171,13 +197,12 @@ def _link_between(points: Array, squares: Array, n_neighbours: int) -> Array:
 def _are_interpolated(ends: Array, directions: Array, shares: Array) -> bool:
     """Honest rows line up too: on a grid, in a plane, or as multiples of a few rows.
 
-    But they then lie at simple `shares` of the way, or their lines do not meet at their `ends`.
+    But they then lie at a few `shares` of the way, or their lines do not meet at their `ends`.
     """
-    multiples = np.outer(shares, range(25, 49))
-    is_free = abs(multiples - multiples.round()).min(axis=1) > 1e-4
-    is_free &= np.count_nonzero(directions, axis=1) > 2
+    is_oblique = np.count_nonzero(directions, axis=1) > 2
+    is_free = len(np.unique(shares[is_oblique].round(4))) > len(shares) / 2
     last_line = np.zeros((ends.max() + 1, directions.shape[1]))
     last_line[ends] = directions
     meets_another = (abs((last_line[ends] * directions).sum(axis=2)) < 0.9).any(axis=0)
     rank = np.linalg.matrix_rank(directions, 0.05 * len(directions) ** 0.5)
-    return bool(is_free.mean() > 0.5 and meets_another.mean() > _MIN_MEETING_SHARE and rank > 2)
+    return bool(is_free and meets_another.mean() > _MIN_MEETING_SHARE and rank > 2)

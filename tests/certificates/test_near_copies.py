@@ -142,6 +142,58 @@ def test_honest_rows_all_count(rng, kind):
         assert (certificate.n, certificate.population) == (800, "on new rows")
 
 
+def centred(rng, n_centres, noise):
+    centres = rng.normal(size=(n_centres, 6))[rng.integers(n_centres, size=1000)]
+    return centres + noise * rng.normal(size=centres.shape)
+
+
+CLUSTERED = {
+    "mixture": lambda rng: centred(rng, 50, 0.05),
+    "replicates": lambda rng: rng.integers(3, size=(1000, 4)) + 0.01 * rng.normal(size=(1000, 4)),
+    "voltages": lambda rng: np.column_stack(
+        [rng.choice([110, 230, 400], 1000) + rng.normal(size=1000), rng.integers(4, size=(1000, 3))]
+    ),
+}
+
+
+@pytest.mark.parametrize("kind", CLUSTERED)
+def test_close_rows_with_targets_of_their_own_all_count(rng, kind):
+    X = CLUSTERED[kind](rng)
+    y = (X[:, 0] - X[:, 0].mean()) / X[:, 0].std() + 0.5 * rng.normal(size=1000)
+    assert certify(Threshold(), X, y > 0).n == 1000
+    assert certify(Threshold(), X[:300], y[:300] > 0, X_train=X[300:]).n == 300
+    report = learn(X, y, candidates=[fu.Ridge()])
+    assert (report.n_train, report.certificate.n) == (800, 200)
+
+
+def test_the_target_of_a_copy_may_have_noise_too(rng):
+    rows = jittered(rng, rng.normal(size=(200, 9)), 5, noise=0.01)
+    assert learn(rows[:, 1:], rows[:, 0], candidates=[fu.Ridge()]).certificate.n < 60
+
+
+def test_an_uneven_grid_is_not_interpolated(rng):
+    levels = np.geomspace(0.013, 1.7, 12)
+    X = np.reshape(np.meshgrid(levels, levels, levels), (3, -1)).T @ rng.normal(size=(3, 4))
+    assert certify(Threshold(), X, np.ones(len(X), int)).n == len(X)
+
+
+def test_a_small_holdout_of_many_noisy_copies(rng):
+    X, y = jittered(rng, rng.normal(size=(60, 8)), 20), np.tile(np.arange(60) % 2, 20)
+    assert certify(Threshold(), X[:120], y[:120], X_train=X[120:]).upper == 1
+
+
+def test_the_next_day_of_each_shop_is_no_copy(rng):
+    shops = pd.DataFrame(np.tile(rng.normal(size=(200, 4)), (6, 1))).add_prefix("x")
+    X, y = shops.assign(date=20240101 + np.arange(1200) // 200), rng.integers(2, size=200)
+    assert certify(Threshold(), X[1000:], y, X_train=X[:1000]).n == 200
+
+
+def test_more_cells_of_confusion_than_an_int32_holds(rng):
+    certificate = certify(Threshold(), rng.normal(size=(70_000, 2)), np.arange(70_000))
+    assert certificate.n == 70_000
+    assert certificate.risk > 0.999
+
+
 def test_well_known_tables_have_no_near_copies():
     moons = make_moons(500, noise=0.01, random_state=0)
     for X, y in (load_digits(return_X_y=True), load_wine(return_X_y=True), moons):

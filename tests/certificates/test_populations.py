@@ -69,6 +69,12 @@ def test_a_quantity_is_no_identifier(rng, effect):
             assert certify(Threshold(), age[:, None], y).population == "on new rows"
 
 
+def test_a_ratio_is_no_identifier(rng):
+    price, n_items = rng.integers(1, 100, 5000), rng.integers(1, 12, 5000)
+    X = np.column_stack([rng.normal(size=5000), price / n_items])
+    assert certify(Threshold(), X, n_items > 5).population == "on new rows"
+
+
 def test_an_identifier_that_repeats_in_a_minority_of_rows(rng):
     """The regular customers are learnt by heart, which says nothing of the others."""
     trials, customers = [], np.concatenate([np.arange(400) % 20, 20 + np.arange(600)])
@@ -113,6 +119,9 @@ def test_quantities_are_no_times(rng):
             "price": rng.normal(200_000, 30_000, 500).round(),
             "bytes": rng.lognormal(21, 1, 500).round(),
             "day": rng.integers(1, 32, 500),
+            "calories": rng.normal(2000, 30, 500).round(),
+            "loan": rng.normal(197_000, 2000, 500).round(),
+            "revenue": rng.normal(1e9, 1e8, 500).round(),
             "days_late": rng.integers(400, size=500),
         }
     )

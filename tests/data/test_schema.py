@@ -510,3 +510,15 @@ def test_a_category_is_known_in_another_type(cells, later):
 def test_lists_of_tags_are_text(rng, separator):
     cells = [separator.join(rng.choice([*"abcdefghijklm"], 5)) for _ in range(N)]
     assert read(cells).schema.kinds["a"] == "text"
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [pd.period_range("2024-01", periods=3, freq="M"), pd.Categorical(2**60 + np.arange(3))],
+    ids=["periods", "large integers"],
+)
+def test_categories_of_other_types_are_read_alike_in_a_frame_of_one_row(cells):
+    X = pd.DataFrame({"c": pd.Series(cells).reindex([0, 1, 2, 3] * 2)})
+    batch = Schema.fit_read(X, {"c": "category"})
+    alone = [batch.schema.read(X[row : row + 1]).codes.item() for row in range(4)]
+    assert alone == batch.codes[:4, 0].tolist() == [0, 1, 2, GAP]

@@ -187,6 +187,11 @@ def test_a_copy_of_the_target_is_found_under_any_name(rng, frame, labels):
         find_target_columns(Table(frame({"nearly": nearly, "copy": y})), y)
 
 
+def test_a_column_whose_squares_underflow_does_not_tell_the_task(rng):
+    X = rng.normal(size=(240, 2)) * [1, 1e-300]
+    assert resolve_task("auto", np.arange(240) % 12, X=X) == "classification"
+
+
 def test_a_copy_of_the_target_is_found_in_another_type_or_among_several(rng):
     X = pd.DataFrame({"x": rng.random(50), "flag": rng.random(50) < 0.5})
     for y in (X.flag.astype(int), np.c_[rng.random(50), X.flag]):
@@ -227,6 +232,8 @@ def test_a_row_of_totals_is_refused(rng, frame, row):
 
 def test_no_total_is_seen_among_rare_counts_powers_or_signed_numbers(rng):
     refuse_totals_row(Table(rng.poisson(0.05, (30, 5000))))
+    for _ in range(5):
+        refuse_totals_row(Table(rng.poisson(rng.lognormal(1, 2, (20, 5000)))))
     refuse_totals_row(Table(2 ** np.arange(30)[:, None]))
     refuse_totals_row(Table(rng.integers(-3, 4, (30, 5000))))
 

@@ -93,7 +93,7 @@ class Column:
         native = nw.to_native(self._values, pass_through=True)
         if hasattr(native, "factorize"):  # pandas finds them without making an object of each cell
             codes, cells = native.array.factorize(use_na_sentinel=False)
-            return np.asarray(cells, object).tolist(), codes
+            return np.asarray(cells.astype(object)).tolist(), codes  # a gap must not make floats
         codes = np.empty(len(self), np.int32)
         try:
             return number_objects(self.tolist(), codes), codes

@@ -206,6 +206,8 @@ def _category_reader(field: Field) -> Callable[[Any], int]:
                 value = _value_of(known)
                 found[value] = UNSEEN if value in found else code
             by_value.update(found)
+        if hasattr(cell, "to_timestamp"):  # a column of periods is read as their starts
+            key = category_key(cell.to_timestamp())
         return by_value.get(_value_of(key), UNSEEN)
 
     return read

@@ -77,7 +77,7 @@ def _find_sentinels(values: Array, extremes: list[float]) -> tuple[float, ...]:
 
 
 def refuse_totals_row(table: Table) -> None:
-    """Refuse a table whose first or last row has, in some column, the sum of all the others."""
+    """Refuse a table whose first or last row has the sum of all the others in many columns."""
     if len(table) < _MIN_ROWS or not (plain := table.numeric_positions):
         return
     probes = np.linspace(0, len(table) - 1, _MIN_ROWS, dtype=np.intp)
@@ -87,14 +87,20 @@ def refuse_totals_row(table: Table) -> None:
     inner = few[1:-1]
     # A sum of rare or signed values might equal one of them by chance.
     is_positive = (inner >= 0).all(axis=0) & (2 * np.count_nonzero(inner, axis=0) > len(inner))
-    for row in (len(table) - 1, 0):
-        is_large = few[-1 if row else 0] > inner.sum(axis=0, dtype=np.float64)
-        for column in map(table.column, np.compress(is_positive & is_large, plain).tolist()):
-            values = np.asarray(column.numbers)
-            total, others = values[row], np.delete(values, row)
-            doubles = np.nanmax(others) > 0.49 * total  # as powers of two do, which add up too
-            if math.isclose(np.nansum(others), total, rel_tol=1e-5) and not doubles:
-                raise ValueError(
-                    f"Row {table.original_row(row)} of X is a row of totals: in column "
-                    f"{column.name!r} it has the sum of the other rows. Drop it from X and y."
-                )
+    for row, own in ((len(table) - 1, few[-1]), (0, few[0])):
+        # Among many columns of counts, one may hold a sum by chance.
+        n_needed = max(np.count_nonzero(is_positive & (own > 0)) / 4, 1)
+        large = np.compress(is_positive & (own > inner.sum(axis=0, dtype=np.float64)), plain)
+        columns = map(table.column, large.tolist() if len(large) >= n_needed else [])
+        names = [column.name for column in columns if _is_sum(np.asarray(column.numbers), row)]
+        if len(names) >= n_needed:
+            raise ValueError(
+                f"Row {table.original_row(row)} of X is a row of totals: in column {names[0]!r} it "
+                "has the sum of the other rows. Drop it from X and y."
+            )
+
+
+def _is_sum(values: Array, row: int) -> bool:
+    total, others = values[row], np.delete(values, row)
+    doubles = np.nanmax(others) > 0.49 * total  # as powers of two do, which add up too
+    return math.isclose(np.nansum(others), total, rel_tol=1e-5) and not doubles
