@@ -5,7 +5,7 @@ Callers split their work by the data alone, so that no result depends on the num
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sized
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from functools import cache
@@ -71,6 +71,18 @@ def raise_if_interrupted() -> None:
     """Only the main thread hears Ctrl-C, so a long loop on another must ask between its steps."""
     if (outer := _enclosing_map.get()) is not None:
         outer.raise_if_interrupted()
+
+
+def call_interruptibly(function: Callable[[], R], cancel: Callable[[], object]) -> R:
+    """Python hears Ctrl-C only between its own steps, so a long native call gets another thread."""
+    try:
+        future = _pool().submit(function)
+        while wait([future], timeout=0.1).not_done:
+            raise_if_interrupted()
+        return future.result()
+    except BaseException:
+        cancel()
+        raise
 
 
 def _until_interrupted(items: Iterable[T]) -> Iterator[T]:

@@ -10,13 +10,12 @@ the constraints that its solution violates, until there are none. HiGHS gets the
 constraint is a column and the simplex basis has about classes × features rows.
 """
 
-from threading import Event, Thread
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from fastuml._core.threads import raise_if_interrupted
+from fastuml._core.threads import call_interruptibly
 from fastuml._data import require_memory
 from fastuml._data.dataset import Dataset
 from fastuml._data.types import Array
@@ -200,28 +199,11 @@ def _highs(
     highs.addRows(len(lower), lower, upper, 0, [], [], [])
     limits = np.zeros(size), np.full(size, maxima)
     highs.addCols(size, objective, *limits, lines.nnz, lines.indptr, lines.indices, lines.data)
-    _run_interruptibly(highs)
+    highs.HandleUserInterrupt = True
+    call_interruptibly(highs.run, highs.cancelSolve)
     status = highs.getModelStatus()
     is_solved = status == highspy.HighsModelStatus.kOptimal
     return highs.getSolution() if is_solved else None, highs.modelStatusToString(status)
-
-
-def _run_interruptibly(highs: Any) -> None:
-    """Python hears Ctrl-C only between its own steps, so HiGHS runs on another thread."""
-    is_done, highs.HandleUserInterrupt = Event(), True
-
-    def run() -> None:
-        try:
-            highs.run()
-        finally:
-            is_done.set()
-
-    try:
-        Thread(target=run).start()
-        while not is_done.wait(0.1):
-            raise_if_interrupted()
-    finally:
-        highs.cancelSolve()
 
 
 def _list(rows: Array) -> str:
