@@ -110,7 +110,9 @@ class BackwardUpdater:
             table = table - np.outer(table[:, j], np.concatenate([coef, 0 * step, u]) / coef[j])
         smaller = np.empty((len(table) - 1, table.shape[1] - 1))
         greedy.eliminate(table, factors, j, smaller)
-        peaks = np.maximum(np.concatenate([self.peaks[:j], self.peaks[j + 1 :]]), smaller.diagonal())
+        peaks = np.maximum(
+            np.concatenate([self.peaks[:j], self.peaks[j + 1 :]]), smaller.diagonal()
+        )
         if (smaller.diagonal() < _CANCELLED * peaks).any():
             return None
         residuals, _, freedom, left, _ = self.fit
