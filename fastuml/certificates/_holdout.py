@@ -162,9 +162,14 @@ def given_holdout(
     holdout = replace(holdout, times=times, distinct=_distinct(pool, rows, np.arange(len(train))))
     if time is not None:
         return replace(holdout, population=population.given(_LATEST))
-    judged = np.arange(len(train), len(rows)) if train.y is None else np.arange(len(train))
-    identifiers = _find_identifiers(reading, pool, rows, judged)
-    return _qualify(holdout, reading, identifiers, rows[len(train) :], rows[len(train) :])
+    trained_places, held_places = np.split(np.arange(len(rows)), [len(train)])
+    judge = pool if train.y is not None else replace(pool, targets=None)
+    identifiers, held = _find_identifiers(reading, judge, rows, trained_places), rows[held_places]
+    if train.y is None:  # held-out targets may add to the claim's words, but not choose its rows
+        found = _find_identifiers(reading, pool, rows, held_places)
+        others = {name: codes for name, codes in found.items() if name not in identifiers}
+        holdout = replace(holdout, population=_with_same_values(population, others, held))
+    return _qualify(holdout, reading, identifiers, held, held)
 
 
 def read_population(
@@ -174,11 +179,18 @@ def read_population(
     pool = replace(_pool(reading, [data], data.subset, group_duplicates), max_weight=max_weight)
     population = pool.population(every := np.arange(len(data)))
     if data.groups is None:
-        for name, codes in _find_identifiers(reading, pool, data.rows, every).items():
-            if np.mean(data.pick(codes) >= 0) > MIN_REPEATED_SHARE:
-                condition = f"with the same values of {name_column(name)} as these"
-                population = population.given(condition)
+        identifiers = _find_identifiers(reading, pool, data.rows, every)
+        population = _with_same_values(population, identifiers, data.rows)
     return population.dated(reading.columns.describe_times(data.rows))
+
+
+def _with_same_values(
+    population: Population, identifiers: dict[Any, Array], rows: Array
+) -> Population:
+    for name, codes in identifiers.items():
+        if np.mean(codes[rows] >= 0) > MIN_REPEATED_SHARE:
+            population = population.given(f"with the same values of {name_column(name)} as these")
+    return population
 
 
 def _pool(

@@ -51,6 +51,18 @@ def test_an_identifier_in_an_array_is_named_by_its_position(rng):
     assert "whose column 1 occurred in training" in headline(report.certificate)
 
 
+def test_held_out_targets_do_not_choose_the_rows_that_are_bounded(rng):
+    """A choice between two bounds by the holdout itself could double the chance of a false one."""
+    customer = np.append(rng.integers(80, size=1000), rng.integers(100, size=1000))
+    X, y = np.column_stack([rng.normal(size=2000), customer]), rng.integers(2, size=100)[customer]
+    habits, noise = (
+        certify(Threshold(), X[1000:], labels, X_train=X[:1000])
+        for labels in (y[1000:], rng.permutation(y[1000:]))
+    )
+    assert (habits.n, noise.n, noise.population) == (1000, 1000, "on new rows")
+    assert "with the same values of column 1 as these" in headline(habits)
+
+
 @pytest.mark.parametrize(
     "effect",
     [
