@@ -85,6 +85,12 @@ def two_classes():
     yield defaults(
         "Two classes, sparse 20,000 × 50,000", datasets.word_counts(20_000, 50_000, 2), 3
     )
+    for name in ("banking77", "newsgroups"):
+        X, y, X_test, y_test = datasets.tfidf(name)
+        half = np.unique(y)[::2]
+        data = datasets.Split(X, np.isin(y, half), X_test, np.isin(y_test, half))
+        for loss in ("hinge", "logistic"):
+            yield defaults(f"Two classes, {loss}, tf-idf of {name}", data, 3, loss)
 
 
 @races

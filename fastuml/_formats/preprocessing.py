@@ -28,7 +28,7 @@ def _migrate_encoder(state: dict[str, Any]) -> None:
         offsets.append(len(indicators) + 2)
         indicators += [-1] * (2 - ("" in known)) + [n_indicators + j for j in known.values()]
         n_indicators += len(known)
-    dates = np.flatnonzero([field.kind == "date" for field in schema.numbers])
+    dates = np.array(schema.date_positions, np.intp)
     new = {
         "schema_": schema,
         "texts_": {

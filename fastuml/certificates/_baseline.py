@@ -176,7 +176,7 @@ def _fix_signs(cells: Cells | Matrix | None, rows: Array, decisions: list[Any]) 
     if not isinstance(cells, Cells):
         return signs
     ranges, known = _measure_ranges(cells.numbers, rows), []
-    ranges[:, [field.kind == "date" for field in cells.schema.numbers]] = np.nan  # time goes on
+    ranges[:, cells.schema.date_positions] = np.nan  # time goes on
     for field, codes in zip(cells.schema.categories, cells.codes.T, strict=True):
         # The schema may have seen the holdout too. The last two places are for negative codes.
         size = len(field.categories) + 2

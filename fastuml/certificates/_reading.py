@@ -90,7 +90,7 @@ def read_rows(*tables: Cells | Matrix | None) -> Reading:
     codes = _stack([each.codes for each in cells])
     pairs = [_words([each.texts[j] for each in cells]) for j in range(len(schema.texts))]
     texts, rare_words = [pair[0] for pair in pairs], [pair[1] for pair in pairs]
-    dates = [j for j, column in enumerate(schema.numbers) if column.kind == "date"]
+    dates = schema.date_positions
     columns = Columns(numbers, [column.name for column in schema.numbers], dates)
     is_one_text = len(texts) == 1 and not (codes.shape[1] or numbers.shape[1])
     identifiers = {

@@ -30,7 +30,7 @@ class Scaling(TypedDict):
 
 def fit_scaling(cells: Cells) -> Scaling:
     fields = cells.schema.numbers
-    dates = np.flatnonzero([field.kind == "date" for field in fields])
+    dates = np.array(cells.schema.date_positions, np.intp)
     spans = np.array([_inlier_range(cells.numbers[:, j]) for j in dates]).reshape(-1, 2)
     numbers = _expand_dates(cells.numbers, dates, spans, np.nan)
     n_parts = np.ones(len(fields), np.intp)

@@ -76,7 +76,7 @@ def _cycles(dates: list[tuple[int, Field]]) -> list[tuple[int, float]]:
 
 
 def _dates(schema: Schema) -> list[tuple[int, Field]]:
-    return [(j, field) for j, field in enumerate(schema.numbers) if field.kind == "date"]
+    return [(j, schema.numbers[j]) for j in schema.date_positions]
 
 
 def sum_by_field(values: Array, schema: Schema | None) -> Array:

@@ -78,6 +78,7 @@ class Schema:
     fields : every column of that table, in order
     columns : their names, or None if they had none
     numbers, categories, texts : the field of each column of that part of `Cells`
+    date_positions : which of `numbers` are dates
     """
 
     __module__ = "fastuml.preprocessing"  # the public path under which it is stored
@@ -88,6 +89,7 @@ class Schema:
         self._used = [field for field in fields if field.kind != "ignore"]
         self._numeric = [field for field in fields if field.kind in _NUMERIC]
         self.numbers = [field for field in self._numeric for _ in range(field.width)]
+        self.date_positions = [j for j, field in enumerate(self.numbers) if field.kind == "date"]
         self.categories = [field for field in fields if field.kind == "category"]
         self.texts = [field for field in fields if field.kind == "text"]
         self._readers: dict[int, Callable[[Any], Any]] = {}
