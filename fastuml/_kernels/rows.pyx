@@ -299,7 +299,7 @@ cdef class Weights:
             _score(self, <const double*> self._coef, rows, scores)
 
     cdef void score_listed(self, Rows rows, const int32_t* classes, double* scores) noexcept nogil:
-        """The scores of `N_LISTED` classes, in the order of the list."""
+        """The scores of `N_LISTED` classes, in order. Repeats of the first may pad the list."""
         if self.single:
             _score_listed(self, <const float*> self._coef, rows, classes, scores)
         else:
@@ -361,6 +361,14 @@ cdef inline void _score_listed(
     cdef const real* lines[N_LISTED]
     cdef real sums[N_LISTED]
     cdef Py_ssize_t j, k, stride = weights.n_classes if weights._by_feature else 1
+    if not (weights._by_feature or rows.sparse):
+        for k in range(N_LISTED):
+            if k and classes[k] == classes[0]:
+                scores[k] = scores[0]
+            else:
+                _fetch(rows, FETCH_LIMIT // 2)
+                scores[k] = dot(coef + classes[k] * rows.size, rows) + weights.intercept[classes[k]]
+        return
     for k in range(N_LISTED):
         lines[k] = coef + classes[k] * (1 if weights._by_feature else weights.n_features)
         sums[k] = 0

@@ -92,11 +92,12 @@ class Ascent:
         self._margin = math.inf
         n_rows, scales = len(point.rows), geometry.squared_scale
         n_replicas = 2 if n_rows * point.work_per_row >= _MIN_WORK_FOR_REPLICAS else 1
-        self._active_classes = None
-        # Listed classes are scored one by one, not in vectors, so a list must leave out many.
-        if point.n_classes > 2 * point.X.size / point.X.shape[0] + 3 * dual.BLOCK:
-            self._active_classes = np.full((point.X.shape[0], dual.BLOCK), -1, np.int32)
         self.coef, self.intercept = self._new_model()
+        # If weights lie by feature, listed classes are scored one value at a time, not in vectors.
+        n_scalars = 0 if self.coef.flags.c_contiguous else point.X.size / point.X.shape[0]
+        self._active_classes = None
+        if point.n_classes > 2 * n_scalars + 3 * dual.BLOCK:
+            self._active_classes = np.full((point.X.shape[0], dual.BLOCK), -1, np.int32)
         self._replicas = [self._new_model() for _ in range(n_replicas)]
         step = _FIRST_STEP_IF_TALL if n_rows > len(scales) else _FIRST_STEP
         squared_norm = geometry.mean_squared_norm(scales)
