@@ -51,8 +51,10 @@ def to_floats(
     if in_order and flags.aligned and array.dtype == dtype:
         return array if array.dtype is dtype else array.view(dtype)
     spills = is_large_map(array)
-    if array.ndim != 2 or (in_order and not spills):
-        order = "F" if allow_fortran and flags.fnc else "C"
+    # Some rows of a frame lie by column, though with gaps between the columns.
+    by_column = allow_fortran and array.ndim == 2 and 0 < array.strides[0] < array.strides[1]
+    if array.ndim != 2 or ((in_order or by_column) and not spills):
+        order = "F" if by_column else "C"
         return array.astype(dtype, order=order, copy=not flags.aligned)  # type: ignore[call-overload, no-any-return]
     # Transposing a band of rows at a time stays in cache, and is several times faster.
     copy = empty_on_disk(array.shape, dtype) if spills else np.empty(array.shape, dtype)

@@ -9,6 +9,7 @@ from scipy import sparse
 
 from fastuml._core.storage import Versioned
 from fastuml._data import require_memory
+from fastuml._data.rows import only_row
 from fastuml._data.table import Table
 from fastuml._data.types import Array, Matrix, MatrixLike
 from fastuml.trees import tree_columns
@@ -282,7 +283,8 @@ def _by_word(
 
 def _cells_as_given(reader: Reader, X: MatrixLike, names: list[Any]) -> Array:
     is_one_row = isinstance(X, dict) or (hasattr(X, "iloc") and X.ndim == 1)
-    table = Table([dict(X)] if is_one_row else X)
+    record = dict(X) if is_one_row else reader.columns and only_row(X)
+    table = Table([record] if record else X)
     is_by_name = table.columns is not None and reader.columns is not None
     positions = {name: j for j, name in enumerate(table.names if is_by_name else names)}
     values = np.full((len(table), len(names)), None)
