@@ -21,6 +21,15 @@ def test_ready_input_is_not_copied(rng, dtype):
     assert check_features(unsorted) is unsorted
 
 
+def test_some_rows_of_a_frame_are_copied_in_the_order_that_they_lie_in(rng):
+    rows = np.asfortranarray(rng.random((40, 5)))[10:30]
+    by_column, by_row = check_features(rows, allow_fortran=True), check_features(rows)
+    assert by_column.flags.f_contiguous
+    assert by_row.flags.c_contiguous
+    assert_array_equal(by_column, rows)
+    assert_array_equal(by_row, rows)
+
+
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf])
 def test_a_bad_value_is_found_in_every_position(dtype, value):
