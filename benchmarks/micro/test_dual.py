@@ -31,7 +31,7 @@ def state(request):
 
 def test_sweep(benchmark, state):
     point, ascent = state
-    assert benchmark(ascent._sweep, point.rows.copy())[1] > 0
+    assert benchmark(ascent._sweep, point.rows.copy(), shrunk=False)[1] > 0
 
 
 def test_bounds(benchmark, state):
