@@ -37,6 +37,7 @@ cdef enum:
 
 include "rows/arithmetic.pxi"
 include "rows/moments.pxi"
+include "rows/scores.pxi"
 
 
 cdef Py_buffer _view(array) except *:
@@ -433,52 +434,6 @@ def classify(X, coef, intercept, out):
             rows.load(i)
             weights.score(rows, scores)
             choices[i] = argmax(scores, weights.n_classes)
-
-
-def choose(const real[:, ::1] products, const double[::1] intercept, Py_ssize_t[::1] out):
-    """`classify`, given ``X @ coef.T``."""
-    cdef Py_ssize_t i, k, count = products.shape[1]
-    cdef double* scores = <double*> _allocate(8 * count)
-    with nogil:
-        for i in range(products.shape[0]):
-            if count == 2:
-                out[i] = products[i, 1] + intercept[1] > products[i, 0] + intercept[0]
-                continue
-            for k in range(count):
-                scores[k] = products[i, k] + intercept[k]
-            out[i] = argmax(scores, count)
-    free(scores)
-
-
-def find_cheapest(const double[:, :] costs, double tie, Py_ssize_t[::1] out):
-    """Write each row's first position whose cost is within a share `tie` of its least."""
-    cdef Py_ssize_t i, k, first
-    cdef double least
-    with nogil:
-        for i in range(costs.shape[0]):
-            least, first = INFINITY, 0
-            for k in range(costs.shape[1]):
-                least = min(least, costs[i, k])
-            least *= 1 + copysign(tie, least)
-            for k in range(costs.shape[1] - 1, -1, -1):  # with no branch, as in `argmax`
-                first += (k - first) * (costs[i, k] <= least)
-            out[i] = first
-
-
-def normalise(double[:, ::1] scores, bint logarithm):
-    """Turn each row of `scores` into probabilities, or their logarithms, in place.
-
-    Scores may be minus infinity, but not all in one row.
-    """
-    cdef Py_ssize_t part, count = scores.shape[1], band = 1 + 1024 // count
-    cdef double* powers = <double*> _allocate(8 * band * count)
-    with nogil:
-        for part in range((scores.shape[0] + band - 1) // band):
-            normalise_band(
-                &scores[part * band, 0], min(band, scores.shape[0] - part * band), count, powers,
-                logarithm,
-            )
-    free(powers)
 
 
 def are_ready(coef, intercept, Py_ssize_t n_classes, Py_ssize_t n_features):
